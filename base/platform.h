@@ -1,0 +1,51 @@
+/* All that differs between POSIX and Windows. Paths are UTF-8. Failures name the path and the cause. */
+#ifndef BASE_PLATFORM_H
+#define BASE_PLATFORM_H
+
+#include <stdint.h>
+
+#include "base/arena.h"
+
+typedef struct Bytes {
+    const unsigned char *data;
+    size_t size;
+} Bytes;
+
+/* A whole file, read-only, for as long as the arena lives. Pipes are read, regular files mapped. */
+Bytes file_map(Arena *arena, const char *path);
+
+/* Hints that part of a file_map() result will not be read soon, so that it stops counting as resident.
+ * The bytes stay readable. Does nothing for memory that is not a mapped file. */
+void file_evict(Bytes part);
+
+bool file_exists(const char *path);
+bool is_directory(const char *path);
+void make_directories(const char *path);
+
+/* Writes a file that appears whole at file_commit() or not at all: releasing the arena first discards it. */
+typedef struct FileWriter FileWriter;
+FileWriter *file_create(Arena *arena, const char *path);
+void file_write(FileWriter *writer, const void *data, size_t size);
+void file_commit(FileWriter *writer);
+
+/* The folder part of a path ("." if it has none), its last part, and the two put together. */
+char *path_folder(Arena *arena, const char *path);
+const char *path_name(const char *path);
+char *path_join(Arena *arena, const char *folder, const char *name);
+
+/* NULL if absent. A library stays loaded until the process ends: drivers do not survive unloading. */
+typedef void (*AnyFunction)(void);
+void *library_open(const char *name);
+AnyFunction library_function(void *library, const char *name);
+
+/* A zero-initialised lock is ready for use, and needs no release. */
+typedef struct Lock {
+    void *words[8];
+} Lock;
+void lock_acquire(Lock *lock);
+void lock_release(Lock *lock);
+
+/* Seconds on a clock that never goes back. */
+double clock_seconds(void);
+
+#endif

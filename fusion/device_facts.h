@@ -1,0 +1,38 @@
+/* What planning knows of a device. The runtime fills it in; tests and `--target` lower it. */
+#ifndef FUSION_DEVICE_FACTS_H
+#define FUSION_DEVICE_FACTS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Which schedule suits a device. Every schedule runs on every device. */
+typedef enum DeviceFamily { FAMILY_CPU, FAMILY_GPU, FAMILY_MOBILE, FAMILY_FPGA, FAMILY_COUNT } DeviceFamily;
+
+typedef struct DeviceFacts {
+    DeviceFamily family;
+
+    /* Limits: a plan never passes them. */
+    int64_t argument_bytes; /* CL_DEVICE_MAX_PARAMETER_SIZE */
+    int64_t pointer_bytes;
+    int64_t work_group_size; /* Along the first dimension. */
+    int64_t local_bytes;
+    int64_t allocation_bytes; /* The largest buffer. */
+    int64_t image_texels;     /* The largest image over a buffer; 0 without images. */
+    bool has_int64, has_fp16;
+
+    /* Traits: they only steer choices. */
+    int64_t compute_units;
+    int64_t vector_width;   /* Floats in a native vector. */
+    int64_t flush_interval; /* Launches between flushes; 0 for none. */
+    bool prefers_images;    /* Reads are faster through images than through buffers. */
+
+    /* Rough figures for the cost model, by family and size; never measured, so that plans are repeatable. */
+    double launch_seconds, bytes_per_second, flops_per_second;
+} DeviceFacts;
+
+/* The usual limits and traits of a family, for planning with no device. */
+DeviceFacts family_facts(DeviceFamily family);
+
+const char *family_name(DeviceFamily family); /* "cpu", "gpu", "mobile" or "fpga" */
+
+#endif

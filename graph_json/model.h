@@ -1,0 +1,94 @@
+/* The graph as the user wrote it. A loaded model is immutable, and lives as long as its arena. */
+#ifndef GRAPH_JSON_MODEL_H
+#define GRAPH_JSON_MODEL_H
+
+#include "base/array.h"
+#include "base/hash.h"
+#include "base/platform.h"
+#include "base/table.h"
+#include "graph_json/tensor.h"
+
+enum { FORMAT_VERSION = 1, DEFAULT_OPSET = 24, UNKNOWN_DIM = -1, NO_VALUE = -1 };
+
+/* What is declared of an input or output. */
+typedef struct Declared {
+    bool has_dtype, has_shape; /* Both always hold for an input. */
+    DType dtype;
+    Shape shape;                          /* UNKNOWN_DIM where an extent is bound at run time, */
+    const char *dim_names[MAX_USER_RANK]; /* under this name, or NULL. */
+} Declared;
+
+typedef enum ValueKind { VALUE_INPUT, VALUE_CONSTANT, VALUE_COMPUTED } ValueKind;
+
+/* A named tensor. Everything else refers to one by its place in Model.values. */
+typedef struct Value {
+    const char *name;
+    ValueKind kind;
+    const Tensor *constant;  /* VALUE_CONSTANT */
+    int producer;            /* VALUE_COMPUTED: its place in Model.nodes */
+    const Declared *declared; /* Inputs and declared outputs; else NULL. */
+    const char *unsupported; /* Why it cannot be used, such as a dtype that the format lacks; else NULL. */
+} Value;
+
+/* JSON cannot tell 1 from 1.0 or know an empty list's type, so numbers are offered both ways. */
+typedef enum AttrKind { ATTR_NUMBERS, ATTR_STRINGS, ATTR_TENSOR, ATTR_UNSUPPORTED } AttrKind;
+
+typedef struct Attr {
+    const char *name;
+    AttrKind kind;
+    bool is_list;
+    int count;
+    const double *reals;     /* ATTR_NUMBERS */
+    const int64_t *integers; /* ATTR_NUMBERS, if every one is whole; else NULL. */
+    const char *const *strings;
+    const Tensor *tensor;
+    const char *unsupported; /* ATTR_UNSUPPORTED: what it is, such as "a subgraph". */
+} Attr;
+
+typedef struct ModelNode {
+    const char *op;   /* Outside ONNX's default domain: "domain.Op". */
+    const char *name; /* NULL if it has none. */
+    int position;     /* Its place in the file, from 0. */
+    ARRAY(int) inputs, outputs; /* Values; NO_VALUE for a skipped one. */
+    ARRAY(Attr) attrs;
+} ModelNode;
+
+typedef struct Metadata {
+    const char *key, *value; /* A value that is no string is kept as JSON text. */
+    bool is_json;
+} Metadata;
+
+typedef struct Model {
+    const char *path; /* As the user gave it, for messages. */
+    const char *name; /* The graph's own, or the file's stem. */
+    int opset;
+    ARRAY(Value) values;
+    ARRAY(ModelNode) nodes;     /* Producers before consumers, and otherwise in the file's order. */
+    ARRAY(int) inputs, outputs; /* Values. */
+    ARRAY(Metadata) metadata;
+    Table by_name;
+} Model;
+
+/* Gives the bytes of a file that a model is made of, for as long as `arena` lives, or fails. */
+typedef struct FileSource {
+    Bytes (*read)(void *user, Arena *arena, const char *path);
+    void *user;
+} FileSource;
+
+/* Loads a JSON graph or an ONNX model, told apart by content. A NULL `source` is the file system.
+ * Checks names and cycles; operators are judged only when lowered, as the user may cut them away. */
+const Model *model_load(Arena *arena, const char *path, const FileSource *source);
+
+/* Writes the model as JSON at `path`, and its larger constants in a safetensors file beside it. */
+void model_save(Arena *scratch, const Model *model, const char *path);
+
+/* The value with this name, or NO_VALUE. */
+int model_find(const Model *model, const char *name);
+
+/* How messages name a node: `node "conv1" (Conv)`, or `node 7 (Conv)`. */
+const char *model_node_label(Arena *arena, const ModelNode *node);
+
+/* Stands for the graph and its weights, whichever format they came in. Reads every weight. */
+Hash model_hash(const Model *model);
+
+#endif

@@ -1,0 +1,56 @@
+/* Element types, shapes and dense host tensors. */
+#ifndef GRAPH_JSON_TENSOR_H
+#define GRAPH_JSON_TENSOR_H
+
+#include <stdint.h>
+
+#include "base/arena.h"
+
+/* The first seven are the format's, numbered as the public clf_dtype is. F64 is for arithmetic on the host. */
+typedef enum DType { F32, F16, I64, I32, I8, U8, BOOL, F64, DTYPE_COUNT } DType;
+
+const char *dtype_name(DType dtype); /* "f32" */
+size_t dtype_size(DType dtype);
+bool dtype_is_float(DType dtype);
+
+/* The dtype for a number of ONNX's TensorProto.DataType. False if the format has none, F64 included. */
+bool dtype_from_onnx(int64_t code, DType *dtype);
+const char *onnx_dtype_name(int64_t code); /* "bfloat16", for messages */
+
+/* IEEE half precision, rounding to nearest even. */
+float half_to_float(uint16_t half);
+uint16_t half_from_double(double value);
+
+/* A user's tensor has up to MAX_USER_RANK axes; windows and splits inside the compiler add more. */
+enum { MAX_USER_RANK = 8, MAX_RANK = 16 };
+
+/* No extent, and no product of a shape's non-zero extents, is larger; so sizes in bytes cannot overflow. */
+#define MAX_ELEMENTS ((int64_t)1 << 40)
+
+typedef struct Shape {
+    int rank;
+    int64_t dims[MAX_RANK];
+} Shape;
+
+/* The number of elements. Fails if an extent is negative or the shape is past MAX_ELEMENTS. */
+int64_t shape_count(const Shape *shape);
+bool shape_equal(const Shape *a, const Shape *b);
+const char *shape_text(Arena *arena, const Shape *shape); /* "[1, 3, 224, 224]" */
+
+/* Row-major, in the host's byte order. `data` need not be aligned: it may point into a mapped file. */
+typedef struct Tensor {
+    DType dtype;
+    Shape shape;
+    const void *data;
+} Tensor;
+
+size_t tensor_bytes(const Tensor *tensor);
+
+/* Element `at` of an array of `dtype`, converted. Floats become integers by truncation, saturating, NaN as 0;
+ * narrow integers wrap; anything but zero is a true bool. */
+double element_real(DType dtype, const void *data, int64_t at);
+int64_t element_integer(DType dtype, const void *data, int64_t at);
+void element_set_real(DType dtype, void *data, int64_t at, double value);
+void element_set_integer(DType dtype, void *data, int64_t at, int64_t value);
+
+#endif
