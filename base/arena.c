@@ -66,7 +66,8 @@ void *arena_try_alloc(Arena *arena, size_t count, size_t size) {
 void *arena_alloc(Arena *arena, size_t count, size_t size) {
     void *memory = arena_try_alloc(arena, count, size);
     if (!memory)
-        fail(STATUS_OUT_OF_MEMORY, "out of memory: could not allocate %.0f bytes", (double)count * (double)size);
+        fail(STATUS_OUT_OF_MEMORY, "out of memory: could not allocate %.0f bytes",
+             (double)count * (double)size);
     return memory;
 }
 

@@ -4,22 +4,23 @@
 
 #include "base/arena.h"
 
-#define ARRAY(Type) \
-    struct { \
-        Type *items; \
-        int count, capacity; \
+#define ARRAY(Type)                                                                                          \
+    struct {                                                                                                 \
+        Type *items;                                                                                         \
+        int count, capacity;                                                                                 \
     }
 
 /* Appends a value, which may move the items. `array` is evaluated more than once. */
-#define PUSH(arena, array, ...) \
-    do { \
-        (array).items = array_grow(arena, (array).items, (array).count, &(array).capacity, sizeof *(array).items); \
-        (array).items[(array).count] = (__VA_ARGS__); \
-        (array).count++; \
+#define PUSH(arena, array, ...)                                                                              \
+    do {                                                                                                     \
+        (array).items =                                                                                      \
+            array_grow(arena, (array).items, (array).count, &(array).capacity, sizeof *(array).items);       \
+        (array).items[(array).count] = (__VA_ARGS__);                                                        \
+        (array).count++;                                                                                     \
     } while (0)
 
 /* Loops with `item` pointing at each element. The array must not grow meanwhile. */
-#define EACH(Type, item, array) \
+#define EACH(Type, item, array)                                                                              \
     for (Type *item = (array).items; item && item < (array).items + (array).count; item++)
 
 #define COUNT_OF(fixed_array) ((int)(sizeof(fixed_array) / sizeof *(fixed_array)))

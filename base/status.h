@@ -35,7 +35,8 @@ typedef enum Status {
     STATUS_STALE,
 } Status;
 
-/* Sets the message and unwinds. An argument may be last_error() itself, to add context to a caught failure. */
+/* Sets the message and unwinds. An argument may be last_error() itself, to add context to a caught failure.
+ */
 _Noreturn void fail(Status status, const char *format, ...) PRINTF_LIKE(2);
 
 /* Unwinds with the message as it stands, unless `status` is STATUS_OK. */
@@ -48,7 +49,8 @@ Status refuse(Status status, const char *format, ...) PRINTF_LIKE(2);
 const char *last_error(void);
 
 /* Guards an invariant of the library's own: breaking it is reported, never a crash or a wrong answer. */
-#define REQUIRE(condition) ((condition) ? (void)0 : fail(STATUS_UNSUPPORTED, "internal error in %s: %s", __func__, #condition))
+#define REQUIRE(condition)                                                                                   \
+    ((condition) ? (void)0 : fail(STATUS_UNSUPPORTED, "internal error in %s: %s", __func__, #condition))
 
 typedef struct Trap {
     jmp_buf jump;
@@ -61,17 +63,17 @@ Status trap_status(void);
 
 /* Runs one statement and sets `status` to how it ended. After a failure, locals that the statement assigned
  * are indeterminate; so keep it to a single call, and keep what must be cleaned up behind a pointer. */
-#define CATCH(status, ...) \
-    do { \
-        Trap trap_; \
-        trap_enter(&trap_); \
-        if (setjmp(trap_.jump) == 0) { \
-            __VA_ARGS__; \
-            (status) = STATUS_OK; \
-        } else { \
-            (status) = trap_status(); \
-        } \
-        trap_leave(&trap_); \
+#define CATCH(status, ...)                                                                                   \
+    do {                                                                                                     \
+        Trap trap_;                                                                                          \
+        trap_enter(&trap_);                                                                                  \
+        if (setjmp(trap_.jump) == 0) {                                                                       \
+            __VA_ARGS__;                                                                                     \
+            (status) = STATUS_OK;                                                                            \
+        } else {                                                                                             \
+            (status) = trap_status();                                                                        \
+        }                                                                                                    \
+        trap_leave(&trap_);                                                                                  \
     } while (0)
 
 #endif

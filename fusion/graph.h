@@ -55,9 +55,9 @@ struct Prim {
     int input_count;
     Prim **inputs;
     union {
-        int input;        /* PRIM_INPUT: its Value in the model. */
-        const void *data; /* PRIM_CONSTANT: as a Tensor's. */
-        ScalarOp op;      /* PRIM_MAP */
+        int input;          /* PRIM_INPUT: its Value in the model. */
+        const void *data;   /* PRIM_CONSTANT: as a Tensor's. */
+        ScalarOp op;        /* PRIM_MAP */
         int perm[MAX_RANK]; /* PRIM_PERMUTE: axis i is the operand's perm[i]. */
         struct {
             int64_t start[MAX_RANK], step[MAX_RANK];
@@ -118,15 +118,17 @@ Prim *build_slice_axis(Graph *graph, Prim *x, int axis, int64_t start, int64_t c
 /* To exactly `shape`, adding leading axes as needed. */
 Prim *build_broadcast(Graph *graph, Prim *x, const Shape *shape);
 
-/* Adds before[i] and after[i] elements along each axis, or removes them where negative. `fill` has one element. */
+/* Adds before[i] and after[i] elements along each axis, or removes them where negative. `fill` has one
+ * element. */
 Prim *build_pad(Graph *graph, Prim *x, const int64_t *before, const int64_t *after, Prim *fill);
 
 Prim *build_window(Graph *graph, Prim *x, const Window *window);
 Prim *build_concat(Graph *graph, Prim *const *parts, int count, int axis);
 
-/* result[..., i, ...] = x[..., indices[..., i, ...], ...]. `indices` is I32 or I64, and has the result's shape,
- * which is x's but along `axis`; broadcast either to get there. If `checked`, a negative index counts from the
- * end and one out of range fails the run; if not, the caller vouches that all are within [0, extent). */
+/* result[..., i, ...] = x[..., indices[..., i, ...], ...]. `indices` is I32 or I64, and has the result's
+ * shape, which is x's but along `axis`; broadcast either to get there. If `checked`, a negative index counts
+ * from the end and one out of range fails the run; if not, the caller vouches that all are within [0,
+ * extent). */
 Prim *build_gather(Graph *graph, Prim *x, Prim *indices, int axis, bool checked);
 
 /* `op` is OP_ADD, OP_MUL, OP_MAX or OP_MIN. Reduced axes stay, with extent 1. */

@@ -35,7 +35,16 @@ enum {
 };
 
 typedef int32_t clf_dtype;
-enum { CLF_UNKNOWN = -1, CLF_F32 = 0, CLF_F16 = 1, CLF_I64 = 2, CLF_I32 = 3, CLF_I8 = 4, CLF_U8 = 5, CLF_BOOL = 6 };
+enum {
+    CLF_UNKNOWN = -1,
+    CLF_F32 = 0,
+    CLF_F16 = 1,
+    CLF_I64 = 2,
+    CLF_I32 = 3,
+    CLF_I8 = 4,
+    CLF_U8 = 5,
+    CLF_BOOL = 6
+};
 
 typedef struct clf_options clf_options;
 typedef struct clf_context clf_context;
@@ -107,8 +116,8 @@ CLF_API void clf_model_release(clf_model *model);
 /* ---- A tensor describes memory; wrapping copies nothing. */
 
 /* Host memory. `strides` counts bytes per step along each axis; NULL means dense and row-major. */
-CLF_API clf_status clf_tensor_wrap(clf_dtype dtype, int32_t rank, const int64_t *shape, const int64_t *strides,
-                                   void *data, clf_tensor **tensor);
+CLF_API clf_status clf_tensor_wrap(clf_dtype dtype, int32_t rank, const int64_t *shape,
+                                   const int64_t *strides, void *data, clf_tensor **tensor);
 
 /* A dense tensor at the start of a cl_mem buffer that belongs to the runner's cl_context. */
 CLF_API clf_status clf_tensor_wrap_cl(clf_dtype dtype, int32_t rank, const int64_t *shape, void *cl_buffer,
@@ -144,7 +153,8 @@ CLF_API clf_status clf_runner_run(clf_runner *runner);
 
 /* Starts a run after `wait_count` cl_events. If `cl_done` is not NULL it receives a cl_event, for the caller
  * to release. Bound memory must be left alone until clf_runner_wait(), which gives the run's status. */
-CLF_API clf_status clf_runner_start(clf_runner *runner, int32_t wait_count, void *const *cl_wait, void **cl_done);
+CLF_API clf_status clf_runner_start(clf_runner *runner, int32_t wait_count, void *const *cl_wait,
+                                    void **cl_done);
 CLF_API clf_status clf_runner_wait(clf_runner *runner);
 
 /* An output of the latest run, by name, or the first if `name` is NULL. The runner owns the tensor, which is
