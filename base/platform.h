@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "base/arena.h"
+#include "base/array.h"
 
 typedef struct Bytes {
     const unsigned char *data;
@@ -22,11 +22,27 @@ bool file_exists(const char *path);
 bool is_directory(const char *path);
 void make_directories(const char *path);
 
+/* The regular files in a folder, in no order. */
+typedef struct FileEntry {
+    const char *name;
+    uint64_t size;
+    double age_seconds; /* Since it was last written or touched. */
+} FileEntry;
+typedef ARRAY(FileEntry) FileList;
+FileList list_files(Arena *arena, const char *folder);
+
+/* Housekeeping that may fail without harm, and so in silence. */
+void file_touch(const char *path);
+void file_remove(const char *path);
+
 /* Writes a file that appears whole at file_commit() or not at all: releasing the arena first discards it. */
 typedef struct FileWriter FileWriter;
 FileWriter *file_create(Arena *arena, const char *path);
 void file_write(FileWriter *writer, const void *data, size_t size);
 void file_commit(FileWriter *writer);
+
+/* All three in one. */
+void file_save(Arena *arena, const char *path, const void *data, size_t size);
 
 /* The folder part of a path ("." if it has none), its last part, and the two put together. */
 char *path_folder(Arena *arena, const char *path);

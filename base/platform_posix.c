@@ -1,0 +1,282 @@
+/* platform.h for Linux, Android and macOS. The build asks for POSIX 2008, madvise() and 64-bit offsets. */
+#include "base/platform.h"
+
+#include <dirent.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#ifdef __APPLE__
+#include <os/lock.h>
+#else
+#include <pthread.h>
+#endif
+
+#include "base/text.h"
+
+/* The most that is read from a pipe, and the most that one system call is asked to move. */
+enum { PIPE_LIMIT = 1 << 30, TRANSFER_LIMIT = 1 << 30 };
+
+static _Noreturn void fail_on(const char *path, const char *action, int error) {
+    char cause[128] = "unknown error";
+    strerror_r(error, cause, sizeof cause);
+    fail(error == ENOMEM ? STATUS_OUT_OF_MEMORY : STATUS_BAD_INPUT, "%s: cannot %s: %s", path, action, cause);
+}
+
+/* ---- Reading */
+
+typedef struct Reader {
+    int descriptor;
+    Bytes mapped;
+    struct Reader *next, **link; /* In `mappings`, once mapped. */
+} Reader;
+
+/* file_evict() would zero ordinary memory, so it must know which addresses are files. */
+static Reader *mappings;
+static Lock mappings_lock;
+
+static void close_descriptor(int *descriptor) {
+    if (*descriptor >= 0)
+        close(*descriptor);
+    *descriptor = -1;
+}
+
+static void release_reader(void *resource) {
+    Reader *reader = resource;
+    close_descriptor(&reader->descriptor);
+    if (!reader->mapped.data)
+        return;
+    lock_acquire(&mappings_lock);
+    *reader->link = reader->next;
+    if (reader->next)
+        reader->next->link = reader->link;
+    lock_release(&mappings_lock);
+    munmap((void *)reader->mapped.data, reader->mapped.size);
+}
+
+static Bytes map_regular(Reader *reader, const char *path, off_t size) {
+    if ((uint64_t)size > SIZE_MAX / 2)
+        fail_on(path, "read", EFBIG);
+    void *data = mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, reader->descriptor, 0);
+    if (data == MAP_FAILED)
+        fail_on(path, "read", errno);
+    reader->mapped = (Bytes){data, (size_t)size};
+    lock_acquire(&mappings_lock);
+    reader->next = mappings;
+    reader->link = &mappings;
+    if (mappings)
+        mappings->link = &reader->next;
+    mappings = reader;
+    lock_release(&mappings_lock);
+    return reader->mapped;
+}
+
+static Bytes read_stream(Arena *arena, int descriptor, const char *path) {
+    Text all = {.arena = arena};
+    char chunk[16384];
+    for (ssize_t got; (got = read(descriptor, chunk, sizeof chunk)) != 0;) {
+        if (got < 0 && errno != EINTR)
+            fail_on(path, "read", errno);
+        if (all.length > PIPE_LIMIT)
+            fail(STATUS_BAD_INPUT, "%s: cannot read more than 1 GiB from a pipe or device", path);
+        if (got > 0)
+            text_append(&all, chunk, (size_t)got);
+    }
+    return (Bytes){(const unsigned char *)text_string(&all), all.length};
+}
+
+Bytes file_map(Arena *arena, const char *path) {
+    Reader *reader = NEW(arena, Reader);
+    reader->descriptor = -1;
+    arena_defer(arena, release_reader, reader);
+    struct stat info;
+    reader->descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (reader->descriptor < 0 || fstat(reader->descriptor, &info) != 0)
+        fail_on(path, "open", errno);
+    Bytes bytes = S_ISREG(info.st_mode) && info.st_size > 0 ? map_regular(reader, path, info.st_size)
+                                                            : read_stream(arena, reader->descriptor, path);
+    close_descriptor(&reader->descriptor);
+    return bytes;
+}
+
+void file_evict(Bytes part) {
+    lock_acquire(&mappings_lock);
+    for (const Reader *reader = mappings; reader; reader = reader->next) {
+        uintptr_t offset = (uintptr_t)part.data - (uintptr_t)reader->mapped.data;
+        if (offset < reader->mapped.size && part.size <= reader->mapped.size - offset) {
+            size_t into_page = offset % (size_t)sysconf(_SC_PAGESIZE);
+            madvise((void *)(part.data - into_page), part.size + into_page, MADV_DONTNEED);
+        }
+    }
+    lock_release(&mappings_lock);
+}
+
+/* ---- Folders */
+
+bool file_exists(const char *path) {
+    struct stat info;
+    return stat(path, &info) == 0;
+}
+
+bool is_directory(const char *path) {
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+void make_directories(const char *path) {
+    char prefix[PATH_MAX];
+    size_t length = strlen(path);
+    if (length == 0 || length >= sizeof prefix)
+        fail_on(path, "create the folder", length ? ENAMETOOLONG : ENOENT);
+    for (size_t end = 1; end <= length; end++) {
+        if (end < length && path[end] != '/')
+            continue;
+        memcpy(prefix, path, end);
+        prefix[end] = '\0';
+        int error = mkdir(prefix, 0777) == 0 ? 0 : errno;
+        if (error && !is_directory(prefix))
+            fail_on(path, "create the folder", error == EEXIST ? ENOTDIR : error);
+    }
+}
+
+static void close_folder(void *folder) {
+    closedir(folder);
+}
+
+FileList list_files(Arena *arena, const char *folder) {
+    Arena *listing = arena_child(arena);
+    DIR *entries = opendir(folder);
+    if (!entries)
+        fail_on(folder, "list", errno);
+    arena_defer(listing, close_folder, entries);
+    FileList files = {0};
+    time_t now = time(NULL);
+    for (const struct dirent *entry; (entry = readdir(entries)) != NULL;) {
+        struct stat info;
+        if (fstatat(dirfd(entries), entry->d_name, &info, 0) != 0 || !S_ISREG(info.st_mode))
+            continue;
+        const char *name = arena_string(arena, entry->d_name);
+        PUSH(arena, files, (FileEntry){name, (uint64_t)info.st_size, difftime(now, info.st_mtime)});
+    }
+    arena_release(listing);
+    return files;
+}
+
+void file_touch(const char *path) {
+    utimensat(AT_FDCWD, path, NULL, 0);
+}
+
+void file_remove(const char *path) {
+    unlink(path);
+}
+
+/* ---- Writing */
+
+struct FileWriter {
+    int descriptor;
+    const char *path;      /* As given, for messages. */
+    const char *target;    /* What the temporary file becomes. */
+    const char *temporary; /* NULL once committed, and for a pipe or device, which is written in place. */
+};
+
+static void discard(void *resource) {
+    FileWriter *writer = resource;
+    close_descriptor(&writer->descriptor);
+    if (writer->temporary)
+        unlink(writer->temporary);
+}
+
+static void open_temporary(Arena *arena, FileWriter *writer) {
+    static atomic_uint serial;
+    char resolved[PATH_MAX]; /* A symbolic link is written through, not replaced. */
+    writer->target = arena_string(arena, realpath(writer->path, resolved) ? resolved : writer->path);
+    const char *folder = path_folder(arena, writer->target);
+    do {
+        const char *name =
+            arena_format(arena, "%s/clfuse-%ld-%u.partial", folder, (long)getpid(), atomic_fetch_add(&serial, 1));
+        writer->descriptor = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (writer->descriptor >= 0)
+            writer->temporary = name;
+    } while (writer->descriptor < 0 && errno == EEXIST);
+}
+
+FileWriter *file_create(Arena *arena, const char *path) {
+    FileWriter *writer = NEW(arena, FileWriter);
+    *writer = (FileWriter){.descriptor = -1, .path = arena_string(arena, path)};
+    arena_defer(arena, discard, writer);
+    struct stat info;
+    if (stat(path, &info) == 0 && !S_ISREG(info.st_mode))
+        writer->descriptor = open(path, O_WRONLY | O_CLOEXEC);
+    else
+        open_temporary(arena, writer);
+    if (writer->descriptor < 0)
+        fail_on(path, "write", errno);
+    return writer;
+}
+
+void file_write(FileWriter *writer, const void *data, size_t size) {
+    for (size_t done = 0; done < size;) {
+        size_t ask = size - done < TRANSFER_LIMIT ? size - done : TRANSFER_LIMIT;
+        ssize_t wrote = write(writer->descriptor, (const char *)data + done, ask);
+        if (wrote > 0)
+            done += (size_t)wrote;
+        else if (wrote == 0 || errno != EINTR)
+            fail_on(writer->path, "write", wrote == 0 ? ENOSPC : errno);
+    }
+}
+
+void file_commit(FileWriter *writer) {
+    int descriptor = writer->descriptor;
+    writer->descriptor = -1;
+    if (close(descriptor) != 0 || (writer->temporary && rename(writer->temporary, writer->target) != 0))
+        fail_on(writer->path, "write", errno);
+    writer->temporary = NULL;
+}
+
+/* ---- Libraries, locks and time */
+
+void *library_open(const char *name) {
+    return dlopen(name, RTLD_NOW | RTLD_LOCAL);
+}
+
+AnyFunction library_function(void *library, const char *name) {
+    void *symbol = dlsym(library, name);
+    AnyFunction function;
+    memcpy((void *)&function, (const void *)&symbol, sizeof function); /* ISO C has no cast for this. */
+    return function;
+}
+
+#ifdef __APPLE__ /* Its pthread mutex is not ready when zero. */
+void lock_acquire(Lock *lock) {
+    os_unfair_lock_lock((os_unfair_lock_t)lock);
+}
+
+void lock_release(Lock *lock) {
+    os_unfair_lock_unlock((os_unfair_lock_t)lock);
+}
+#else
+_Static_assert(sizeof(pthread_mutex_t) <= sizeof(Lock), "a Lock holds a mutex");
+
+void lock_acquire(Lock *lock) {
+    pthread_mutex_lock((pthread_mutex_t *)lock);
+}
+
+void lock_release(Lock *lock) {
+    pthread_mutex_unlock((pthread_mutex_t *)lock);
+}
+#endif
+
+double clock_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}

@@ -1,0 +1,49 @@
+# tests/LAYER/test_NAME.c becomes the program and test LAYER_NAME. It links its own layer and those before it,
+# and what it uses of tests/*.c.
+
+find_path(CLF_cmocka_INCLUDE cmocka.h)
+find_library(CLF_cmocka_LIBRARY cmocka)
+if(NOT CLF_cmocka_INCLUDE OR NOT CLF_cmocka_LIBRARY)
+  message(FATAL_ERROR "cmocka is missing: install libcmocka-dev, or configure with -DCLF_BUILD_TESTS=OFF")
+endif()
+include_directories(SYSTEM ${CLF_cmocka_INCLUDE})
+add_compile_definitions(_DEFAULT_SOURCE _XOPEN_SOURCE=700 CLF_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+  CLF_BINARY_DIR="${PROJECT_BINARY_DIR}")
+
+file(GLOB support CONFIGURE_DEPENDS *.c)
+add_library(test_support STATIC ${support})
+target_link_libraries(test_support PUBLIC ${CLF_cmocka_LIBRARY} PRIVATE clf_base_objects clf_cjson clf_opencl_headers)
+
+function(clf_add_tests folder layer)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/test_*.c)
+  foreach(source IN LISTS sources)
+    get_filename_component(name ${source} NAME_WE)
+    string(REGEX REPLACE "^test" ${folder} name ${name})
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE clf_${layer} test_support ${ARGN})
+    add_test(NAME ${name} COMMAND ${name})
+    set_tests_properties(${name} PROPERTIES LABELS ${folder} TIMEOUT 900)
+  endforeach()
+endfunction()
+
+clf_add_tests(base base)
+clf_add_tests(graph_json graph_json)
+clf_add_tests(fusion cl_templates)
+clf_add_tests(runtime runtime)
+
+if(TARGET clfuse_command)
+  add_library(command_path INTERFACE)
+  target_compile_definitions(command_path INTERFACE CLF_COMMAND="$<TARGET_FILE:clfuse_command>")
+  add_dependencies(command_path clfuse_command)
+  clf_add_tests(cli cli command_path)
+endif()
+
+if(CLF_FUZZ)
+  file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/fuzz_*.c)
+  foreach(source IN LISTS fuzzers)
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE clf_runtime test_support)
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  endforeach()
+endif()
