@@ -1,0 +1,55 @@
+/* OpenCL devices: what there is, what each can do, and which one the user means. */
+#ifndef RUNTIME_DEVICES_H
+#define RUNTIME_DEVICES_H
+
+#include "base/array.h"
+#include "base/hash.h"
+#include "fusion/device_facts.h"
+#include "runtime/driver.h"
+#include "runtime/quirks.h"
+
+/* A key of `clfuse devices --json`. Unless it is text, the value is a JSON number or boolean. */
+typedef struct DeviceProperty {
+    const char *key, *value;
+    bool is_text;
+} DeviceProperty;
+
+typedef struct Device {
+    int index; /* Across all platforms; -1 for an adopted device that is not listed. */
+    cl_platform_id platform_id;
+    cl_device_id id;
+
+    const char *name, *vendor, *version, *driver, *profile, *extensions, *platform, *platform_version;
+    const char *type; /* "cpu", "gpu", "accelerator" or "custom" */
+    Hash identity;    /* Of all the above text: the key for binaries and tuning. */
+
+    DeviceFacts facts; /* Its own, whatever the target. */
+    const Quirks *quirks;
+    int64_t memory_bytes, clock_mhz;
+    int64_t alignment_bytes; /* Of a sub-buffer's origin. */
+    bool has_compiler, shares_host_memory;
+    bool rounds_division; /* It can round division and sqrt correctly. */
+
+    ARRAY(DeviceProperty) properties;
+} Device;
+
+typedef ARRAY(const Device *) DeviceList;
+
+/* Asks the driver afresh. Never empty: fails with STATUS_NO_DRIVER instead. */
+DeviceList devices_list(Arena *arena);
+
+const Device *device_describe(Arena *arena, cl_device_id id, int index);
+bool device_has_extension(const Device *device, const char *extension);
+
+/* The value under a key of `clfuse devices --json`. Fails if there is no such key. */
+const char *device_query(const Device *device, const char *key);
+
+/* What `clfuse devices --json` prints: {"clfuse": 1, "devices": [{"index": 0, "name": ...}]} and a newline.
+ */
+const char *devices_json(Arena *arena, DeviceList devices);
+
+/* The devices that `--device` names: one, unless there are commas or it is "all". NULL or "" means the best.
+ * Fails, listing the devices, if a part matches none. */
+DeviceList devices_choose(Arena *arena, DeviceList devices, const char *choice);
+
+#endif

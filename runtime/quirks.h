@@ -1,0 +1,20 @@
+/* What vendors' devices need and do not say. No other code asks who made a device. */
+#ifndef RUNTIME_QUIRKS_H
+#define RUNTIME_QUIRKS_H
+
+#include <stdbool.h>
+
+typedef struct Quirks {
+    const char *mark;    /* Text in the device's or the platform's name, in any case. */
+    bool is_mobile;      /* If a GPU, it takes the mobile schedule. */
+    bool prefers_images; /* It reads images through a faster cache than buffers. */
+    bool compiles_late;  /* It makes machine code at a kernel's first launch, not at the build. */
+} Quirks;
+
+/* Never NULL: an unknown device has no quirks. */
+const Quirks *quirks_for(const char *names);
+
+/* Whether `part` is in `text`, ignoring the case of ASCII letters. */
+bool contains_text(const char *text, const char *part);
+
+#endif
