@@ -53,4 +53,8 @@ int64_t element_integer(DType dtype, const void *data, int64_t at);
 void element_set_real(DType dtype, void *data, int64_t at, double value);
 void element_set_integer(DType dtype, void *data, int64_t at, int64_t value);
 
+/* Whether an element of `dtype` keeps this value, but for a float's rounding. */
+bool dtype_holds_real(DType dtype, double value);
+bool dtype_holds_integer(DType dtype, int64_t value);
+
 #endif

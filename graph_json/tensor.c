@@ -1,0 +1,189 @@
+#include "graph_json/tensor.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/text.h"
+
+static const struct {
+    const char *name;
+    size_t size;
+    int onnx_code;
+} dtypes[DTYPE_COUNT] = {
+    [F32] = {"f32", 4, 1}, [F16] = {"f16", 2, 10}, [I64] = {"i64", 8, 7},   [I32] = {"i32", 4, 6},
+    [I8] = {"i8", 1, 3},   [U8] = {"u8", 1, 2},    [BOOL] = {"bool", 1, 9}, [F64] = {"f64", 8, 11},
+};
+
+const char *dtype_name(DType dtype) {
+    return dtypes[dtype].name;
+}
+
+size_t dtype_size(DType dtype) {
+    return dtypes[dtype].size;
+}
+
+bool dtype_is_float(DType dtype) {
+    return dtype == F32 || dtype == F16 || dtype == F64;
+}
+
+bool dtype_from_onnx(int64_t code, DType *dtype) {
+    for (int candidate = 0; candidate < F64; candidate++) {
+        if (dtypes[candidate].onnx_code == code) {
+            *dtype = (DType)candidate;
+            return true;
+        }
+    }
+    return false;
+}
+
+const char *onnx_dtype_name(int64_t code) {
+    static const char *const names[] = {
+        "undefined",      "float32",  "uint8",        "int8",           "uint16",
+        "int16",          "int32",    "int64",        "string",         "bool",
+        "float16",        "float64",  "uint32",       "uint64",         "complex64",
+        "complex128",     "bfloat16", "float8e4m3fn", "float8e4m3fnuz", "float8e5m2",
+        "float8e5m2fnuz", "uint4",    "int4",         "float4e2m1",     "float8e8m0",
+        "uint2",          "int2"};
+    return code >= 0 && code < COUNT_OF(names) ? names[code] : "unknown";
+}
+
+float half_to_float(uint16_t half) {
+    uint32_t exponent = half >> 10 & 31U, fraction = half & 1023U;
+    float magnitude = (float)fraction * 0x1p-24F;
+    if (exponent) {
+        uint32_t bits = (exponent == 31 ? 255 : exponent + 127 - 15) << 23 | fraction << 13;
+        memcpy(&magnitude, &bits, sizeof bits);
+    }
+    return half & 0x8000 ? -magnitude : magnitude;
+}
+
+uint16_t half_from_double(double value) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    uint16_t sign = (uint16_t)(bits >> 48 & 0x8000);
+    int exponent = (int)(bits >> 52 & 2047) - 1023;
+    if (exponent > 15)
+        return sign | (isnan(value) ? 0x7E00 : 0x7C00);
+    if (exponent < -25)
+        return sign;
+    int kept_exponent = exponent < -14 ? -14 : exponent, dropped = 42 + kept_exponent - exponent;
+    uint64_t one = 1, significand = (bits & ((one << 52) - 1)) | one << 52;
+    uint64_t rounded = (significand + (one << (dropped - 1)) - 1 + (significand >> dropped & 1)) >> dropped;
+    /* The leading bit, and any carry from rounding, add themselves to the exponent. */
+    return sign | (uint16_t)(((uint64_t)(kept_exponent + 14) << 10) + rounded);
+}
+
+int64_t shape_count(const Shape *shape) {
+    int64_t product = 1;
+    bool empty = false;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        int64_t extent = shape->dims[axis];
+        if (extent < 0)
+            fail(STATUS_BAD_INPUT, "a shape has the negative extent %" PRId64, extent);
+        if (extent > MAX_ELEMENTS / product)
+            fail(STATUS_BAD_INPUT, "a shape has more elements than the limit of 2^40");
+        empty |= extent == 0;
+        product *= extent ? extent : 1;
+    }
+    return empty ? 0 : product;
+}
+
+bool shape_equal(const Shape *a, const Shape *b) {
+    return a->rank == b->rank && memcmp(a->dims, b->dims, (size_t)a->rank * sizeof *a->dims) == 0;
+}
+
+const char *shape_text(Arena *arena, const Shape *shape) {
+    Text text = {.arena = arena};
+    text_add(&text, "[");
+    for (int axis = 0; axis < shape->rank; axis++)
+        text_format(&text, "%s%" PRId64, axis ? ", " : "", shape->dims[axis]);
+    text_add(&text, "]");
+    return text_string(&text);
+}
+
+size_t tensor_bytes(const Tensor *tensor) {
+    uint64_t bytes = (uint64_t)shape_count(&tensor->shape) * dtype_size(tensor->dtype);
+    if (bytes > SIZE_MAX / 2)
+        fail(STATUS_OUT_OF_MEMORY, "a tensor of %" PRIu64 " bytes does not fit in this address space", bytes);
+    return (size_t)bytes;
+}
+
+/* Elements go through memcpy, as they need not be aligned. */
+#define LOAD(variable)                                                                                       \
+    memcpy(&(variable), (const char *)data + (size_t)at * sizeof(variable), sizeof(variable))
+#define STORE(Type, value)                                                                                   \
+    memcpy((char *)data + (size_t)at * sizeof(Type), &(Type){(Type)(value)}, sizeof(Type))
+
+static int64_t saturate(double value) {
+    if (isnan(value))
+        return 0;
+    if (value <= -0x1p63)
+        return INT64_MIN;
+    return value >= 0x1p63 ? INT64_MAX : (int64_t)value;
+}
+
+double element_real(DType dtype, const void *data, int64_t at) {
+    float single;
+    uint16_t half;
+    double wide;
+    switch (dtype) {
+    case F32: LOAD(single); return single;
+    case F16: LOAD(half); return half_to_float(half);
+    case F64: LOAD(wide); return wide;
+    default: return (double)element_integer(dtype, data, at);
+    }
+}
+
+int64_t element_integer(DType dtype, const void *data, int64_t at) {
+    int64_t wide;
+    int32_t narrow;
+    switch (dtype) {
+    case I64: LOAD(wide); return wide;
+    case I32: LOAD(narrow); return narrow;
+    case I8: return ((const int8_t *)data)[at];
+    case U8: return ((const uint8_t *)data)[at];
+    case BOOL: return ((const uint8_t *)data)[at] != 0;
+    default: return saturate(element_real(dtype, data, at));
+    }
+}
+
+void element_set_real(DType dtype, void *data, int64_t at, double value) {
+    switch (dtype) {
+    case F32: STORE(float, value); break;
+    case F16: STORE(uint16_t, half_from_double(value)); break;
+    case F64: STORE(double, value); break;
+    case BOOL: STORE(uint8_t, value != 0); break;
+    default: element_set_integer(dtype, data, at, saturate(value));
+    }
+}
+
+void element_set_integer(DType dtype, void *data, int64_t at, int64_t value) {
+    switch (dtype) {
+    case I64: STORE(int64_t, value); break;
+    case I32: STORE(uint32_t, value); break;
+    case I8:
+    case U8: STORE(uint8_t, value); break;
+    case BOOL: STORE(uint8_t, value != 0); break;
+    case F32: STORE(float, value); break; /* Not by way of a double, which would round twice. */
+    default: element_set_real(dtype, data, at, (double)value);
+    }
+}
+
+bool dtype_holds_integer(DType dtype, int64_t value) {
+    unsigned char element[sizeof(int64_t)];
+    element_set_integer(dtype, element, 0, value);
+    if (dtype_is_float(dtype))
+        return isfinite(element_real(dtype, element, 0));
+    return element_integer(dtype, element, 0) == value;
+}
+
+bool dtype_holds_real(DType dtype, double value) {
+    if (!dtype_is_float(dtype))
+        return value >= -0x1p63 && value < 0x1p63 && value == floor(value) &&
+               dtype_holds_integer(dtype, (int64_t)value);
+    unsigned char element[sizeof(double)];
+    element_set_real(dtype, element, 0, value);
+    return !isfinite(value) || isfinite(element_real(dtype, element, 0));
+}
