@@ -1,0 +1,13 @@
+/* The plan as JSON: what clf_runner_report() gives for "plan" and "source". docs/c-api.md has the format. */
+#ifndef RUNTIME_REPORT_H
+#define RUNTIME_REPORT_H
+
+#include "fusion/device_facts.h"
+#include "graph_json/model.h"
+#include "runtime/options.h"
+
+/* Plans with no device. `inputs` has a tensor for each of the model's; data is read only if it decides a shape. */
+const char *report_for_target(Arena *arena, const Model *model, const Options *options, const DeviceFacts *facts,
+                              const Tensor *inputs, bool with_source);
+
+#endif
