@@ -24,7 +24,7 @@ include(cmake/Layers.cmake)
 
 # ---- The layers. Each may use only those before it.
 
-clf_add_layer(base USES clf_xxhash)
+clf_add_layer(base USES clf_cjson clf_xxhash)
 if(WIN32)
   target_sources(clf_base_objects PRIVATE base/platform_windows.c)
 else()
@@ -33,7 +33,7 @@ else()
     COMPILE_DEFINITIONS "_DEFAULT_SOURCE;_DARWIN_C_SOURCE;_FILE_OFFSET_BITS=64")
 endif()
 
-clf_add_layer(graph_json AFTER base USES clf_cjson)
+clf_add_layer(graph_json AFTER base)
 if(CLF_WITH_ONNX)
   include(cmake/Onnx.cmake)
 endif()

@@ -61,6 +61,16 @@ typedef struct Lock {
 void lock_acquire(Lock *lock);
 void lock_release(Lock *lock);
 
+/* Runs one statement, which may fail, under a lock. */
+#define WITH_LOCK(lock, ...)                                                                                 \
+    do {                                                                                                     \
+        Status locked_;                                                                                      \
+        lock_acquire(lock);                                                                                  \
+        CATCH(locked_, __VA_ARGS__);                                                                         \
+        lock_release(lock);                                                                                  \
+        fail_again(locked_);                                                                                 \
+    } while (0)
+
 /* Seconds on a clock that never goes back. */
 double clock_seconds(void);
 

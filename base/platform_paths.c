@@ -29,7 +29,8 @@ char *path_folder(Arena *arena, const char *path) {
 
 char *path_join(Arena *arena, const char *folder, const char *name) {
     size_t length = strlen(folder);
-    return arena_format(arena, "%s%s%s", folder, !length || is_separator(folder[length - 1]) ? "" : "/", name);
+    return arena_format(arena, "%s%s%s", folder, !length || is_separator(folder[length - 1]) ? "" : "/",
+                        name);
 }
 
 void file_save(Arena *arena, const char *path, const void *data, size_t size) {

@@ -201,8 +201,8 @@ static void open_temporary(Arena *arena, FileWriter *writer) {
     writer->target = arena_string(arena, realpath(writer->path, resolved) ? resolved : writer->path);
     const char *folder = path_folder(arena, writer->target);
     do {
-        const char *name =
-            arena_format(arena, "%s/clfuse-%ld-%u.partial", folder, (long)getpid(), atomic_fetch_add(&serial, 1));
+        const char *name = arena_format(arena, "%s/clfuse-%ld-%u.partial", folder, (long)getpid(),
+                                        atomic_fetch_add(&serial, 1));
         writer->descriptor = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
         if (writer->descriptor >= 0)
             writer->temporary = name;

@@ -25,6 +25,7 @@ typedef struct Device {
 
     DeviceFacts facts; /* Its own, whatever the target. */
     const Quirks *quirks;
+    int opencl_version; /* 120 for 1.2 */
     int64_t memory_bytes, clock_mhz;
     int64_t alignment_bytes; /* Of a sub-buffer's origin. */
     bool has_compiler, shares_host_memory;
@@ -38,7 +39,9 @@ typedef ARRAY(const Device *) DeviceList;
 /* Asks the driver afresh. Never empty: fails with STATUS_NO_DRIVER instead. */
 DeviceList devices_list(Arena *arena);
 
-const Device *device_describe(Arena *arena, cl_device_id id, int index);
+/* Any device that the driver knows, sub-devices included. */
+const Device *device_with_id(Arena *arena, cl_device_id id);
+
 bool device_has_extension(const Device *device, const char *extension);
 
 /* The value under a key of `clfuse devices --json`. Fails if there is no such key. */
@@ -47,6 +50,9 @@ const char *device_query(const Device *device, const char *key);
 /* What `clfuse devices --json` prints: {"clfuse": 1, "devices": [{"index": 0, "name": ...}]} and a newline.
  */
 const char *devices_json(Arena *arena, DeviceList devices);
+
+/* The best GPU, else the best CPU, else any; and before all, one that can compile our kernels. */
+const Device *best_device(DeviceList devices);
 
 /* The devices that `--device` names: one, unless there are commas or it is "all". NULL or "" means the best.
  * Fails, listing the devices, if a part matches none. */

@@ -75,14 +75,15 @@ typedef void(CL_CALLBACK *EventCallback)(cl_event, cl_int, void *);
     X(cl_int, EnqueueMarkerWithWaitList, (cl_command_queue, EVENTS)) \
     X(cl_int, EnqueueBarrierWithWaitList, (cl_command_queue, EVENTS))
 
+/* From OpenCL 2.0, for queue hints; NULL in an older library. */
+#define DRIVER_OPTIONAL_FUNCTIONS(X) \
+    X(cl_command_queue, CreateCommandQueueWithProperties, (cl_context, cl_device_id, const cl_ulong *, cl_int *))
+
 typedef struct Driver {
 #define DECLARE(result, name, parameters) result (CL_API_CALL *name) parameters; // NOLINT(bugprone-macro-*)
     DRIVER_FUNCTIONS(DECLARE)
+    DRIVER_OPTIONAL_FUNCTIONS(DECLARE)
 #undef DECLARE
-
-    /* From OpenCL 2.0, for queue hints; NULL in an older library. */
-    cl_command_queue (CL_API_CALL *CreateCommandQueueWithProperties)(cl_context, cl_device_id, const cl_ulong *,
-                                                                     cl_int *);
 } Driver;
 // clang-format on
 
@@ -94,7 +95,8 @@ extern Driver cl;
 void driver_open(void);
 
 /* The search behind driver_open(): takes the first library that has OpenCL 1.2 and a platform, trying each
- * name in each folder. Both lists end with NULL; the folder "" is the system's own search path. */
+ * name in each folder. Both lists end with NULL; a folder ends with "/", and "" is the system's own search
+ * path. */
 bool driver_search(Driver *driver, const char *const *folders, const char *const *names);
 extern const char *const android_library_names[];
 

@@ -5,10 +5,13 @@
 #include <stdbool.h>
 
 typedef struct Quirks {
-    const char *mark;    /* Text in the device's or the platform's name, in any case. */
+    const char *mark;    /* Text in the device's, vendor's or platform's name, in any case. */
     bool is_mobile;      /* If a GPU, it takes the mobile schedule. */
     bool prefers_images; /* It reads images through a faster cache than buffers. */
-    bool compiles_late;  /* It makes machine code at a kernel's first launch, not at the build. */
+
+    /* It makes machine code at a kernel's first launch, and all over again when asked for a binary. */
+    bool compiles_late;
+    double cached_build_seconds; /* A build that its own cache serves takes less than this. */
 } Quirks;
 
 /* Never NULL: an unknown device has no quirks. */

@@ -1,0 +1,129 @@
+#include "runtime/options.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/suggest.h"
+#include "base/text.h"
+#include "runtime/handles.h"
+
+typedef enum OptionKind { OPTION_TEXT, OPTION_GROWING_LIST, OPTION_CHOICE, OPTION_FLAG } OptionKind;
+
+typedef struct OptionField {
+    const char *key;
+    size_t offset;
+    OptionKind kind;
+    const char *choices[5]; /* In the enum's order; for a flag, false and true by turns. */
+} OptionField;
+
+#define FIELD(name) #name, offsetof(Options, name)
+
+static const OptionField fields[] = {
+    {FIELD(device), OPTION_TEXT},
+    {FIELD(target), OPTION_TEXT},
+    {FIELD(cache_dir), OPTION_TEXT},
+    {FIELD(fusion), OPTION_CHOICE, {"auto", "none", "max"}},
+    {FIELD(precision), OPTION_CHOICE, {"f32", "f16"}},
+    {FIELD(gemm), OPTION_CHOICE, {"auto", "template", "clblast"}},
+    {FIELD(exact), OPTION_FLAG, {"false", "true", "0", "1"}},
+    {FIELD(disable_rule), OPTION_GROWING_LIST},
+    {FIELD(outputs), OPTION_TEXT},
+    {FIELD(tuning_file), OPTION_TEXT},
+    {FIELD(binary), OPTION_TEXT},
+};
+
+_Static_assert(sizeof(FusionOption) == sizeof(int), "choices are stored as int");
+
+static const OptionField *field_named(Arena *arena, const char *key) {
+    const char *keys[COUNT_OF(fields)];
+    for (int i = 0; i < COUNT_OF(fields); i++) {
+        if (strcmp(fields[i].key, key) == 0)
+            return &fields[i];
+        keys[i] = fields[i].key;
+    }
+    fail(STATUS_BAD_INPUT, "unknown option \"%s\"%s", key, did_you_mean(arena, key, keys, COUNT_OF(keys)));
+}
+
+static int choice_named(Arena *arena, const OptionField *field, const char *value) {
+    int count = 0;
+    for (; field->choices[count]; count++)
+        if (!*value || strcmp(field->choices[count], value) == 0)
+            return count;
+    Text all = {.arena = arena};
+    for (int i = 0; i < count; i++)
+        text_format(&all, "%s%s", i == 0 ? "" : i < count - 1 ? ", " : " or ", field->choices[i]);
+    fail(STATUS_BAD_INPUT, "%s must be %s, not \"%s\"%s", field->key, text_string(&all), value,
+         did_you_mean(arena, value, field->choices, count));
+}
+
+void options_set(Arena *arena, Options *options, const char *key, const char *value) {
+    const OptionField *field = field_named(arena, key);
+    void *place = (char *)options + field->offset;
+    const char **text = place;
+    if (field->kind == OPTION_CHOICE)
+        *(int *)place = choice_named(arena, field, value);
+    else if (field->kind == OPTION_FLAG)
+        *(bool *)place = choice_named(arena, field, value) % 2 == 1;
+    else if (field->kind == OPTION_GROWING_LIST && *text && *value)
+        *text = arena_format(arena, "%s,%s", *text, value);
+    else
+        *text = *value ? arena_string(arena, value) : NULL;
+}
+
+Options options_copy(Arena *arena, const clf_options *options) {
+    Options copy = options ? options->values : (Options){0};
+    for (const OptionField *field = fields; field < fields + COUNT_OF(fields); field++) {
+        const char **text = (void *)((char *)&copy + field->offset);
+        if ((field->kind == OPTION_TEXT || field->kind == OPTION_GROWING_LIST) && *text)
+            *text = arena_string(arena, *text);
+    }
+    return copy;
+}
+
+void options_warn(const Options *options, const char *format, ...) {
+    if (!options->log)
+        return;
+    char message[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    options->log(options->log_user, message);
+}
+
+/* ---- The public API */
+
+clf_status clf_options_create(clf_options **options) {
+    REFUSE_NULL(options);
+    *options = NULL;
+    Arena arena = {0};
+    clf_options *made = arena_try_alloc(&arena, 1, sizeof *made);
+    if (!made)
+        return (clf_status)refuse(STATUS_OUT_OF_MEMORY, "out of memory");
+    made->arena = arena;
+    *options = made;
+    return CLF_OK;
+}
+
+clf_status clf_options_set(clf_options *options, const char *key, const char *value) {
+    REFUSE_NULL(options);
+    REFUSE_NULL(key);
+    REFUSE_NULL(value);
+    Status status;
+    CATCH(status, options_set(&options->arena, &options->values, key, value));
+    return (clf_status)status;
+}
+
+clf_status clf_options_set_log(clf_options *options, clf_log_fn log, void *user) {
+    REFUSE_NULL(options);
+    options->values.log = log;
+    options->values.log_user = user;
+    return CLF_OK;
+}
+
+void clf_options_release(clf_options *options) {
+    if (options)
+        arena_release(&options->arena);
+}

@@ -1,0 +1,148 @@
+/* The public API for tensors, and copies through their strides. */
+#include "runtime/handles.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/integers.h"
+
+clf_tensor dense_tensor(DType dtype, const Shape *shape, void *data) {
+    REQUIRE(shape->rank <= MAX_USER_RANK);
+    clf_tensor tensor = {.dtype = dtype, .shape = *shape, .is_dense = true, .data = data};
+    int64_t stride = (int64_t)dtype_size(dtype);
+    for (int axis = shape->rank - 1; axis >= 0; axis--) {
+        tensor.strides[axis] = stride;
+        stride *= shape->dims[axis];
+    }
+    return tensor;
+}
+
+/* Calls for as few copies as the strides allow: the dense axes at the end move as one run. */
+static void copy_runs(const clf_tensor *tensor, char *dense, bool to_dense) {
+    const int64_t *dims = tensor->shape.dims, *strides = tensor->strides;
+    int64_t run = (int64_t)dtype_size(tensor->dtype), size = run * shape_count(&tensor->shape);
+    int outer = tensor->shape.rank;
+    while (outer > 0 && (strides[outer - 1] == run || dims[outer - 1] == 1))
+        run *= dims[--outer];
+    int64_t at[MAX_USER_RANK] = {0}, offset = 0;
+    for (int64_t done = 0; done < size; done += run) {
+        char *strided = (char *)tensor->data + offset;
+        memcpy(to_dense ? dense + done : strided, to_dense ? strided : dense + done, (size_t)run);
+        for (int axis = outer - 1; axis >= 0; axis--) {
+            offset += strides[axis];
+            if (++at[axis] < dims[axis])
+                break;
+            offset -= strides[axis] * dims[axis];
+            at[axis] = 0;
+        }
+    }
+}
+
+void tensor_gather(const clf_tensor *tensor, void *dense) {
+    copy_runs(tensor, dense, true);
+}
+
+void tensor_scatter(const clf_tensor *tensor, const void *dense) {
+    copy_runs(tensor, (char *)dense, false);
+}
+
+/* ---- The public API */
+
+static clf_tensor checked_tensor(clf_dtype dtype, int32_t rank, const int64_t *dims) {
+    if (dtype < CLF_F32 || dtype > CLF_BOOL)
+        fail(STATUS_BAD_INPUT, "a tensor's dtype cannot be %d", (int)dtype);
+    if (rank < 0 || rank > MAX_USER_RANK)
+        fail(STATUS_BAD_INPUT, "a tensor's rank must be from 0 to %d, not %d", MAX_USER_RANK, (int)rank);
+    if (rank > 0 && !dims)
+        fail(STATUS_BAD_INPUT, "a tensor of rank %d needs a shape, not NULL", (int)rank);
+    Shape shape = {.rank = rank};
+    for (int axis = 0; axis < rank; axis++)
+        shape.dims[axis] = dims[axis];
+    if ((uint64_t)shape_count(&shape) * dtype_size((DType)dtype) > SIZE_MAX / 2)
+        fail(STATUS_BAD_INPUT, "a tensor is larger than this machine's address space");
+    return dense_tensor((DType)dtype, &shape, NULL);
+}
+
+static void set_strides(clf_tensor *tensor, const int64_t *strides) {
+    int64_t room = PTRDIFF_MAX / 2;
+    for (int axis = 0; axis < tensor->shape.rank; axis++) {
+        int64_t extent = tensor->shape.dims[axis];
+        if (extent <= 1) /* No step is ever taken along it. */
+            continue;
+        if (strides[axis] > room / extent || strides[axis] < -room / extent)
+            fail(STATUS_BAD_INPUT, "a tensor's stride along axis %d reaches past any address", axis);
+        room -= extent * max64(strides[axis], -strides[axis]);
+        tensor->is_dense &= strides[axis] == tensor->strides[axis];
+        tensor->strides[axis] = strides[axis];
+    }
+}
+
+static clf_tensor *new_handle(clf_tensor tensor) {
+    clf_tensor *handle = arena_source(1, sizeof *handle);
+    if (!handle)
+        fail(STATUS_OUT_OF_MEMORY, "out of memory");
+    *handle = tensor;
+    handle->is_wrapped = true;
+    return handle;
+}
+
+static clf_tensor *wrap_host(clf_tensor tensor, const int64_t *strides, void *data) {
+    if (strides)
+        set_strides(&tensor, strides);
+    tensor.data = data;
+    return new_handle(tensor);
+}
+
+static clf_tensor *wrap_buffer(clf_tensor tensor, cl_mem buffer) {
+    driver_open();
+    size_t size = 0, needed = (size_t)shape_count(&tensor.shape) * dtype_size(tensor.dtype);
+    check_cl(cl.GetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof size, &size, NULL), "describe a buffer");
+    if (size < needed)
+        fail(STATUS_BAD_INPUT, "a tensor of %zu bytes does not fit in a cl_mem of %zu", needed, size);
+    tensor.buffer = buffer;
+    return new_handle(tensor);
+}
+
+clf_status clf_tensor_wrap(clf_dtype dtype, int32_t rank, const int64_t *shape, const int64_t *strides,
+                           void *data, clf_tensor **tensor) {
+    REFUSE_NULL(tensor);
+    *tensor = NULL;
+    Status status;
+    CATCH(status, *tensor = wrap_host(checked_tensor(dtype, rank, shape), strides, data));
+    return (clf_status)status;
+}
+
+clf_status clf_tensor_wrap_cl(clf_dtype dtype, int32_t rank, const int64_t *shape, void *cl_buffer,
+                              clf_tensor **tensor) {
+    REFUSE_NULL(tensor);
+    *tensor = NULL;
+    REFUSE_NULL(cl_buffer);
+    Status status;
+    CATCH(status, *tensor = wrap_buffer(checked_tensor(dtype, rank, shape), cl_buffer));
+    return (clf_status)status;
+}
+
+clf_dtype clf_tensor_dtype(const clf_tensor *tensor) {
+    return tensor ? (clf_dtype)tensor->dtype : CLF_UNKNOWN;
+}
+
+int32_t clf_tensor_rank(const clf_tensor *tensor) {
+    return tensor ? tensor->shape.rank : -1;
+}
+
+const int64_t *clf_tensor_shape(const clf_tensor *tensor) {
+    return tensor ? tensor->shape.dims : NULL;
+}
+
+int64_t clf_tensor_count(const clf_tensor *tensor) {
+    return tensor ? shape_count(&tensor->shape) : -1; /* It cannot fail: the shape has been checked. */
+}
+
+void *clf_tensor_data(const clf_tensor *tensor) {
+    return tensor ? tensor->data : NULL;
+}
+
+void clf_tensor_release(clf_tensor *tensor) {
+    if (tensor && tensor->is_wrapped)
+        free(tensor);
+}
