@@ -1,0 +1,232 @@
+#include "tools/cli/plan_views.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "tools/cli/arguments.h"
+#include "tools/cli/terminal.h"
+
+enum { MOST_LABELS = 24, LINE_WIDTH = 100, INDENT = 13 };
+
+static void put_node(JsonWriter *out, const Model *model, const ModelNode *node) {
+    Arena *arena = out->text->arena;
+    json_open_object(out, NULL, JSON_ONE_LINE);
+    json_put_string(out, "label",
+                    node->name ? node->name : arena_format(arena, "%s#%d", node->op, node->position));
+    json_put_string(out, "op", node->op);
+    json_open_array(out, "from", JSON_ONE_LINE);
+    EACH(const int, input, node->inputs)
+        if (*input != NO_VALUE && model->values.items[*input].kind == VALUE_COMPUTED)
+            json_put_integer(out, NULL, model->values.items[*input].producer);
+    json_close_array(out);
+    json_close_object(out);
+}
+
+void put_explanation(JsonWriter *out, const Model *model, Json plan, Json unfused) {
+    static const char *const totals[] = {"launches", "distinct_kernels", "flops",
+                                         "bytes",    "weight_bytes",     "peak_bytes"};
+    copy_members(out, plan);
+    json_open_object(out, "unfused", JSON_ONE_LINE);
+    for (int i = 0; i < COUNT_OF(totals); i++)
+        copy_value(out, totals[i], json_get(unfused, totals[i]));
+    json_close_object(out);
+    json_open_array(out, "nodes", JSON_LINES);
+    EACH(const ModelNode, node, model->nodes)
+        put_node(out, model, node);
+    json_close_array(out);
+}
+
+/* ---- Text */
+
+/* A heading, and text that wraps beside it. */
+static void print_field(Arena *arena, const char *heading, Style style, const char *text) {
+    if (!*text)
+        return;
+    printf("  %s", styled(arena, FAINT, arena_format(arena, "%-*s", INDENT - 3, heading)));
+    size_t column = INDENT;
+    Strings words = split(arena, text, ' ');
+    EACH(const char *, word, words) {
+        if (column > INDENT && column + strlen(*word) > LINE_WIDTH) {
+            printf("\n%*s", INDENT - 1, "");
+            column = INDENT;
+        }
+        printf(" %s", styled(arena, style, *word));
+        column += strlen(*word) + 1;
+    }
+    putchar('\n');
+}
+
+static const char *rules_text(Arena *arena, Json kernel) {
+    Text text = {.arena = arena};
+    JSON_EACH(rule, json_get(kernel, "rules"))
+        text_format(&text, "%s%s (%s)", text.length ? ", " : "", string_at(rule, "name"),
+                    string_at(rule, "kind"));
+    return text_string(&text);
+}
+
+static const char *work_text(Arena *arena, Json kernel) {
+    double local = real_at(kernel, "local_bytes");
+    const char *shared = local > 0 ? arena_format(arena, ", %s local", amount_text(arena, local, "B")) : "";
+    const char *groups = real_at(kernel, "local_size") > 0
+                             ? arena_format(arena, " in groups of %.0f", real_at(kernel, "local_size"))
+                             : "";
+    return arena_format(
+        arena, "%s, reads %s, writes %s; %s%s%s", amount_text(arena, real_at(kernel, "flops"), "FLOP"),
+        amount_text(arena, real_at(kernel, "bytes_read"), "B"),
+        amount_text(arena, real_at(kernel, "bytes_written"), "B"),
+        count_text(arena, integer_at(kernel, "global_size"), "work-item", "work-items"), groups, shared);
+}
+
+static void print_edge(Arena *arena, Json edge) {
+    print_field(arena, "not fused", YELLOW,
+                arena_format(arena, "%s -> %s (kernel %lld, %s): %s",
+                             has(edge, "from_node") ? string_at(edge, "from_node") : "?",
+                             has(edge, "to_node") ? string_at(edge, "to_node") : "?",
+                             (long long)integer_at(edge, "to"),
+                             amount_text(arena, real_at(edge, "bytes"), "B"), string_at(edge, "reason")));
+}
+
+static void print_source(Arena *arena, const char *source) {
+    Strings lines = split(arena, source, '\n');
+    putchar('\n');
+    EACH(const char *, line, lines)
+        puts(printable(arena, *line));
+}
+
+static void print_kernel(Arena *arena, Json kernel, const JsonList *edges, int most_labels) {
+    printf("%s  %s\n",
+           styled(arena, BOLD, arena_format(arena, "kernel %lld", (long long)integer_at(kernel, "index"))),
+           styled(arena, FAINT, string_at(kernel, "name")));
+    print_field(arena, "nodes", CYAN, names_text(arena, json_get(kernel, "labels"), most_labels));
+    print_field(arena, "rules", GREEN, rules_text(arena, kernel));
+    JSON_EACH(stage, json_get(kernel, "stages"))
+        print_field(arena, string_at(stage, "template"), PLAIN, string_at(stage, "schedule"));
+    print_field(arena, "work", PLAIN, work_text(arena, kernel));
+    EACH(const Json, edge, *edges)
+        print_edge(arena, *edge);
+}
+
+void print_kernels(Arena *arena, Json explanation, int first, int count, bool with_source) {
+    JsonList kernels = items_at(arena, explanation, "kernels");
+    JsonList *edges = NEW_N(arena, JsonList, kernels.count);
+    JSON_EACH(edge, json_get(explanation, "edges")) {
+        int64_t from = json_integer(json_get(edge, "from"), 0, kernels.count - 1);
+        PUSH(arena, edges[from], edge);
+    }
+    Arena *scratch = arena_child(arena);
+    Table printed = {.arena = arena};
+    for (int i = first; i < first + count; i++) {
+        Json kernel = kernels.items[i];
+        print_kernel(scratch, kernel, &edges[i], count == 1 ? INT_MAX : MOST_LABELS);
+        const Json *twin = table_get_name(&printed, string_at(kernel, "name"));
+        if (with_source && twin) {
+            print_field(scratch, "source", PLAIN,
+                        arena_format(scratch, "as kernel %d", (int)(twin - kernels.items)));
+        } else if (with_source && has(kernel, "source")) {
+            print_source(scratch, string_at(kernel, "source"));
+            table_put_name(&printed, string_at(kernel, "name"), &kernels.items[i]);
+        }
+        putchar('\n');
+        arena_release(scratch);
+    }
+    if (with_source && has(explanation, "prelude")) {
+        printf("%s  %s\n", styled(arena, BOLD, "prelude"), styled(arena, FAINT, "comes before every kernel"));
+        print_source(arena, string_at(explanation, "prelude"));
+    }
+}
+
+static void add_total(Grid *grid, Json explanation, const char *heading, const char *key, const char *unit) {
+    double amounts[] = {real_at(json_get(explanation, "unfused"), key), real_at(explanation, key)};
+    grid_add(grid, PLAIN, heading);
+    for (int i = 0; i < COUNT_OF(amounts); i++)
+        grid_add(grid, PLAIN,
+                 unit ? amount_text(grid->arena, amounts[i], unit)
+                      : arena_format(grid->arena, "%.0f", amounts[i]));
+    double change = amounts[0] > 0 ? 100 * (amounts[1] / amounts[0] - 1) : 0;
+    bool is_same = change > -0.5 && change < 0.5;
+    grid_add(grid, change < 0 ? GREEN : YELLOW, is_same ? "" : arena_format(grid->arena, "%+.0f%%", change));
+}
+
+void print_totals(Arena *arena, Json explanation) {
+    const char *device = has(explanation, "device") ? string_at(explanation, "device") : "no device";
+    printf("%s: %s, %s schedule, %s%s%s, planned for %s\n",
+           styled(arena, BOLD, string_at(explanation, "model")),
+           count_text(arena, json_count(json_get(explanation, "nodes")), "node", "nodes"),
+           printable(arena, string_at(explanation, "target")), string_at(explanation, "precision"),
+           bool_at(explanation, "exact") ? ", exact" : "", bool_at(explanation, "tuned") ? ", tuned" : "",
+           printable(arena, device));
+    Grid grid = {.arena = arena, .align = "lrrr"};
+    grid_headings(&grid, arena_format(arena, "|unfused|fusion %s|change", string_at(explanation, "fusion")));
+    add_total(&grid, explanation, "launches", "launches", NULL);
+    add_total(&grid, explanation, "distinct kernels", "distinct_kernels", NULL);
+    add_total(&grid, explanation, "work", "flops", "FLOP");
+    add_total(&grid, explanation, "memory traffic", "bytes", "B");
+    add_total(&grid, explanation, "peak memory", "peak_bytes", "B");
+    add_total(&grid, explanation, "weights", "weight_bytes", "B");
+    grid_print(&grid);
+}
+
+/* ---- Graphviz */
+
+/* For the inside of a quoted label, where Graphviz obeys backslashes and HTML's entities. */
+static const char *dot_text(Arena *arena, const char *name) {
+    Text text = {.arena = arena};
+    for (const char *at = printable(arena, name); *at; at++) {
+        if (*at == '"' || *at == '\\')
+            text_add(&text, "\\");
+        text_append(&text, at, 1);
+        if (*at == '&')
+            text_add(&text, "amp;");
+    }
+    return text_string(&text);
+}
+
+static void print_dot_node(Arena *arena, Json node, int index, const char *attributes) {
+    printf("n%d [label=\"%s\\n%s\"%s];\n", index, dot_text(arena, string_at(node, "op")),
+           dot_text(arena, string_at(node, "label")), attributes);
+}
+
+/* Gives each node's first kernel, counting from 1; one that is recomputed is only named in the later ones. */
+static int *print_clusters(Arena *arena, Json explanation, const JsonList *nodes) {
+    int *home = NEW_N(arena, int, nodes->count), number = 0;
+    JSON_EACH(kernel, json_get(explanation, "kernels")) {
+        printf("  subgraph cluster_%d {\n    label=\"kernel %d\\n%s\"; style=\"filled,rounded\"; "
+               "color=\"/set312/%d\";\n",
+               number, number, dot_text(arena, rules_text(arena, kernel)), number % 12 + 1);
+        number++;
+        JSON_EACH(place, json_get(kernel, "nodes")) {
+            int index = (int)json_integer(place, 0, nodes->count - 1);
+            if (home[index]) {
+                printf("    again%d_%d [label=\"also %s\", style=\"dashed,rounded\"];\n", number, index,
+                       dot_text(arena, string_at(nodes->items[index], "label")));
+                continue;
+            }
+            home[index] = number;
+            fputs("    ", stdout);
+            print_dot_node(arena, nodes->items[index], index, "");
+        }
+        puts("  }");
+    }
+    return home;
+}
+
+void print_dot(Arena *arena, Json explanation) {
+    JsonList nodes = items_at(arena, explanation, "nodes");
+    printf("digraph \"%s\" {\n  fontname=Helvetica; labeljust=l;\n"
+           "  node [shape=box, style=\"filled,rounded\", fillcolor=white, fontname=Helvetica];\n",
+           dot_text(arena, string_at(explanation, "model")));
+    const int *home = print_clusters(arena, explanation, &nodes);
+    for (int i = 0; i < nodes.count; i++) {
+        if (!home[i]) {
+            fputs("  ", stdout);
+            print_dot_node(arena, nodes.items[i], i, ", color=gray, fontcolor=gray");
+        }
+        JSON_EACH(place, json_get(nodes.items[i], "from")) {
+            int from = (int)json_integer(place, 0, nodes.count - 1);
+            bool crosses = home[from] && home[i] && home[from] != home[i];
+            printf("  n%d -> n%d%s;\n", from, i, crosses ? " [penwidth=2]" : " [color=gray40]");
+        }
+    }
+    puts("}");
+}

@@ -1,0 +1,293 @@
+#include "tools/cli/workload.h"
+
+#include <string.h>
+
+#include "base/suggest.h"
+#include "base/text.h"
+#include "graph_json/tensor_file.h"
+#include "runtime/handles.h"
+#include "tools/cli/image.h"
+#include "tools/cli/library.h"
+#include "tools/cli/terminal.h"
+
+typedef struct Binder {
+    Arena *arena;
+    const Arguments *arguments;
+    const Model *model;
+    WorkloadRules rules;
+    Table extents; /* From a dimension's name to an int64_t. */
+} Binder;
+
+const Value *input_value(const Model *model, int input) {
+    return &model->values.items[model->inputs.items[input]];
+}
+
+int match_assignment(const Strings *names, const char *assignment, const char **value) {
+    int best = -1;
+    for (int i = 0; i < names->count; i++) {
+        size_t length = strlen(names->items[i]);
+        if (strncmp(assignment, names->items[i], length) != 0 || assignment[length] != '=')
+            continue;
+        if (best < 0 || length > strlen(names->items[best])) {
+            best = i;
+            *value = assignment + length + 1;
+        }
+    }
+    return best;
+}
+
+static _Noreturn void fail_unknown(Arena *arena, const Model *model, const char *what, const Strings *names,
+                                   const char *assignment) {
+    const char *name = arena_substring(arena, assignment, strcspn(assignment, "="));
+    Text known = {.arena = arena};
+    text_add(&known, did_you_mean(arena, name, names->items, names->count));
+    if (!known.length)
+        for (int i = 0; i < names->count && i < 12; i++)
+            text_format(&known, "%s\"%s\"", i ? ", " : "; it has ", names->items[i]);
+    if (!strchr(assignment, '='))
+        fail(STATUS_BAD_INPUT, "%s: say which %s \"%s\" is for, as NAME=%s%s", model->path, what, name, name,
+             text_string(&known));
+    fail(STATUS_BAD_INPUT, "%s: no %s is called \"%s\"%s", model->path, what, name, text_string(&known));
+}
+
+int find_assigned(Arena *arena, const Model *model, const char *what, const Strings *names,
+                  const char *assignment, const char **value) {
+    int found = match_assignment(names, assignment, value);
+    if (found >= 0)
+        return found;
+    if (names->count != 1 || (strchr(assignment, '=') && !file_exists(assignment)))
+        fail_unknown(arena, model, what, names, assignment);
+    *value = assignment;
+    return 0;
+}
+
+/* ---- Dimensions */
+
+static void bind_extent(Binder *binder, const char *name, int64_t extent) {
+    table_put_name(&binder->extents, name, arena_copy(binder->arena, &extent, sizeof extent));
+}
+
+static void bind_given_extents(Binder *binder) {
+    Strings names = {0};
+    Table seen = {.arena = binder->arena};
+    for (int i = 0; i < binder->model->inputs.count; i++) {
+        const Declared *declared = input_value(binder->model, i)->declared;
+        for (int axis = 0; declared && axis < declared->shape.rank; axis++) {
+            const char *name = declared->dim_names[axis];
+            if (name && !table_get_name(&seen, name)) {
+                table_put_name(&seen, name, name);
+                PUSH(binder->arena, names, name);
+            }
+        }
+    }
+    EACH(const char *, assignment, binder->arguments->values[OPT_DIM]) {
+        const char *extent = NULL;
+        int found = match_assignment(&names, *assignment, &extent);
+        if (found >= 0)
+            bind_extent(binder, names.items[found], parse_integer(OPT_DIM, extent, 0, MAX_ELEMENTS));
+        else if (!strchr(*assignment, '='))
+            fail(STATUS_BAD_INPUT, "--dim takes NAME=N, not \"%s\"", *assignment);
+        else if (!binder->rules.among_many)
+            fail_unknown(binder->arena, binder->model, "dimension", &names, *assignment);
+    }
+}
+
+/* The declared shape, with the extents that are bound so far. */
+static Shape bound_shape(const Binder *binder, const Declared *declared) {
+    Shape shape = declared->shape;
+    for (int axis = 0; axis < shape.rank; axis++) {
+        const char *name = declared->dim_names[axis];
+        const int64_t *extent = name ? table_get_name(&binder->extents, name) : NULL;
+        if (shape.dims[axis] == UNKNOWN_DIM && axis == 0 && binder->rules.batch)
+            shape.dims[axis] = binder->rules.batch;
+        else if (extent)
+            shape.dims[axis] = *extent;
+    }
+    return shape;
+}
+
+/* ---- Inputs from files */
+
+static bool fits(const Shape *given, const Shape *wanted) {
+    for (int axis = 0; axis < wanted->rank && given->rank == wanted->rank; axis++)
+        if (wanted->dims[axis] != UNKNOWN_DIM && wanted->dims[axis] != given->dims[axis])
+            return false;
+    return given->rank == wanted->rank;
+}
+
+static const char *mend_for(const Shape *given, const Shape *wanted) {
+    Shape batched = *given;
+    if (given->rank + 1 == wanted->rank) {
+        memcpy(batched.dims + 1, given->dims, (size_t)given->rank * sizeof *given->dims);
+        batched.dims[0] = 1;
+        batched.rank++;
+    }
+    if (fits(&batched, wanted))
+        return "; it lacks the batch axis: save array[None]";
+    const int64_t *d = batched.dims;
+    bool had_batch = batched.rank == given->rank;
+    if (batched.rank == 4 && fits(&(Shape){4, {d[0], d[3], d[1], d[2]}}, wanted))
+        return had_batch ? "; it looks like NHWC given for NCHW: save array.transpose(0, 3, 1, 2)"
+                         : "; it looks like HWC given for NCHW: save array.transpose(2, 0, 1)[None]";
+    if (batched.rank == 4 && fits(&(Shape){4, {d[0], d[2], d[3], d[1]}}, wanted))
+        return had_batch ? "; it looks like NCHW given for NHWC: save array.transpose(0, 2, 3, 1)"
+                         : "; it looks like CHW given for NHWC: save array.transpose(1, 2, 0)[None]";
+    if (given->rank == 2 && fits(&(Shape){2, {d[1], d[0]}}, wanted))
+        return "; it looks transposed: save array.T";
+    return "";
+}
+
+static const char *wanted_text(Arena *arena, const Declared *declared, const Shape *wanted) {
+    Text text = {.arena = arena};
+    text_add(&text, "[");
+    for (int axis = 0; axis < wanted->rank; axis++) {
+        const char *name = declared->dim_names[axis];
+        text_format(&text, "%s%s", axis ? ", " : "", name ? name : "");
+        if (wanted->dims[axis] != UNKNOWN_DIM)
+            text_format(&text, "%s%lld", name ? "=" : "", (long long)wanted->dims[axis]);
+        else if (!name)
+            text_add(&text, "?");
+    }
+    text_add(&text, "]");
+    return text_string(&text);
+}
+
+static Tensor read_input(Binder *binder, const Value *input, const char *path) {
+    Arena *arena = binder->arena;
+    if (input->unsupported)
+        fail(STATUS_UNSUPPORTED, "%s: input \"%s\": %s", binder->model->path, input->name,
+             input->unsupported);
+    const Declared *declared = input->declared;
+    Shape wanted = bound_shape(binder, declared);
+    Bytes bytes = file_map(arena, path);
+    Tensor tensor = is_image(bytes) ? image_tensor(arena, binder->arguments, path, bytes, input, &wanted)
+                                    : tensor_parse(arena, path, bytes);
+    if (!fits(&tensor.shape, &wanted))
+        fail(STATUS_BAD_INPUT, "%s: its shape is %s, but input \"%s\" of %s takes %s%s", path,
+             shape_text(arena, &tensor.shape), input->name, binder->model->path,
+             wanted_text(arena, declared, &wanted), mend_for(&tensor.shape, &wanted));
+    for (int axis = 0; axis < wanted.rank; axis++)
+        if (declared->dim_names[axis])
+            bind_extent(binder, declared->dim_names[axis], tensor.shape.dims[axis]);
+
+    tensor = tensor_convert(arena, &tensor, declared->dtype,
+                            arena_format(arena, "%s: input \"%s\"", path, input->name));
+    if (!tensor.data || (uintptr_t)tensor.data % dtype_size(tensor.dtype))
+        tensor.data = arena_copy(arena, tensor.data, tensor_bytes(&tensor));
+    return tensor;
+}
+
+static void read_inputs(Binder *binder, Tensor *inputs) {
+    const Model *model = binder->model;
+    Strings names = {0};
+    for (int i = 0; i < model->inputs.count; i++)
+        PUSH(binder->arena, names, input_value(model, i)->name);
+    EACH(const char *, assignment, binder->arguments->values[OPT_INPUT]) {
+        const char *path = NULL;
+        if (binder->rules.among_many && strchr(*assignment, '=') &&
+            match_assignment(&names, *assignment, &path) < 0)
+            continue;
+        int found = find_assigned(binder->arena, model, "input", &names, *assignment, &path);
+        if (inputs[found].data)
+            fail(STATUS_BAD_INPUT, "%s: input \"%s\" is given twice", model->path, names.items[found]);
+        inputs[found] = read_input(binder, input_value(model, found), path);
+    }
+}
+
+/* ---- Random inputs */
+
+/* Wide integers are 0 or 1, and so fit for a mask or an index. */
+static void fill_random(DType dtype, void *data, int64_t count, uint64_t state) {
+    for (int64_t i = 0; i < count; i++) {
+        state = state * 6364136223846793005U + 1442695040888963407U;
+        int64_t bits = (int64_t)(state >> 40);
+        if (dtype_is_float(dtype))
+            element_set_real(dtype, data, i, (double)bits / (1 << 23) - 1);
+        else
+            element_set_integer(dtype, data, i,
+                                dtype == U8 || dtype == I8 ? bits >> 16 : i == 0 || bits >> 23);
+    }
+}
+
+static Tensor random_input(Binder *binder, const Value *input, bool is_needed) {
+    const Declared *declared = input->declared;
+    Tensor tensor = {declared->dtype, bound_shape(binder, declared)};
+    for (int axis = 0; axis < tensor.shape.rank; axis++) {
+        const char *name = declared->dim_names[axis];
+        if (tensor.shape.dims[axis] != UNKNOWN_DIM)
+            continue;
+        tensor.shape.dims[axis] = 1;
+        if (name && is_needed && axis > 0 && !table_get_name(&binder->extents, name))
+            print_message(arena_format(binder->arena, "%s: taking dimension \"%s\" as 1; set it with --dim",
+                                       binder->model->path, name));
+        if (name)
+            bind_extent(binder, name, 1);
+    }
+    int64_t count = shape_count(&tensor.shape);
+    void *data = arena_alloc(binder->arena, tensor_bytes(&tensor), 1);
+    fill_random(tensor.dtype, data, count, hash_string(input->name).low);
+    tensor.data = data;
+    return tensor;
+}
+
+/* ---- Outputs */
+
+static Strings output_names(Arena *arena, const Arguments *arguments, const Model *model) {
+    Strings all = {0}, names = {0};
+    if (option_text(arguments, OPT_OUTPUTS))
+        all = split(arena, option_text(arguments, OPT_OUTPUTS), ',');
+    else
+        EACH(int, output, model->outputs)
+            PUSH(arena, all, model->values.items[*output].name);
+    Table seen = {.arena = arena};
+    EACH(const char *, name, all) {
+        if (**name && !table_get_name(&seen, *name))
+            PUSH(arena, names, *name);
+        table_put_name(&seen, *name, *name);
+    }
+    return names;
+}
+
+/* For each value, whether an output depends on it. The library refuses a name that is unknown. */
+static bool *needed_values(Arena *arena, const Model *model, const Strings *outputs) {
+    bool *needed = NEW_N(arena, bool, model->values.count);
+    EACH(const char *, name, *outputs)
+        if (model_find(model, *name) != NO_VALUE)
+            needed[model_find(model, *name)] = true;
+    for (int i = model->nodes.count - 1; i >= 0; i--) {
+        const ModelNode *node = &model->nodes.items[i];
+        bool is_needed = false;
+        EACH(int, output, node->outputs)
+            is_needed |= *output != NO_VALUE && needed[*output];
+        EACH(int, input, node->inputs)
+            if (is_needed && *input != NO_VALUE)
+                needed[*input] = true;
+    }
+    return needed;
+}
+
+Workload workload_create(Arena *arena, const Arguments *arguments, clf_model *model, WorkloadRules rules) {
+    Binder binder = {arena, arguments, model->model, rules, {.arena = arena}};
+    Workload workload = {model, binder.model, NEW_N(arena, Tensor, binder.model->inputs.count),
+                         output_names(arena, arguments, binder.model)};
+    bind_given_extents(&binder);
+    read_inputs(&binder, workload.inputs);
+
+    const bool *needed = needed_values(arena, binder.model, &workload.outputs);
+    for (int i = 0; i < binder.model->inputs.count; i++) {
+        const Value *input = input_value(binder.model, i);
+        bool is_needed = needed[binder.model->inputs.items[i]];
+        if (workload.inputs[i].data || input->unsupported)
+            continue;
+        if (rules.needs_files && is_needed)
+            fail(STATUS_BAD_INPUT, "%s: input \"%s\", %s %s, is missing; give it with -i %s=FILE",
+                 binder.model->path, input->name, dtype_name(input->declared->dtype),
+                 wanted_text(arena, input->declared, &input->declared->shape), input->name);
+        workload.inputs[i] = random_input(&binder, input, is_needed);
+    }
+    return workload;
+}
+
+Workload workload_load(Arena *arena, const Arguments *arguments, WorkloadRules rules) {
+    return workload_create(arena, arguments, open_model(arena, arguments->operands.items[0], NULL), rules);
+}

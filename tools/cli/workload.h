@@ -1,0 +1,38 @@
+/* A model with the inputs and outputs that the command line asks for. */
+#ifndef TOOLS_CLI_WORKLOAD_H
+#define TOOLS_CLI_WORKLOAD_H
+
+#include "graph_json/model.h"
+#include "runtime/include/clfuse.h"
+#include "tools/cli/arguments.h"
+
+typedef struct Workload {
+    clf_model *handle;
+    const Model *model;
+    Tensor *inputs;  /* One for each of the model's. One of a type that clfuse lacks has no data. */
+    Strings outputs; /* Their names, each once. */
+} Workload;
+
+typedef struct WorkloadRules {
+    bool needs_files; /* An input that the outputs depend on may not be random. */
+    bool among_many;  /* An -i or --dim that fits nothing is meant for another model. */
+    int64_t batch;    /* If not 0, the extent of every first axis that is not fixed. */
+} WorkloadRules;
+
+/* Inputs with no file are random, and the same every time. A dimension that nothing binds is 1. */
+Workload workload_create(Arena *arena, const Arguments *arguments, clf_model *model, WorkloadRules rules);
+
+/* For the model that is the first operand. */
+Workload workload_load(Arena *arena, const Arguments *arguments, WorkloadRules rules);
+
+const Value *input_value(const Model *model, int input);
+
+/* The place in `names` of the NAME in "NAME=VALUE", or -1; sets `value`. Either part may hold a '='. */
+int match_assignment(const Strings *names, const char *assignment, const char **value);
+
+/* As that, but it fails rather than give -1; and if there is only one name, "VALUE" alone will do. `what` is
+ * "input" or "output". */
+int find_assigned(Arena *arena, const Model *model, const char *what, const Strings *names,
+                  const char *assignment, const char **value);
+
+#endif
