@@ -31,7 +31,7 @@ static Json with_item(Json json, const cJSON *item) {
 }
 
 void json_fail(Json json, const char *format, ...) {
-    char message[2048];
+    char message[4096]; /* As long as any message, so that fail() is the one to cut it. */
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);

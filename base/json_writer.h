@@ -32,6 +32,11 @@ void json_put_bool(JsonWriter *out, const char *key, bool value);
 void json_put_real(JsonWriter *out, const char *key, double value);
 void json_put_float(JsonWriter *out, const char *key, float value);
 
+/* Whether every JSON reader gets this integer back: many hold numbers as doubles. */
+static inline bool json_is_exact(int64_t value) {
+    return value >= -((int64_t)1 << 53) && value <= (int64_t)1 << 53;
+}
+
 /* An array on one line, such as a shape. */
 void json_put_integers(JsonWriter *out, const char *key, const int64_t *values, int count);
 

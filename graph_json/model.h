@@ -10,6 +10,8 @@
 
 enum { FORMAT_VERSION = 1, DEFAULT_OPSET = 24, UNKNOWN_DIM = -1, NO_VALUE = -1 };
 
+enum { MAX_NODES = 1000000, MAX_OPSET = 10000 };
+
 /* What is declared of an input or output. */
 typedef struct Declared {
     bool has_dtype, has_shape; /* Both always hold for an input. */
@@ -67,6 +69,7 @@ typedef struct Model {
     ARRAY(int) inputs, outputs; /* Values. */
     ARRAY(Metadata) metadata;
     Table by_name;
+    bool has_functions; /* The ONNX file defines operators of its own, which were not read. */
 } Model;
 
 /* Gives the bytes of a file that a model is made of, for as long as `arena` lives, or fails. */

@@ -20,6 +20,17 @@ const char *dtype_name(DType dtype) {
     return dtypes[dtype].name;
 }
 
+bool dtype_from_name(const char *name, DType *dtype) {
+    for (int candidate = 0; candidate < F64; candidate++) {
+        const char *long_name = onnx_dtype_name(dtypes[candidate].onnx_code);
+        if (strcmp(name, dtypes[candidate].name) == 0 || strcmp(name, long_name) == 0) {
+            *dtype = (DType)candidate;
+            return true;
+        }
+    }
+    return false;
+}
+
 size_t dtype_size(DType dtype) {
     return dtypes[dtype].size;
 }
@@ -75,19 +86,27 @@ uint16_t half_from_double(double value) {
     return sign | (uint16_t)(((uint64_t)(kept_exponent + 14) << 10) + rounded);
 }
 
-int64_t shape_count(const Shape *shape) {
+const char *shape_flaw(const Shape *shape) {
     int64_t product = 1;
-    bool empty = false;
     for (int axis = 0; axis < shape->rank; axis++) {
         int64_t extent = shape->dims[axis];
         if (extent < 0)
-            fail(STATUS_BAD_INPUT, "a shape has the negative extent %" PRId64, extent);
+            return "a negative extent";
         if (extent > MAX_ELEMENTS / product)
-            fail(STATUS_BAD_INPUT, "a shape has more elements than the limit of 2^40");
-        empty |= extent == 0;
+            return "more elements than the limit of 2^40";
         product *= extent ? extent : 1;
     }
-    return empty ? 0 : product;
+    return NULL;
+}
+
+int64_t shape_count(const Shape *shape) {
+    const char *flaw = shape_flaw(shape);
+    if (flaw)
+        fail(STATUS_BAD_INPUT, "a shape has %s", flaw);
+    int64_t count = 1;
+    for (int axis = 0; axis < shape->rank; axis++)
+        count *= shape->dims[axis];
+    return count;
 }
 
 bool shape_equal(const Shape *a, const Shape *b) {

@@ -13,6 +13,9 @@ const char *dtype_name(DType dtype); /* "f32" */
 size_t dtype_size(DType dtype);
 bool dtype_is_float(DType dtype);
 
+/* The format's dtype with this name, short or long: "f32" or "float32". */
+bool dtype_from_name(const char *name, DType *dtype);
+
 /* The dtype for a number of ONNX's TensorProto.DataType. False if the format has none, F64 included. */
 bool dtype_from_onnx(int64_t code, DType *dtype);
 const char *onnx_dtype_name(int64_t code); /* "bfloat16", for messages */
@@ -34,6 +37,7 @@ typedef struct Shape {
 
 /* The number of elements. Fails if an extent is negative or the shape is past MAX_ELEMENTS. */
 int64_t shape_count(const Shape *shape);
+const char *shape_flaw(const Shape *shape); /* What it would fail for, as "a negative extent"; else NULL. */
 bool shape_equal(const Shape *a, const Shape *b);
 const char *shape_text(Arena *arena, const Shape *shape); /* "[1, 3, 224, 224]" */
 

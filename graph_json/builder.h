@@ -1,0 +1,42 @@
+/* Puts a model together for the readers. Names may be used before they are defined, and nodes come in any
+ * order. */
+#ifndef GRAPH_JSON_BUILDER_H
+#define GRAPH_JSON_BUILDER_H
+
+#include "graph_json/model.h"
+
+typedef struct ModelBuilder {
+    Arena *arena; /* The model's. Names are copied into it; tensors and attributes must live there already. */
+    Arena *scratch; /* Gone once the model is loaded. */
+    const FileSource *source;
+    Model *model;
+    ARRAY(const char *) origins; /* For each value, what defined it, if not a node. */
+} ModelBuilder;
+
+/* Defines a value that no node computes. `origin` is how messages call it: "a constant". */
+void builder_add_value(ModelBuilder *builder, Value value, const char *origin);
+
+/* Starts a node, which is valid until the next one starts. An empty name is none. */
+ModelNode *builder_add_node(ModelBuilder *builder, const char *op, const char *name, int position);
+
+/* For the latest node. "" skips an operand. */
+void builder_add_operand(ModelBuilder *builder, const char *name);
+void builder_add_result(ModelBuilder *builder, const char *name);
+
+/* The dtype and shape are kept for a computed value only: others know their own. `declared` may be NULL. */
+void builder_add_output(ModelBuilder *builder, const char *name, const Declared *declared,
+                        const char *unsupported);
+
+/* Checks that every name is defined and that there is no cycle, and sorts the nodes. */
+void builder_finish(ModelBuilder *builder);
+
+/* Sets an attribute to these numbers, which it keeps. If `integers` is NULL, it is worked out. */
+void attr_set_numbers(Arena *arena, Attr *attr, double *reals, const int64_t *integers, int count);
+
+/* Whether a string in an attribute stands for a number: "inf", "-inf", "nan", or an integer past 2^53. */
+bool attr_spells_number(const char *string);
+
+/* Whether a tensor belongs in a graph's text: it is small, and has no NaN, whose bits text would lose. */
+bool suits_text(const Tensor *tensor);
+
+#endif

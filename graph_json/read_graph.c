@@ -1,0 +1,170 @@
+#include "graph_json/read_graph.h"
+
+#include <inttypes.h>
+
+#include "graph_json/files.h"
+#include "graph_json/read_tensor.h"
+#include "graph_json/safetensors.h"
+
+static const char *const value_keys[] = {"name", "dtype", "shape", NULL};
+
+/* Gives the name of an input, an output or a constant, and has messages about it say so. */
+static const char *read_name(const ModelBuilder *builder, Json *object, const char *role) {
+    const char *name = json_string(json_get(*object, "name"));
+    if (!*name)
+        json_fail(*object, "this %s has an empty name", role);
+    object->context = arena_format(builder->scratch, "%s \"%s\"", role, name);
+    return name;
+}
+
+static void read_input(ModelBuilder *builder, Json json) {
+    json_check_keys(json, value_keys);
+    const char *name = read_name(builder, &json, "input");
+    json_get(json, "shape");
+    Declared *declared = read_declared(builder->arena, json);
+    declared->has_dtype = true;
+    builder_add_value(builder, (Value){.name = name, .kind = VALUE_INPUT, .declared = declared},
+                      "a graph input");
+}
+
+static void read_output(ModelBuilder *builder, Json json) {
+    if (json_kind(json) != JSON_OBJECT) {
+        builder_add_output(builder, json_string(json), NULL, NULL);
+        return;
+    }
+    json_check_keys(json, value_keys);
+    const char *name = read_name(builder, &json, "output");
+    builder_add_output(builder, name, read_declared(builder->arena, json), NULL);
+}
+
+static void read_constant(ModelBuilder *builder, TensorReader *tensors, Json json) {
+    if (json_find(json, "name").item)
+        read_name(builder, &json, "constant");
+    const Tensor *tensor = read_tensor(tensors, json); /* First, as it knows a misspelt "name". */
+    Value value = {.name = json_string(json_get(json, "name")), .kind = VALUE_CONSTANT, .constant = tensor};
+    builder_add_value(builder, value, "a constant");
+}
+
+static void read_weights(ModelBuilder *builder, const char *name) {
+    const char *owner = builder->model->path;
+    Bytes bytes = source_read_beside(builder->source, builder->arena, owner, name);
+    Weights weights =
+        safetensors_read(builder->arena, builder->scratch, path_beside(builder->scratch, owner, name), bytes);
+    EACH(Value, weight, weights) {
+        builder_add_value(builder, *weight, "a tensor in the weights file");
+    }
+}
+
+static bool is_number(Json json) {
+    return json_kind(json) != JSON_STRING || attr_spells_number(json_string(json));
+}
+
+/* An attribute's values are `count` siblings, from `item` on. */
+static void read_numbers(Arena *arena, Attr *attr, Json item, int count) {
+    double *reals = NEW_N(arena, double, count);
+    int64_t *integers = NEW_N(arena, int64_t, count);
+    bool whole = true;
+    for (int i = 0; i < count; i++, item = json_next(item)) {
+        if (json_kind(item) == JSON_BOOL) {
+            integers[i] = json_bool(item);
+            reals[i] = (double)integers[i];
+            continue;
+        }
+        reals[i] = json_real(item);
+        if (!dtype_holds_real(F32, reals[i]))
+            json_fail(item, "this number is too large for f32; write \"inf\" for infinity");
+        whole &= json_try_integer(item, &integers[i]);
+    }
+    attr_set_numbers(arena, attr, reals, whole ? integers : NULL, count);
+}
+
+static void read_strings(Arena *arena, Attr *attr, Json item, int count) {
+    const char **strings = NEW_N(arena, const char *, count);
+    for (int i = 0; i < count; i++, item = json_next(item))
+        strings[i] = arena_string(arena, json_string(item));
+    attr->kind = ATTR_STRINGS;
+    attr->count = count;
+    attr->strings = strings;
+}
+
+static Attr read_attr(TensorReader *tensors, Json json) {
+    Attr attr = {.name = arena_string(tensors->arena, json_key(json)),
+                 .is_list = json_kind(json) == JSON_ARRAY};
+    if (json_kind(json) == JSON_OBJECT)
+        return (Attr){
+            .name = attr.name, .kind = ATTR_TENSOR, .count = 1, .tensor = read_tensor(tensors, json)};
+    Json first = attr.is_list ? json_first(json, JSON_ARRAY) : json, item = first;
+    int count = attr.is_list ? json_count(json) : 1, numbers = 0;
+    for (; numbers < count && is_number(item); item = json_next(item))
+        numbers++;
+    if (numbers == count || json_kind(first) != JSON_STRING)
+        read_numbers(tensors->arena, &attr, first, count);
+    else
+        read_strings(tensors->arena, &attr, first, count);
+    return attr;
+}
+
+static void read_node(ModelBuilder *builder, TensorReader *tensors, Json json) {
+    json_check_keys(json, (const char *const[]){"op", "name", "inputs", "outputs", "attrs", NULL});
+    Json name = json_find(json, "name");
+    ModelNode *node = builder_add_node(builder, json_string(json_get(json, "op")),
+                                       name.item ? json_string(name) : "", builder->model->nodes.count);
+    json.context = model_node_label(builder->scratch, node);
+    JSON_EACH(input, json_get(json, "inputs")) {
+        builder_add_operand(builder, json_string(input));
+    }
+    JSON_EACH(output, json_get(json, "outputs")) {
+        builder_add_result(builder, json_string(output));
+    }
+    JSON_MEMBERS(attr, json_find(json, "attrs")) {
+        PUSH(builder->arena, node->attrs, read_attr(tensors, attr));
+    }
+}
+
+static Metadata read_metadata(Arena *arena, Json json) {
+    bool is_json = json_kind(json) != JSON_STRING;
+    return (Metadata){arena_string(arena, json_key(json)),
+                      is_json ? json_text(arena, json) : arena_string(arena, json_string(json)), is_json};
+}
+
+/* The version is judged before the keys, which a later one may add to. */
+static void read_heading(ModelBuilder *builder, Json root) {
+    Model *model = builder->model;
+    Json version = json_find(root, "clfuse"), name = json_find(root, "name"),
+         opset = json_find(root, "opset");
+    int64_t number = version.item ? json_integer(version, 1, INT32_MAX) : FORMAT_VERSION;
+    if (number > FORMAT_VERSION)
+        fail(STATUS_UNSUPPORTED,
+             "%s: the graph is of format version %" PRId64 ", but this clfuse reads only up to %d; update it",
+             model->path, number, FORMAT_VERSION);
+    json_check_keys(root, (const char *const[]){"clfuse", "name", "opset", "metadata", "inputs", "weights",
+                                                "constants", "nodes", "outputs", NULL});
+    if (name.item && *json_string(name))
+        model->name = arena_string(builder->arena, json_string(name));
+    if (opset.item)
+        model->opset = (int)json_integer(opset, 1, MAX_OPSET);
+    JSON_MEMBERS(entry, json_find(root, "metadata")) {
+        PUSH(builder->arena, model->metadata, read_metadata(builder->arena, entry));
+    }
+}
+
+void read_graph(ModelBuilder *builder, Bytes bytes) {
+    Json root = json_parse(builder->scratch, builder->model->path, bytes);
+    TensorReader tensors = {.arena = builder->arena};
+    read_heading(builder, root);
+    JSON_EACH(input, json_get(root, "inputs")) {
+        read_input(builder, input);
+    }
+    Json weights = json_find(root, "weights");
+    if (weights.item)
+        read_weights(builder, json_string(weights));
+    JSON_EACH(constant, json_find(root, "constants")) {
+        read_constant(builder, &tensors, constant);
+    }
+    JSON_EACH(node, json_get(root, "nodes")) {
+        read_node(builder, &tensors, node);
+    }
+    JSON_EACH(output, json_get(root, "outputs")) {
+        read_output(builder, output);
+    }
+}

@@ -1,0 +1,62 @@
+#include "graph_json/tensor_file.h"
+
+#include <inttypes.h>
+
+#include "graph_json/files.h"
+#include "graph_json/npy.h"
+#include "graph_json/onnx/import.h"
+
+Tensor tensor_parse(Arena *arena, const char *path, Bytes bytes) {
+    if (is_npy(bytes))
+        return npy_read(arena, path, bytes);
+    refuse_foreign_file(path, bytes);
+#if CLF_WITH_ONNX
+    return onnx_read_tensor(arena, path, bytes);
+#else
+    fail(STATUS_UNSUPPORTED, "%s: this is no .npy file, and this build cannot read ONNX tensors", path);
+#endif
+}
+
+Tensor tensor_load(Arena *arena, const char *path) {
+    return tensor_parse(arena, path, file_map(arena, path));
+}
+
+static bool convert_element(const Tensor *from, DType dtype, void *data, int64_t at) {
+    if (dtype_is_float(from->dtype)) {
+        double real = element_real(from->dtype, from->data, at);
+        element_set_real(dtype, data, at, real);
+        return dtype_holds_real(dtype, real);
+    }
+    int64_t integer = element_integer(from->dtype, from->data, at);
+    element_set_integer(dtype, data, at, integer);
+    return dtype_holds_integer(dtype, integer);
+}
+
+static const char *element_text(Arena *arena, const Tensor *tensor, int64_t at) {
+    if (dtype_is_float(tensor->dtype))
+        return arena_format(arena, "%.9g", element_real(tensor->dtype, tensor->data, at));
+    return arena_format(arena, "%" PRId64, element_integer(tensor->dtype, tensor->data, at));
+}
+
+Tensor tensor_convert(Arena *arena, const Tensor *tensor, DType dtype, const char *what) {
+    if (tensor->dtype == dtype)
+        return *tensor;
+    Tensor result = {dtype, tensor->shape, NULL};
+    void *data = arena_alloc(arena, tensor_bytes(&result), 1);
+    int64_t count = shape_count(&tensor->shape);
+    for (int64_t at = 0; at < count; at++)
+        if (!convert_element(tensor, dtype, data, at))
+            fail(STATUS_BAD_INPUT,
+                 "%s: %s is wanted, but element %" PRId64 " of this %s tensor is %s, which does not fit",
+                 what, dtype_name(dtype), at, dtype_name(tensor->dtype), element_text(arena, tensor, at));
+    result.data = data;
+    return result;
+}
+
+void tensor_save_npy(Arena *scratch, const Tensor *tensor, const char *path) {
+    Bytes header = npy_header(scratch, tensor);
+    FileWriter *file = file_create(scratch, path);
+    file_write(file, header.data, header.size);
+    file_write(file, tensor->data, tensor_bytes(tensor));
+    file_commit(file);
+}

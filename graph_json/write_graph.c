@@ -1,0 +1,224 @@
+/* Writes the JSON graph format, so that reading it back gives the same model. */
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/json_syntax.h"
+#include "base/json_writer.h"
+#include "graph_json/builder.h"
+#include "graph_json/files.h"
+#include "graph_json/safetensors.h"
+
+static _Noreturn void cannot_write(const Model *model, const char *part, const char *reason) {
+    fail(STATUS_UNSUPPORTED, "%s: cannot be written as a JSON graph: %s: %s", model->path, part, reason);
+}
+
+static const char *attr_obstacle(Arena *scratch, const Attr *attr) {
+    if (attr->kind == ATTR_UNSUPPORTED)
+        return arena_format(scratch, "attribute \"%s\" is %s", attr->name, attr->unsupported);
+    for (int i = 0; i < attr->count; i++)
+        if (attr->kind != ATTR_STRINGS || !attr_spells_number(attr->strings[i]))
+            return NULL;
+    return attr->count ? arena_format(scratch, "attribute \"%s\" is text that would read back as a number",
+                                      attr->name)
+                       : NULL;
+}
+
+static void check_writable(Arena *scratch, const Model *model) {
+    if (model->has_functions)
+        cannot_write(model, "it defines functions", "inline them first, with onnx.inliner");
+    EACH(Value, value, model->values) {
+        if (value->unsupported)
+            cannot_write(model, arena_format(scratch, "tensor \"%s\"", value->name), value->unsupported);
+    }
+    EACH(ModelNode, node, model->nodes) {
+        EACH(Attr, attr, node->attrs) {
+            const char *obstacle = attr_obstacle(scratch, attr);
+            if (obstacle)
+                cannot_write(model, model_node_label(scratch, node), obstacle);
+        }
+    }
+}
+
+static void write_integer(JsonWriter *out, const char *key, int64_t value) {
+    if (json_is_exact(value))
+        json_put_integer(out, key, value);
+    else
+        json_put_string(out, key, arena_format(out->text->arena, "%" PRId64, value));
+}
+
+static void write_float(JsonWriter *out, const char *key, double value) {
+    if (isnan(value))
+        json_put_string(out, key, "nan");
+    else if (isinf(value))
+        json_put_string(out, key, value < 0 ? "-inf" : "inf");
+    else
+        json_put_float(out, key, (float)value);
+}
+
+static void write_tensor(JsonWriter *out, const char *key, const char *name, const Tensor *tensor) {
+    json_open_object(out, key, JSON_ONE_LINE);
+    if (name)
+        json_put_string(out, "name", name);
+    json_put_string(out, "dtype", dtype_name(tensor->dtype));
+    json_put_integers(out, "shape", tensor->shape.dims, tensor->shape.rank);
+    json_open_array(out, "data", JSON_ONE_LINE);
+    for (int64_t at = 0, count = shape_count(&tensor->shape); at < count; at++) {
+        if (dtype_is_float(tensor->dtype))
+            write_float(out, NULL, element_real(tensor->dtype, tensor->data, at));
+        else
+            write_integer(out, NULL, element_integer(tensor->dtype, tensor->data, at));
+    }
+    json_close_array(out);
+    json_close_object(out);
+}
+
+static void write_attr_item(JsonWriter *out, const char *key, const Attr *attr, int at) {
+    if (attr->kind == ATTR_TENSOR)
+        write_tensor(out, key, NULL, attr->tensor);
+    else if (attr->kind == ATTR_STRINGS)
+        json_put_string(out, key, attr->strings[at]);
+    else if (attr->integers && attr->integers[at] != 0) /* A zero may have a sign. */
+        write_integer(out, key, attr->integers[at]);
+    else
+        write_float(out, key, attr->reals[at]);
+}
+
+static void write_attr(JsonWriter *out, const Attr *attr) {
+    if (!attr->is_list) {
+        write_attr_item(out, attr->name, attr, 0);
+        return;
+    }
+    json_open_array(out, attr->name, JSON_ONE_LINE);
+    for (int at = 0; at < attr->count; at++)
+        write_attr_item(out, NULL, attr, at);
+    json_close_array(out);
+}
+
+static void write_names(JsonWriter *out, const char *key, const Model *model, const int *ids, int count) {
+    json_open_array(out, key, JSON_ONE_LINE);
+    for (int i = 0; i < count; i++)
+        json_put_string(out, NULL, ids[i] == NO_VALUE ? "" : model->values.items[ids[i]].name);
+    json_close_array(out);
+}
+
+static void write_node(JsonWriter *out, const Model *model, const ModelNode *node) {
+    json_open_object(out, NULL, JSON_ONE_LINE);
+    json_put_string(out, "op", node->op);
+    if (node->name)
+        json_put_string(out, "name", node->name);
+    write_names(out, "inputs", model, node->inputs.items, node->inputs.count);
+    write_names(out, "outputs", model, node->outputs.items, node->outputs.count);
+    if (node->attrs.count) {
+        json_open_object(out, "attrs", JSON_ONE_LINE);
+        EACH(Attr, attr, node->attrs) {
+            write_attr(out, attr);
+        }
+        json_close_object(out);
+    }
+    json_close_object(out);
+}
+
+static void write_declared_shape(JsonWriter *out, const Declared *declared) {
+    json_open_array(out, "shape", JSON_ONE_LINE);
+    for (int axis = 0; axis < declared->shape.rank; axis++) {
+        if (declared->shape.dims[axis] == UNKNOWN_DIM)
+            json_put_string(out, NULL, declared->dim_names[axis]);
+        else
+            json_put_integer(out, NULL, declared->shape.dims[axis]);
+    }
+    json_close_array(out);
+}
+
+static void write_boundary(JsonWriter *out, const char *key, const Model *model, const int *ids, int count) {
+    json_open_array(out, key, JSON_LINES);
+    for (int i = 0; i < count; i++) {
+        const Value *value = &model->values.items[ids[i]];
+        if (!value->declared) {
+            json_put_string(out, NULL, value->name);
+            continue;
+        }
+        json_open_object(out, NULL, JSON_ONE_LINE);
+        json_put_string(out, "name", value->name);
+        if (value->declared->has_dtype)
+            json_put_string(out, "dtype", dtype_name(value->declared->dtype));
+        if (value->declared->has_shape)
+            write_declared_shape(out, value->declared);
+        json_close_object(out);
+    }
+    json_close_array(out);
+}
+
+static void write_metadata(JsonWriter *out, const Model *model) {
+    json_open_object(out, "metadata", JSON_LINES);
+    EACH(Metadata, entry, model->metadata) {
+        (entry->is_json ? json_put_raw : json_put_string)(out, entry->key, entry->value);
+    }
+    json_close_object(out);
+}
+
+static void write_constants(JsonWriter *out, Weights constants) {
+    json_open_array(out, "constants", JSON_LINES);
+    EACH(Value, value, constants) {
+        write_tensor(out, NULL, value->name, value->constant);
+    }
+    json_close_array(out);
+}
+
+static void write_graph(JsonWriter *out, const Model *model, const char *weights_name, Weights constants) {
+    json_open_object(out, NULL, JSON_LINES);
+    json_put_integer(out, "clfuse", FORMAT_VERSION);
+    json_put_string(out, "name", model->name);
+    json_put_integer(out, "opset", model->opset);
+    if (model->metadata.count)
+        write_metadata(out, model);
+    write_boundary(out, "inputs", model, model->inputs.items, model->inputs.count);
+    if (weights_name)
+        json_put_string(out, "weights", weights_name);
+    if (constants.count)
+        write_constants(out, constants);
+    json_open_array(out, "nodes", JSON_LINES);
+    EACH(ModelNode, node, model->nodes) {
+        write_node(out, model, node);
+    }
+    json_close_array(out);
+    write_boundary(out, "outputs", model, model->outputs.items, model->outputs.count);
+    json_close_object(out);
+}
+
+static Weights constants_of(Arena *scratch, const Model *model, bool in_text) {
+    Weights chosen = {0};
+    EACH(Value, value, model->values) {
+        if (value->constant &&
+            in_text == (suits_text(value->constant) || strcmp(value->name, SAFETENSORS_METADATA) == 0))
+            PUSH(scratch, chosen, *value);
+    }
+    return chosen;
+}
+
+void model_save(Arena *scratch, const Model *model, const char *path) {
+    check_writable(scratch, model);
+    Weights weights = constants_of(scratch, model, false);
+    const char *weights_name = arena_format(scratch, "%s.safetensors", path_stem(scratch, path));
+    if (strcmp(weights_name, path_name(path)) == 0)
+        fail(STATUS_BAD_INPUT, "%s: that name is for the weights; give the graph one that ends in .json",
+             path);
+
+    Text text = {.arena = scratch};
+    JsonWriter out = {.text = &text};
+    write_graph(&out, model, weights.count ? weights_name : NULL, constants_of(scratch, model, true));
+    if (out.mended)
+        cannot_write(model, "a name or a string", "it is not valid UTF-8");
+    if (text.length > MAX_JSON_BYTES)
+        cannot_write(model, "the text", "it would pass the limit on size");
+
+    /* Neither file appears until both are written, and the graph comes last. */
+    FileWriter *graph = file_create(scratch, path);
+    file_write(graph, text.chars, text.length);
+    if (weights.count) {
+        FileWriter *file = file_create(scratch, path_beside(scratch, path, weights_name));
+        safetensors_write(scratch, file, weights);
+        file_commit(file);
+    }
+    file_commit(graph);
+}
