@@ -27,8 +27,8 @@ if(NOT MSVC) # There the name belongs to the import library.
   set_target_properties(clfuse_static PROPERTIES OUTPUT_NAME clfuse)
 endif()
 set_target_properties(clfuse_static PROPERTIES EXPORT_NAME static)
-set(static_needs ${installed_libraries} ${CMAKE_DL_LIBS} ${math_library})
-target_link_libraries(clfuse_static INTERFACE ${static_needs} ${CMAKE_THREAD_LIBS_INIT})
+set(static_needs ${installed_libraries} ${CMAKE_DL_LIBS} ${math_library} ${CMAKE_THREAD_LIBS_INIT})
+target_link_libraries(clfuse_static INTERFACE ${static_needs})
 
 foreach(library clfuse clfuse_static)
   target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>)

@@ -12,7 +12,12 @@ add_compile_definitions(_DEFAULT_SOURCE _XOPEN_SOURCE=700 CLF_SOURCE_DIR="${PROJ
 
 file(GLOB support CONFIGURE_DEPENDS *.c)
 add_library(test_support STATIC ${support})
-target_link_libraries(test_support PUBLIC ${CLF_cmocka_LIBRARY} PRIVATE clf_base_objects clf_cjson clf_opencl_headers)
+target_link_libraries(test_support PUBLIC ${CLF_cmocka_LIBRARY} PRIVATE clf_base_objects clf_opencl_headers)
+
+# OpenCL drivers keep their compilers until the process ends, which the sanitizers must not hold against us.
+set(environment
+  LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/driver_leaks.supp:print_suppressions=0
+  UBSAN_OPTIONS=print_stacktrace=1)
 
 function(clf_add_tests folder layer)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/test_*.c)
@@ -22,7 +27,7 @@ function(clf_add_tests folder layer)
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE clf_${layer} test_support ${ARGN})
     add_test(NAME ${name} COMMAND ${name})
-    set_tests_properties(${name} PROPERTIES LABELS ${folder} TIMEOUT 900)
+    set_tests_properties(${name} PROPERTIES LABELS ${folder} TIMEOUT 900 ENVIRONMENT "${environment}")
   endforeach()
 endfunction()
 
@@ -30,6 +35,19 @@ clf_add_tests(base base)
 clf_add_tests(graph_json graph_json)
 clf_add_tests(fusion cl_templates)
 clf_add_tests(runtime runtime)
+
+# Libraries that pass for a vendor's OpenCL.
+function(clf_add_stand_in name)
+  add_library(stand_in_${name} MODULE runtime/stand_in.c)
+  target_compile_definitions(stand_in_${name} PRIVATE ${ARGN})
+  target_include_directories(stand_in_${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(stand_in_${name} PRIVATE clf_opencl_headers)
+  add_dependencies(runtime_driver stand_in_${name})
+endfunction()
+clf_add_stand_in(plain PLATFORMS=1)
+clf_add_stand_in(hidden PLATFORMS=2 HIDDEN)
+clf_add_stand_in(incomplete PLATFORMS=3 INCOMPLETE)
+clf_add_stand_in(empty PLATFORMS=0)
 
 if(TARGET clfuse_command)
   add_library(command_path INTERFACE)

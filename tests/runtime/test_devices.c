@@ -1,0 +1,181 @@
+#include <string.h>
+
+#include "base/json_reader.h"
+#include "base/text.h"
+#include "runtime/devices.h"
+#include "runtime/include/clfuse.h"
+#include "runtime/target.h"
+#include "tests/fixture.h"
+#include "tests/pretend.h"
+#include "tests/scratch.h"
+
+static const Device *pose_as(Arena *arena, cl_device_type type, const char *name) {
+    PRETEND(arena, CL_DEVICE_TYPE, cl_device_type, type);
+    pretend_text(arena, CL_DEVICE_NAME, name);
+    pretend_text(arena, CL_DEVICE_VENDOR, "A vendor");
+    pretend_text(arena, CL_PLATFORM_NAME, "A platform");
+    return devices_list(arena).items[0];
+}
+
+ARENA_TEST(families_follow_from_facts_and_quirks) {
+    PRETEND(arena, CL_DEVICE_IMAGE_SUPPORT, cl_bool, CL_TRUE);
+    PRETEND(arena, CL_DEVICE_IMAGE_MAX_BUFFER_SIZE, size_t, 65536);
+    assert_int_equal(pose_as(arena, CL_DEVICE_TYPE_ALL, "Simulator")->facts.family, FAMILY_CPU);
+    assert_int_equal(pose_as(arena, CL_DEVICE_TYPE_GPU, "GeForce")->facts.family, FAMILY_GPU);
+    const Device *mali = pose_as(arena, CL_DEVICE_TYPE_GPU, " Mali-G78 r0p1  ");
+    assert_string_equal(mali->name, "Mali-G78 r0p1");
+    assert_true(mali->facts.family == FAMILY_MOBILE && !mali->facts.prefers_images &&
+                mali->facts.flush_interval > 0);
+    const Device *adreno = pose_as(arena, CL_DEVICE_TYPE_GPU, "QUALCOMM Adreno(TM)");
+    assert_true(adreno->facts.family == FAMILY_MOBILE && adreno->facts.prefers_images);
+    PRETEND(arena, CL_DEVICE_IMAGE_SUPPORT, cl_bool, CL_FALSE);
+    assert_false(pose_as(arena, CL_DEVICE_TYPE_GPU, "QUALCOMM Adreno(TM)")->facts.prefers_images);
+}
+
+ARENA_TEST(a_board_is_believed_only_where_it_is_credible) {
+    pretend_text(arena, CL_DEVICE_PROFILE, "EMBEDDED_PROFILE");
+    pretend_text(arena, CL_DEVICE_EXTENSIONS, "cles_khr_int64_more not_cl_khr_fp16");
+    PRETEND(arena, CL_DEVICE_MAX_WORK_GROUP_SIZE, size_t, INT32_MAX);
+    PRETEND(arena, CL_DEVICE_MAX_PARAMETER_SIZE, size_t, 256);
+    PRETEND(arena, CL_DEVICE_MEM_BASE_ADDR_ALIGN, cl_uint, 8192);
+    const Device *board = pose_as(arena, CL_DEVICE_TYPE_ACCELERATOR, "Board");
+    assert_int_equal(board->facts.family, FAMILY_FPGA);
+    assert_int_equal(board->facts.work_group_size, family_facts(FAMILY_FPGA).work_group_size);
+    assert_int_equal(board->facts.argument_bytes, 256);
+    assert_int_equal(board->alignment_bytes, 1024);
+    assert_false(board->facts.has_int64 || board->facts.has_fp16);
+    pretend_text(arena, CL_DEVICE_EXTENSIONS, "cl_khr_fp16 cles_khr_int64");
+    board = devices_list(arena).items[0];
+    assert_true(board->facts.has_int64 && board->facts.has_fp16);
+}
+
+static cl_int CL_API_CALL no_devices(cl_platform_id platform, cl_device_type type, cl_uint room,
+                                     cl_device_id *ids, cl_uint *count) {
+    (void)platform, (void)type, (void)room, (void)ids;
+    *count = 0;
+    return CL_DEVICE_NOT_FOUND;
+}
+
+ARENA_TEST(with_no_device_the_message_says_what_to_install) {
+    pretend_begin(arena);
+    cl.GetDeviceIDs = no_devices;
+    assert_fails_with(STATUS_NO_DRIVER, "pocl-opencl-icd", devices_list(arena));
+}
+
+/* The chosen devices' indices, as digits. */
+static const char *choose(Arena *arena, const char *choice) {
+    static const struct {
+        const char *name, *type, *version;
+        int units, opencl_version;
+        bool shares_host_memory;
+    } machine[] = {
+        {"pthread-znver3", "cpu", "OpenCL 3.0 PoCL", 64, 300, true},
+        {"Iris Xe", "gpu", "OpenCL 3.0 NEO", 96, 300, true},
+        {"GeForce RTX 3060", "gpu", "OpenCL 3.0 CUDA", 28, 300, false},
+        {"GeForce RTX 4090", "gpu", "OpenCL 3.0 CUDA", 80, 300, false},
+        {"Radeon", "gpu", "OpenCL 1.1 Mesa", 120, 110, false},
+    };
+    DeviceList devices = {0};
+    for (int i = 0; i < COUNT_OF(machine); i++) {
+        Device device = {.index = i,
+                         .name = machine[i].name,
+                         .type = machine[i].type,
+                         .version = machine[i].version,
+                         .platform = "A platform",
+                         .platform_version = "",
+                         .facts.compute_units = machine[i].units,
+                         .opencl_version = machine[i].opencl_version,
+                         .clock_mhz = 1000,
+                         .has_compiler = true,
+                         .shares_host_memory = machine[i].shares_host_memory};
+        PUSH(arena, devices, arena_copy(arena, &device, sizeof device));
+    }
+    Text text = {.arena = arena};
+    DeviceList chosen = devices_choose(arena, devices, choice);
+    EACH(const Device *, device, chosen)
+        text_format(&text, "%d", (*device)->index);
+    return text_string(&text);
+}
+
+ARENA_TEST(devices_are_chosen_by_index_type_or_text) {
+    const char *cases[][2] = {{NULL, "3"},
+                              {"1", "1"},
+                              {"CPU", "0"},
+                              {"pocl", "0"},
+                              {"geforce", "3"},
+                              {"name:3060", "2"},
+                              {"gpu,gpu, gpu", "321"},
+                              {"0,0", "00"},
+                              {"all", "01234"},
+                              {"radeon", "4"}};
+    for (int i = 0; i < COUNT_OF(cases); i++)
+        assert_string_equal(choose(arena, cases[i][0]), cases[i][1]);
+    assert_fails_with(STATUS_BAD_INPUT, "did you mean \"name:4090\"", choose(arena, "4090"));
+    assert_fails_with(STATUS_BAD_INPUT, "1: Iris Xe (gpu, A platform)", choose(arena, "accelerator"));
+    assert_fails_with(STATUS_BAD_INPUT, "no device matches \"\"", choose(arena, "0,"));
+}
+
+ARENA_TEST(the_public_keys_are_those_of_the_json) {
+    const char *text = devices_json(arena, devices_list(arena));
+    Json devices =
+        json_get(json_parse(arena, "devices", (Bytes){(const unsigned char *)text, strlen(text)}), "devices");
+    int32_t count;
+    const char *value;
+    assert_int_equal(clf_device_count(&count), CLF_OK);
+    assert_int_equal(count, json_count(devices));
+    JSON_MEMBERS(member, json_first(devices, JSON_ARRAY)) {
+        assert_int_equal(clf_device_query(0, json_key(member), &value), CLF_OK);
+        assert_string_equal(value, json_kind(member) == JSON_STRING ? json_string(member)
+                                                                    : json_text(arena, member));
+    }
+    assert_refused(CLF_BAD_INPUT, "did you mean \"name\"", clf_device_query(0, "nmae", &value));
+    assert_refused(CLF_BAD_INPUT, "there is no device", clf_device_query(count, "name", &value));
+    assert_null(value);
+}
+
+ARENA_TEST(a_target_never_passes_the_real_limits) {
+    DeviceFacts device = family_facts(FAMILY_CPU);
+    device.work_group_size = 64;
+    device.local_bytes = 1 << 20;
+    device.image_texels = 0;
+    device.has_int64 = false;
+    DeviceFacts facts = target_facts(arena, "mobile", &device);
+    assert_int_equal(facts.family, FAMILY_MOBILE);
+    assert_int_equal(facts.work_group_size, 64);
+    assert_int_equal(facts.local_bytes, 16384);
+    assert_false(facts.has_int64 || facts.prefers_images);
+    assert_int_equal(target_facts(arena, NULL, &device).local_bytes, 1 << 20);
+    assert_int_equal(target_facts(arena, "fpga", NULL).argument_bytes, 256);
+    assert_fails_with(STATUS_BAD_INPUT, "did you mean \"mobile\"", target_facts(arena, "moblie", NULL));
+}
+
+ARENA_TEST(a_saved_device_plans_as_the_real_one) {
+    pose_as(arena, CL_DEVICE_TYPE_GPU, "QUALCOMM Adreno(TM)");
+    DeviceList devices = devices_list(arena);
+    const char *path = path_join(arena, scratch_folder(arena), "phone.json"),
+               *text = devices_json(arena, devices);
+    file_save(arena, path, text, strlen(text));
+    DeviceFacts saved = target_facts(arena, path, NULL), real = best_device(devices)->facts;
+    assert_int_equal(saved.family, FAMILY_MOBILE);
+    for (const FactField *field = fact_fields; field->key; field++)
+        assert_int_equal(fact_value(&saved, field), fact_value(&real, field));
+    assert_true(saved.flops_per_second == real.flops_per_second &&
+                saved.bytes_per_second == real.bytes_per_second);
+
+    text = "{\"clfuse\": 1, \"devices\": [{\"family\": \"gpu\", \"compute_units\": 0}]}";
+    file_save(arena, path, text, strlen(text));
+    assert_fails_with(STATUS_BAD_INPUT, "phone.json", target_facts(arena, path, NULL));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(families_follow_from_facts_and_quirks),
+        cmocka_unit_test(a_board_is_believed_only_where_it_is_credible),
+        cmocka_unit_test(with_no_device_the_message_says_what_to_install),
+        cmocka_unit_test(devices_are_chosen_by_index_type_or_text),
+        cmocka_unit_test(the_public_keys_are_those_of_the_json),
+        cmocka_unit_test(a_target_never_passes_the_real_limits),
+        cmocka_unit_test(a_saved_device_plans_as_the_real_one),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# Installs what is missing, builds everything and runs the tests. Arguments go to ctest: -R fusion, say.
+set -euo pipefail
+source "$(dirname "$0")/setup.sh"
+
+need_build_tools
+build "$BUILD_DIR" all
+need_device
+run_tests "$BUILD_DIR" "$@"
