@@ -72,11 +72,9 @@ static bool load_functions(Driver *driver, void *library) {
     if (enable)
         enable();
     int missing = 0;
-    // NOLINTBEGIN(bugprone-macro-parentheses)
 #define LOAD(result, name, parameters)                                                                       \
     driver->name = (result(CL_API_CALL *) parameters)find_function(library, "cl" #name);                     \
     missing += !driver->name;
-    // NOLINTEND(bugprone-macro-parentheses)
     DRIVER_FUNCTIONS(LOAD)
     bool complete = missing == 0;
     DRIVER_OPTIONAL_FUNCTIONS(LOAD)

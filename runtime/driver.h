@@ -80,7 +80,7 @@ typedef void(CL_CALLBACK *EventCallback)(cl_event, cl_int, void *);
     X(cl_command_queue, CreateCommandQueueWithProperties, (cl_context, cl_device_id, const cl_ulong *, cl_int *))
 
 typedef struct Driver {
-#define DECLARE(result, name, parameters) result (CL_API_CALL *name) parameters; // NOLINT(bugprone-macro-*)
+#define DECLARE(result, name, parameters) result (CL_API_CALL *name) parameters;
     DRIVER_FUNCTIONS(DECLARE)
     DRIVER_OPTIONAL_FUNCTIONS(DECLARE)
 #undef DECLARE
@@ -108,11 +108,11 @@ _Noreturn void fail_no_driver(const char *finding);
 void check_cl(cl_int error, const char *action);
 
 /* Each hands one reference to the arena, and returns its argument. */
-cl_mem own_memory(Arena *arena, cl_mem memory);
-cl_event own_event(Arena *arena, cl_event event);
-cl_kernel own_kernel(Arena *arena, cl_kernel kernel);
-cl_program own_program(Arena *arena, cl_program program);
-cl_command_queue own_queue(Arena *arena, cl_command_queue queue);
-cl_context own_context(Arena *arena, cl_context context);
+cl_mem own_memory(Arena *arena, cl_mem object);
+cl_event own_event(Arena *arena, cl_event object);
+cl_kernel own_kernel(Arena *arena, cl_kernel object);
+cl_program own_program(Arena *arena, cl_program object);
+cl_command_queue own_queue(Arena *arena, cl_command_queue object);
+cl_context own_context(Arena *arena, cl_context object);
 
 #endif
