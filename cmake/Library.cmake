@@ -17,7 +17,7 @@ else()
   set(merged ${PROJECT_BINARY_DIR}/clfuse_merged.o)
   add_custom_command(OUTPUT ${merged}
     COMMAND ${CMAKE_LINKER} -r -o ${merged} ${library_objects}
-    COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=clf_* ${merged}
+    COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=clf_[a-z]* ${merged}
     DEPENDS ${library_objects} COMMAND_EXPAND_LISTS VERBATIM)
   add_library(clfuse_static STATIC ${merged})
   add_dependencies(clfuse_static clf_runtime_objects)

@@ -10,8 +10,9 @@ int fail(void) {
 }
 
 static int32_t read_graph(void *user, const char *name, const void **data, size_t *size) {
-    static const char graph[] = "{\"inputs\": [{\"name\": \"x\", \"shape\": [2]}], \"outputs\": [\"y\"],"
-                                " \"nodes\": [{\"op\": \"Relu\", \"inputs\": [\"x\"], \"outputs\": [\"y\"]}]}";
+    static const char graph[] =
+        "{\"inputs\": [{\"name\": \"x\", \"shape\": [2]}], \"outputs\": [\"y\"],"
+        " \"nodes\": [{\"op\": \"Relu\", \"inputs\": [\"x\"], \"outputs\": [\"y\"]}]}";
     (void)user;
     *data = graph;
     *size = sizeof graph - 1;
@@ -27,8 +28,9 @@ int main(void) {
     clf_tensor *input;
     const clf_tensor *output;
     if (clf_context_create(NULL, &context) || clf_model_load_with("relu.json", read_graph, NULL, &model) ||
-        clf_runner_create(context, model, NULL, &runner) || clf_tensor_wrap(CLF_F32, 1, shape, NULL, x, &input) ||
-        clf_runner_set_input(runner, "x", input) || clf_runner_run(runner) || clf_runner_output(runner, "y", &output))
+        clf_runner_create(context, model, NULL, &runner) ||
+        clf_tensor_wrap(CLF_F32, 1, shape, NULL, x, &input) || clf_runner_set_input(runner, "x", input) ||
+        clf_runner_run(runner) || clf_runner_output(runner, "y", &output))
         return fail();
     const float *y = (const float *)clf_tensor_data(output);
     int wrong = y[0] != 0 || y[1] != 2;
