@@ -25,7 +25,7 @@
     X(BATCH, "--batch", NULL, "N,...", NULL, "time each of these batch sizes") \
     X(PROFILE, "--profile", NULL, NULL, NULL, "time each kernel, against the device's measured roofline") \
     X(COLD, "--cold", NULL, NULL, NULL, "time a start with no cached binaries, and one with them") \
-    X(CHECK, "--check", NULL, "auto|unfused|reference|finite", NULL, "how answers are checked before timing") \
+    X(CHECK, "--check", NULL, "unfused|reference|none", NULL, "what answers are checked against (default: unfused)") \
     X(BASELINE, "--baseline", NULL, "FILE", NULL, "exit 1 if slower than these results, beyond the noise") \
     X(MERGE, "--merge", NULL, NULL, NULL, "compare saved results, given as operands; time nothing") \
     X(CSV, "--csv", NULL, NULL, NULL, "print the results as CSV") \

@@ -4,38 +4,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/table.h"
 #include "tools/cli/arguments.h"
 #include "tools/cli/terminal.h"
 
 enum { MOST_LABELS = 24, LINE_WIDTH = 100, INDENT = 13 };
-
-static void put_node(JsonWriter *out, const Model *model, const ModelNode *node) {
-    Arena *arena = out->text->arena;
-    json_open_object(out, NULL, JSON_ONE_LINE);
-    json_put_string(out, "label",
-                    node->name ? node->name : arena_format(arena, "%s#%d", node->op, node->position));
-    json_put_string(out, "op", node->op);
-    json_open_array(out, "from", JSON_ONE_LINE);
-    EACH(const int, input, node->inputs)
-        if (*input != NO_VALUE && model->values.items[*input].kind == VALUE_COMPUTED)
-            json_put_integer(out, NULL, model->values.items[*input].producer);
-    json_close_array(out);
-    json_close_object(out);
-}
-
-void put_explanation(JsonWriter *out, const Model *model, Json plan, Json unfused) {
-    static const char *const totals[] = {"launches", "distinct_kernels", "flops",
-                                         "bytes",    "weight_bytes",     "peak_bytes"};
-    copy_members(out, plan);
-    json_open_object(out, "unfused", JSON_ONE_LINE);
-    for (int i = 0; i < COUNT_OF(totals); i++)
-        copy_value(out, totals[i], json_get(unfused, totals[i]));
-    json_close_object(out);
-    json_open_array(out, "nodes", JSON_LINES);
-    EACH(const ModelNode, node, model->nodes)
-        put_node(out, model, node);
-    json_close_array(out);
-}
 
 /* ---- Text */
 

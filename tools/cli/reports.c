@@ -1,5 +1,6 @@
 #include "tools/cli/reports.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "graph_json/model.h"
@@ -20,6 +21,10 @@ const char *string_at(Json object, const char *key) {
 
 double real_at(Json object, const char *key) {
     return json_real(json_get(object, key));
+}
+
+double real_or_nan(Json object, const char *key) {
+    return has(object, key) ? real_at(object, key) : NAN;
 }
 
 int64_t integer_at(Json object, const char *key) {
@@ -73,9 +78,9 @@ void copy_value(JsonWriter *out, const char *key, Json value) {
     json_close_array(out);
 }
 
-void copy_members(JsonWriter *out, Json object) {
+void copy_members(JsonWriter *out, Json object, const char *except) {
     JSON_MEMBERS(member, object)
-        if (strcmp(json_key(member), "clfuse") != 0)
+        if (strcmp(json_key(member), "clfuse") != 0 && (!except || strcmp(json_key(member), except) != 0))
             copy_value(out, json_key(member), member);
 }
 

@@ -18,6 +18,9 @@ double real_at(Json object, const char *key);
 int64_t integer_at(Json object, const char *key);
 bool bool_at(Json object, const char *key);
 
+/* NAN if the member is missing or null. */
+double real_or_nan(Json object, const char *key);
+
 /* An array's items, for indexing. */
 typedef ARRAY(Json) JsonList;
 JsonList items_at(Arena *arena, Json object, const char *key);
@@ -31,9 +34,10 @@ JsonWriter open_report(Arena *arena);
 /* Closes it, and gives all of the text. */
 const char *close_report(JsonWriter *out);
 
-/* Copy a value, an array with a line for each item; or all of an object's members but its version. */
+/* Copy a value, an array with a line for each item; or all of an object's members but its version and
+ * the one called `except`, which may be NULL. */
 void copy_value(JsonWriter *out, const char *key, Json value);
-void copy_members(JsonWriter *out, Json object);
+void copy_members(JsonWriter *out, Json object, const char *except);
 
 /* The members "name", "dtype" and "shape". */
 void put_tensor_type(JsonWriter *out, const char *name, const Tensor *tensor);

@@ -291,3 +291,12 @@ Workload workload_create(Arena *arena, const Arguments *arguments, clf_model *mo
 Workload workload_load(Arena *arena, const Arguments *arguments, WorkloadRules rules) {
     return workload_create(arena, arguments, open_model(arena, arguments->operands.items[0], NULL), rules);
 }
+
+int64_t workload_batch(const Workload *workload) {
+    for (int i = 0; i < workload->model->inputs.count; i++) {
+        const Tensor *input = &workload->inputs[i];
+        if (input->shape.rank > 0 && input_value(workload->model, i)->declared->shape.dims[0] == UNKNOWN_DIM)
+            return input->shape.dims[0];
+    }
+    return 1;
+}

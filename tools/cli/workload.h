@@ -25,6 +25,9 @@ Workload workload_create(Arena *arena, const Arguments *arguments, clf_model *mo
 /* For the model that is the first operand. */
 Workload workload_load(Arena *arena, const Arguments *arguments, WorkloadRules rules);
 
+/* The extent of the first of the inputs' first axes that the model leaves open; 1 if it leaves none. */
+int64_t workload_batch(const Workload *workload);
+
 const Value *input_value(const Model *model, int input);
 
 /* The place in `names` of the NAME in "NAME=VALUE", or -1; sets `value`. Either part may hold a '='. */

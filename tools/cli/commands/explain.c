@@ -1,46 +1,20 @@
 #include <stdio.h>
-#include <string.h>
 
-#include "runtime/report.h"
-#include "runtime/target.h"
 #include "tools/cli/command.h"
+#include "tools/cli/explanation.h"
 #include "tools/cli/library.h"
 #include "tools/cli/page.h"
 #include "tools/cli/plan_views.h"
 #include "tools/cli/reports.h"
 #include "tools/cli/terminal.h"
 
-/* With no context, it plans for the target alone. */
-static Json make_plan(Arena *arena, clf_context *context, const Workload *workload,
-                      const clf_options *options, bool with_source) {
-    if (context) {
-        Arena *scratch = arena_child(arena);
-        Json plan = runner_report(arena, open_runner(scratch, context, workload, options),
-                                  with_source ? "source" : "plan");
-        arena_release(scratch);
-        return plan;
-    }
-    Options values = options_copy(arena, options);
-    DeviceFacts facts = target_facts(arena, values.target, NULL);
-    return parse_report(
-        arena, report_for_target(arena, workload->model, &values, &facts, workload->inputs, with_source));
-}
-
-static const char *explanation(Arena *arena, const Arguments *arguments, bool with_source) {
+static const char *explain_model(Arena *arena, const Arguments *arguments, bool with_source) {
     clf_options *options = open_options(arena, arguments);
     Workload workload = workload_load(arena, arguments, (WorkloadRules){0});
     bool needs_device = !option_text(arguments, OPT_TARGET) || option_text(arguments, OPT_DEVICE);
     clf_context *context = needs_device ? open_context(arena, options) : NULL;
-    Json plan = make_plan(arena, context, &workload, options, with_source), unfused = plan;
-    if (strcmp(string_at(plan, "fusion"), "none") != 0) {
-        must(clf_options_set(options, "fusion", "none"));
-        unfused = make_plan(arena, context, &workload, options, false);
-    }
-
-    JsonWriter out = open_report(arena);
-    json_put_string(&out, "device", context ? context_property(context, "name") : NULL);
-    put_explanation(&out, workload.model, plan, unfused);
-    return close_report(&out);
+    return explanation(arena, context, &workload, options,
+                       make_plan(arena, context, &workload, options, with_source));
 }
 
 static Exit explain(Arena *arena, const Arguments *arguments) {
@@ -50,7 +24,7 @@ static Exit explain(Arena *arena, const Arguments *arguments) {
     options_exclude(arguments, OPT_DOT, OPT_SOURCE);
     const char *page = option_text(arguments, OPT_HTML), *kernel = option_text(arguments, OPT_KERNEL);
     bool shows_source = option_text(arguments, OPT_SOURCE);
-    const char *text = explanation(arena, arguments, shows_source || page);
+    const char *text = explain_model(arena, arguments, shows_source || page);
     if (page)
         save_page(arena, page, text);
     if (option_text(arguments, OPT_JSON)) {
