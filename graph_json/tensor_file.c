@@ -11,7 +11,7 @@ Tensor tensor_parse(Arena *arena, const char *path, Bytes bytes) {
         return npy_read(arena, path, bytes);
     refuse_foreign_file(path, bytes);
 #if CLF_WITH_ONNX
-    return onnx_read_tensor(arena, path, bytes);
+    return onnx_read_tensor(arena, path, bytes, NULL);
 #else
     fail(STATUS_UNSUPPORTED, "%s: this is no .npy file, and this build cannot read ONNX tensors", path);
 #endif

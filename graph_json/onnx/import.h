@@ -7,6 +7,6 @@
 void onnx_read_model(ModelBuilder *builder, Bytes bytes);
 
 /* A file of one TensorProto, with the dtypes of tensor_load(). */
-Tensor onnx_read_tensor(Arena *arena, const char *path, Bytes bytes);
+Tensor onnx_read_tensor(Arena *arena, const char *path, Bytes bytes, const FileSource *source);
 
 #endif

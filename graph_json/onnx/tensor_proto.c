@@ -132,9 +132,10 @@ const Tensor *proto_tensor(ProtoReader *reader, const Clf__Onnx__Tensor *proto, 
     return arena_copy(reader->arena, &tensor, sizeof tensor);
 }
 
-Tensor onnx_read_tensor(Arena *arena, const char *path, Bytes bytes) {
+Tensor onnx_read_tensor(Arena *arena, const char *path, Bytes bytes, const FileSource *source) {
     Arena *scratch = arena_child(arena);
-    ProtoReader reader = {.arena = arena, .scratch = scratch, .path = path, .files = {.arena = scratch}};
+    ProtoReader reader = {
+        .arena = arena, .scratch = scratch, .path = path, .source = source, .files = {.arena = scratch}};
     const char *complaint = arena_format(scratch, "%s: neither a .npy file nor a readable ONNX tensor", path);
     const Clf__Onnx__Tensor *proto = wire_unpack(scratch, &clf__onnx__tensor__descriptor, bytes, complaint);
     if (!proto->has_data_type)

@@ -1,0 +1,4 @@
+Bej
+locationdj
+offset1j
+length2p
