@@ -161,7 +161,7 @@ static Tensor read_input(Binder *binder, const Value *input, const char *path) {
     Shape wanted = bound_shape(binder, declared);
     Bytes bytes = file_map(arena, path);
     Tensor tensor = is_image(bytes) ? image_tensor(arena, binder->arguments, path, bytes, input, &wanted)
-                                    : tensor_parse(arena, path, bytes, NULL);
+                                    : tensor_parse(arena, path, bytes);
     if (!fits(&tensor.shape, &wanted))
         fail(STATUS_BAD_INPUT, "%s: its shape is %s, but input \"%s\" of %s takes %s%s", path,
              shape_text(arena, &tensor.shape), input->name, binder->model->path,
