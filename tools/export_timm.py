@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Exports a pretrained timm classifier to ONNX, with its class names in the metadata.
 
-    pip install torch timm onnx
-    tools/export_timm.py resnet50.a1_in1k resnet50.onnx
+pip install torch timm onnx
+tools/export_timm.py resnet50.a1_in1k resnet50.onnx
 """
 
 import argparse
@@ -24,8 +24,12 @@ def class_names(model: torch.nn.Module) -> list[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("name", help="a model under huggingface.co/timm, such as resnet50.a1_in1k")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "name", help="a model under huggingface.co/timm, such as resnet50.a1_in1k"
+    )
     parser.add_argument("output", type=Path, help="the .onnx file to write")
     args = parser.parse_args()
 

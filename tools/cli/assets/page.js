@@ -29,12 +29,13 @@ function amount(x, unit = "") {
   return `${figures(x)} ${["", "k", "M", "G", "T", "P"][step]}${unit}`.trim();
 }
 
-// Rows of {label, value, text, note, unfused}, to one scale.
+// Rows of {label, value, text, note, unfused, look}, to one scale. `look` is attributes for the bar.
 function bars(rows) {
   const longest = most(rows.map((row) => row.value)) || 1;
   return html("div", { class: "bars" }, rows.map((row) => [
     html("span", { class: "faint" }, row.label),
-    html("div", { class: row.unfused ? "bar unfused" : "bar", style: `width:${(100 * row.value) / longest}%` }),
+    html("div", row.look ?? {},
+      html("div", { class: row.unfused ? "bar unfused" : "bar", style: `width:${(100 * row.value) / longest}%` })),
     html("span", {}, row.text),
     html("span", {}, row.note),
   ]));

@@ -1,7 +1,7 @@
 "use strict";
 // One plan: its graph, its kernels, and their place under the roofline.
 
-const BOX = { width: 168, height: 24, across: 184, down: 38, margin: 44 };
+const BOX = { width: 208, height: 24, across: 224, down: 38, margin: 44 };
 
 // Set by the latest planView(), which cannot scroll until it is on the page.
 let showChosenKernel = () => {};
@@ -59,7 +59,7 @@ function drawNode(node) {
     svg("rect", { x: left, y: node.y, width: BOX.width, height: BOX.height, rx: 6 }),
     svg("text", { x: left + 8, y: node.y + 16 }, op),
     svg("text", { x: left + BOX.width - 8, y: node.y + 16, "text-anchor": "end", class: "faint" },
-      shorten(node.label, Math.max(21 - op.length, 3))));
+      shorten(node.label, Math.max(28 - op.length, 3))));
   return node.element;
 }
 
@@ -155,6 +155,7 @@ function topKernels(plan, weights, format) {
   const top = [...plan.kernels].sort((a, b) => weights[b.index] - weights[a.index]).slice(0, 12);
   return bars(top.map((kernel) => ({
     label: kernelLink(kernel.index), value: weights[kernel.index], text: format(weights[kernel.index]),
+    look: ofKernel(kernel.index),
     note: faint(shorten(kernel.labels[0] ?? "", 24) + (kernel.labels.length > 1 ? ` +${kernel.labels.length - 1}` : "")),
   })));
 }

@@ -1,0 +1,45 @@
+#include "tests/cli/invoke.h"
+
+ARENA_TEST(a_target_needs_no_driver) {
+    Outcome outcome = invoke(arena, hide_drivers,
+                             WORDS(CLF_COMMAND, "explain", EXAMPLE("layer_norm"), "--dim", "tokens=64",
+                                   "--target", "gpu", "--json"));
+    Json plan = parse_report(arena, ended(outcome, EXIT_DONE)), unfused = json_get(plan, "unfused");
+    assert_string_equal(string_at(plan, "target"), "gpu");
+    assert_int_equal(integer_at(plan, "launches"), 1);
+    assert_int_equal(integer_at(unfused, "launches"), 10);
+    assert_true(real_at(plan, "bytes") < real_at(unfused, "bytes") / 3);
+}
+
+ARENA_TEST(every_kernel_and_reason_is_shown) {
+    Json plan = CLFUSE_JSON("explain", EXAMPLE("dense"), "--disable-rule", "epilogue");
+    const char *text = ended(CLFUSE("explain", EXAMPLE("dense"), "--disable-rule", "epilogue"), EXIT_DONE);
+    assert_true(json_count(json_get(plan, "edges")) > 0);
+    JSON_EACH(kernel, json_get(plan, "kernels"))
+        assert_holds(text, names_text(arena, json_get(kernel, "labels"), 3));
+    assert_holds(text, "not fused");
+    assert_holds(text, "memory traffic");
+    assert_null(strstr(text, "__kernel"));
+    assert_holds(ended(CLFUSE("explain", EXAMPLE("dense"), "--source", "--kernel", "0"), EXIT_DONE),
+                 "__kernel");
+    assert_bad_input("from 0 to 0", "explain", EXAMPLE("dense"), "--kernel", "1");
+}
+
+ARENA_TEST(names_stay_text) {
+    const char *model = write_file(arena, "m.json", AWKWARD_GRAPH);
+    const char *text = ended(CLFUSE("explain", model, "--source"), EXIT_DONE);
+    assert_holds(text, "\\x1b[31m\\x0a");
+    assert_null(strchr(text, '\033'));
+    const char *dot = ended(CLFUSE("explain", model, "--dot"), EXIT_DONE);
+    assert_holds(dot, "subgraph cluster_0");
+    assert_holds(dot, "[label=\"Relu\\n=</script><b id=\\\"intruder\\\">\\\\N&amp;lt;\\\\x1b[31m\\\\x0a\"]");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_target_needs_no_driver),
+        cmocka_unit_test(every_kernel_and_reason_is_shown),
+        cmocka_unit_test(names_stay_text),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
