@@ -62,7 +62,7 @@ static const int *settle(Arena *scratch, Json file, cJSON *item, const int *offs
     int place = 0;
     for (cJSON *child = item->child; child; child = child->next) {
         offsets = settle(scratch, file, child, offsets);
-        if (child->string && repeats_a_key(item, child, place++, &seen))
+        if (cJSON_IsObject(item) && repeats_a_key(item, child, place++, &seen))
             json_fail(with_item(file, child), "duplicate key \"%s\"", child->string);
     }
     return offsets;

@@ -26,10 +26,10 @@ typedef enum ValueKind { VALUE_INPUT, VALUE_CONSTANT, VALUE_COMPUTED } ValueKind
 typedef struct Value {
     const char *name;
     ValueKind kind;
-    const Tensor *constant;  /* VALUE_CONSTANT */
-    int producer;            /* VALUE_COMPUTED: its place in Model.nodes */
+    const Tensor *constant;   /* VALUE_CONSTANT */
+    int producer;             /* VALUE_COMPUTED: its place in Model.nodes */
     const Declared *declared; /* Inputs and declared outputs; else NULL. */
-    const char *unsupported; /* Why it cannot be used, such as a dtype that the format lacks; else NULL. */
+    const char *unsupported;  /* Why it cannot be used, such as a dtype that the format lacks; else NULL. */
 } Value;
 
 /* JSON cannot tell 1 from 1.0 or know an empty list's type, so numbers are offered both ways. */
@@ -48,9 +48,9 @@ typedef struct Attr {
 } Attr;
 
 typedef struct ModelNode {
-    const char *op;   /* Outside ONNX's default domain: "domain.Op". */
-    const char *name; /* NULL if it has none. */
-    int position;     /* Its place in the file, from 0. */
+    const char *op;             /* Outside ONNX's default domain: "domain.Op". */
+    const char *name;           /* NULL if it has none. */
+    int position;               /* Its place in the file, from 0. */
     ARRAY(int) inputs, outputs; /* Values; NO_VALUE for a skipped one. */
     ARRAY(Attr) attrs;
 } ModelNode;

@@ -6,7 +6,8 @@
 
 #include "base/arena.h"
 
-/* The first seven are the format's, numbered as the public clf_dtype is. F64 is for arithmetic on the host. */
+/* The first seven are the format's, numbered as the public clf_dtype is. F64 is for arithmetic on the host.
+ */
 typedef enum DType { F32, F16, I64, I32, I8, U8, BOOL, F64, DTYPE_COUNT } DType;
 
 const char *dtype_name(DType dtype); /* "f32" */

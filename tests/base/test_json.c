@@ -131,7 +131,7 @@ ARENA_TEST(near_misses_name_the_place_and_the_cause) {
         {"\"caf\xE9\"", "column 5: this is not UTF-8"},
         {" \n", "the file is empty"},
     };
-    for (int i = 0; i < COUNT_OF(cases); i++)
+    for (volatile int i = 0; i < COUNT_OF(cases); i++)
         assert_fails_with(STATUS_BAD_INPUT, cases[i][1], parse(arena, cases[i][0]));
     assert_fails_with(STATUS_BAD_INPUT, "not UTF-8", parse_bytes(arena, "[1]\0[2]", 7));
 }

@@ -58,7 +58,7 @@ static inline const Model *round_trip(Arena *arena, const Model *model) {
 /* Fails each allocation of a load in turn. */
 static inline void assert_survives_lack_of_memory(Bytes model, Bytes weights) {
     bool failed = true;
-    for (int turn = 1; failed; turn++) {
+    for (volatile int turn = 1; failed; turn++) {
         static Arena attempt;
         Status status;
         allocations_fail_at(turn);

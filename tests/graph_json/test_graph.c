@@ -114,7 +114,7 @@ ARENA_TEST(bad_constants_say_why) {
         {"'shape': [4294967296, 4294967296], 'data': []", "limit of 2^40"},
         {"'shape': [1, 1, 1, 1, 1, 1, 1, 1, 1], 'data': [1]", "limit of 8"},
     };
-    for (int i = 0; i < COUNT_OF(cases); i++)
+    for (volatile int i = 0; i < COUNT_OF(cases); i++)
         assert_fails_with(STATUS_BAD_INPUT, cases[i][1], constant(arena, cases[i][0]));
 }
 
@@ -136,7 +136,7 @@ ARENA_TEST(bad_nodes_say_why) {
          "cycle: node 0 (A) -> node 1 (B) -> node 2 (C) -> node 0 (A)"},
         {"{'op': 'Pad', 'inputs': [], 'outputs': ['y'], 'attrs': {'pads': [1, 'a']}}", "expected a number"},
     };
-    for (int i = 0; i < COUNT_OF(cases); i++)
+    for (volatile int i = 0; i < COUNT_OF(cases); i++)
         assert_fails_with(STATUS_BAD_INPUT, cases[i][1], load(arena, graph(arena, "", cases[i][0])));
     assert_fails_with(STATUS_UNSUPPORTED, "version 2",
                       load(arena, graph(arena, "'clfuse': 2, 'new': 1,", RELU)));
@@ -175,7 +175,7 @@ ARENA_TEST(weights_are_used_in_place_and_checked) {
 
 ARENA_TEST(weights_stay_within_the_folder) {
     static const char *const paths[] = {"../w", "a/../../w", "/w", "..\\\\w", "C:w", "\\\\\\\\host\\\\w", ""};
-    for (int i = 0; i < COUNT_OF(paths); i++)
+    for (volatile int i = 0; i < COUNT_OF(paths); i++)
         assert_fails_with(STATUS_BAD_INPUT, "within this file's folder",
                           load_with(arena,
                                     graph(arena, arena_format(arena, "'weights': '%s',", paths[i]), RELU),

@@ -158,7 +158,7 @@ ARENA_TEST(what_the_format_lacks_is_never_dropped) {
 
 ARENA_TEST(a_truncated_model_is_refused_wherever_it_ends) {
     Bytes file = model_of(arena, 1, node(arena, "Relu", "w"));
-    for (size_t size = 1; size < file.size; size++)
+    for (volatile size_t size = 1; size < file.size; size++)
         assert_fails_with(STATUS_BAD_INPUT, "truncated", load(arena, (Bytes){file.data, size}));
 }
 

@@ -68,7 +68,7 @@ ARENA_TEST(bad_npy_files_say_why) {
         {"'<c8'", "()", "'<c8' is not supported", STATUS_UNSUPPORTED},
         {"[('a', '<f8')]", "()", "structured", STATUS_UNSUPPORTED},
     };
-    for (int i = 0; i < COUNT_OF(cases); i++)
+    for (volatile int i = 0; i < COUNT_OF(cases); i++)
         assert_fails_with(
             cases[i].status, cases[i].message,
             parse(arena, npy(arena, cases[i].descr, "False", cases[i].shape, BYTES("1234567\xFF"))));
