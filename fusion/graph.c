@@ -50,6 +50,7 @@ static Prim *add(Graph *graph, const Prim *draft, Hash hash) {
     Prim *prim = arena_copy(graph->arena, draft, sizeof *draft);
     prim->id = graph->prims.count;
     prim->source = graph->source;
+    prim->value = -1;
     prim->hash = hash;
     PUSH(graph->arena, graph->prims, prim);
     table_put(&graph->interned, &hash, sizeof hash, prim);

@@ -77,6 +77,7 @@ struct Prim {
     };
     int id;     /* Its place in Graph.prims, which is after its inputs'. */
     int source; /* The model's node that first asked for it, or NO_SOURCE. */
+    int value;  /* The model's name for it, as a Value; negative if it has none. */
     bool known; /* It depends on no input, so the host can evaluate it. */
     Hash hash;  /* Stands for its value: equal for equal prims of one model, across graphs. */
 };

@@ -6,8 +6,14 @@
 #include "graph_json/model.h"
 #include "runtime/options.h"
 
-/* Plans with no device. `inputs` has a tensor for each of the model's; data is read only if it decides a shape. */
-const char *report_for_target(Arena *arena, const Model *model, const Options *options, const DeviceFacts *facts,
-                              const Tensor *inputs, bool with_source);
+/* Plans with no device. `inputs` has a tensor for each of the model's; data is read only if it decides a
+ * shape. */
+const char *report_for_target(Arena *arena, const Model *model, const Options *options,
+                              const DeviceFacts *facts, const Tensor *inputs, bool with_source);
+
+const char *report_plan(Arena *arena, clf_runner *runner, bool with_source);
+
+/* Runs once, and gives each command's time. */
+const char *report_profile(Arena *arena, clf_runner *runner);
 
 #endif

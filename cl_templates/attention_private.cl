@@ -1,0 +1,100 @@
+/* Attention by one work-item, over a CHUNK of keys at a time with a running maximum and sum. The lanes lie along
+ * the queries, so the softmax needs nothing across lanes, and keys and values are read as they lie. TILE_ROWS
+ * keys, or columns of values, share the registers. */
+
+#define Queries VECTOR(float, QUERY_LANES)
+#define AT_ONCE (QUERY_LANES * TILE_VECTORS)
+#define COLUMN_ROOM ((COLUMNS + TILE_ROWS - 1) / TILE_ROWS * TILE_ROWS)
+#define EACH_QUERY_VECTOR UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
+
+HOOK void STAGE(score_keys)(ARGS, Queries (*scores)[TILE_VECTORS], const Queries (*q)[TILE_VECTORS], int outer, int head, int key) {
+    Queries sums[TILE_ROWS][TILE_VECTORS];
+    UNROLLED for (int i = 0; i < TILE_ROWS; i++)
+        EACH_QUERY_VECTOR sums[i][v] = (Queries)0.0f;
+    ROLLED for (int d = 0; d < DEPTH; d++) {
+        UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
+            const float k = STAGE(key)(PASS, outer, head, min(key + i, KEYS - 1), d);
+            EACH_QUERY_VECTOR sums[i][v] += k * q[d][v];
+        }
+    }
+    UNROLLED for (int i = 0; i < TILE_ROWS; i++)
+        EACH_QUERY_VECTOR scores[i][v] = sums[i][v];
+}
+
+HOOK void STAGE(mix_values)(ARGS, Queries (*mixed)[TILE_VECTORS], const Queries (*weights)[TILE_VECTORS], const Queries *fade,
+                            int outer, int head, int key, int keys, int column) {
+    Queries sums[TILE_ROWS][TILE_VECTORS];
+    UNROLLED for (int i = 0; i < TILE_ROWS; i++)
+        EACH_QUERY_VECTOR sums[i][v] = key ? mixed[i][v] * fade[v] : (Queries)0.0f;
+    ROLLED for (int k = 0; k < keys; k++) {
+        UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
+            const int at = COLUMNS % TILE_ROWS ? min(column + i, COLUMNS - 1) : column + i;
+            const float value = STAGE(value)(PASS, outer, head, key + k, at);
+            EACH_QUERY_VECTOR sums[i][v] += value * weights[k][v];
+        }
+    }
+    UNROLLED for (int i = 0; i < TILE_ROWS; i++)
+        EACH_QUERY_VECTOR mixed[i][v] = sums[i][v];
+}
+
+/* For `count` queries of one sequence. A vector that would pass the sequence's end moves back. */
+HOOK void STAGE(attend)(ARGS, int outer, int head, int query, int count) {
+    Queries q[DEPTH][TILE_VECTORS], scores[CHUNK][TILE_VECTORS], mixed[COLUMN_ROOM][TILE_VECTORS];
+    Queries peak[TILE_VECTORS], total[TILE_VECTORS], fade[TILE_VECTORS];
+    int start[TILE_VECTORS];
+    EACH_QUERY_VECTOR {
+        start[v] = min(query + v * QUERY_LANES, QUERIES - QUERY_LANES);
+        peak[v] = (Queries)(-INFINITY);
+        total[v] = (Queries)0.0f;
+    }
+    ROLLED for (int i = 0; i < AT_ONCE; i++) {
+        const int row = outer * QUERIES + clamp(start[i / QUERY_LANES] + i % QUERY_LANES, query, query + count - 1);
+        for (int d = 0; d < DEPTH; d++)
+            ((float *)q)[d * AT_ONCE + i] = STAGE(query)(PASS, head, row, d);
+    }
+
+    ROLLED for (int key = 0; key < KEYS; key += CHUNK) {
+        const int keys = min(CHUNK, KEYS - key);
+        ROLLED for (int k = 0; k < keys; k += TILE_ROWS)
+            STAGE(score_keys)(PASS, scores + k, q, outer, head, key + k);
+        ROLLED for (int v = 0; v < TILE_VECTORS; v++) {
+            Queries highest = peak[v], sum = (Queries)0.0f;
+            ROLLED for (int k = 0; k < keys; k++) {
+                scores[k][v] = STAGE(score)(PASS, outer, head, start[v], key + k, scores[k][v]);
+                highest = scores[k][v] > highest ? scores[k][v] : highest;
+            }
+            const Queries shift = highest == -INFINITY ? (Queries)0.0f : highest; /* All is masked so far. */
+            ROLLED for (int k = 0; k < keys; k++)
+                sum += scores[k][v] = EXP(scores[k][v] - shift);
+            fade[v] = EXP(peak[v] - shift);
+            total[v] = total[v] * fade[v] + sum;
+            peak[v] = highest;
+        }
+        ROLLED for (int column = 0; column < COLUMNS; column += TILE_ROWS)
+            STAGE(mix_values)(PASS, mixed + column, scores, fade, outer, head, key, keys, column);
+    }
+
+    ROLLED for (int n = 0; n < count; n++) {
+        const int i = n / QUERY_LANES * QUERY_LANES + query + n - start[n / QUERY_LANES];
+        const float sum = ((float *)total)[i];
+        ROLLED for (int vector = 0; vector < VECTORS; vector++) {
+            float lanes[LANES];
+            UNROLLED for (int lane = 0; lane < LANES; lane++)
+                lanes[lane] = ((float *)mixed)[(COLUMN_OF(vector) + lane) * AT_ONCE + i];
+            const Vector result = NAN_TO_ZERO && !(sum > 0.0f) ? (Vector)0.0f : LOAD(LANES, lanes) / sum;
+            STAGE(store)(PASS, head, outer * QUERIES + query + n, COLUMN_OF(vector), result);
+        }
+    }
+}
+
+static void STAGE(run)(ARGS, TILE) {
+    for (int row = first, count; row < end; row += count) {
+        count = min(min(end - row, QUERIES - row % QUERIES), AT_ONCE);
+        STAGE(attend)(PASS, row / QUERIES, part, row % QUERIES, count);
+    }
+}
+
+#undef Queries
+#undef AT_ONCE
+#undef COLUMN_ROOM
+#undef EACH_QUERY_VECTOR

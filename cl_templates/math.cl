@@ -1,0 +1,65 @@
+/* Functions for every width of vector, as name_floatN. The built-in exp, tanh and erf are several times slower
+ * on CPU drivers. Their stand-ins keep NaN and infinities, and have a relative error below 5e-7; exp and sigmoid
+ * give 0 for results below 1.2e-38. The coefficients are near-minimax fits. */
+
+#define DEFINE_REAL_FUNCTIONS(N) \
+    /* e^x = 2^n e^r, with n = x / ln 2 rounded by a constant that leaves no room for a fraction. */ \
+    HOOK float##N fast_exp_float##N(float##N x) { \
+        const float##N within = x > 89.0f ? (float##N)89.0f : x < -87.33f ? (float##N)0.0f : x; \
+        const int##N n = as_int##N(within * 1.44269504f + 12582912.0f) - 0x4B400000; \
+        const float##N whole = convert_float##N(n); \
+        const float##N r = within - whole * 0.693359375f + whole * 2.12194440e-4f; \
+        const float##N tail = (((0.00137513888f * r + 0.00836892705f) * r + 0.0416695364f) * r + 0.166665182f) * r + 0.499999881f; \
+        const float##N power = (tail * (r * r) + r + 1.0f) * as_float##N(((n >> 1) + 127) << 23); \
+        return x < -87.33f ? (float##N)0.0f : power * as_float##N((n - (n >> 1) + 127) << 23); \
+    } \
+    HOOK float##N fast_sigmoid_float##N(float##N x) { \
+        return 1.0f / (1.0f + fast_exp_float##N(-x)); \
+    } \
+    /* An odd function that levels off at 1: `ratio` up to `limit`, and never past 1. */ \
+    HOOK float##N level_off_float##N(float##N x, float##N ratio, float limit) { \
+        return x > limit || ratio > 1.0f ? (float##N)1.0f : ratio; \
+    } \
+    HOOK float##N fast_tanh_float##N(float##N x) { \
+        const float##N size = fabs(x), t = x * x; \
+        const float##N p = (((1.33547164e-8f * t + 2.06091263e-5f) * t + 0.00349559099f) * t + 0.133810282f) * t + 1.0f; \
+        const float##N q = (((7.77658215e-7f * t + 0.00032856394f) * t + 0.0258769933f) * t + 0.467143446f) * t + 1.0f; \
+        return copysign(level_off_float##N(size, size * p / q, 9.0f), x); \
+    } \
+    HOOK float##N fast_erf_float##N(float##N x) { \
+        const float##N size = fabs(x), t = x * x; \
+        const float##N p = ((((2.05008723e-6f * t + 0.000284883135f) * t + 0.00376562867f) * t + 0.0527487621f) * t + 0.190406725f) * t + 1.12837911f; \
+        const float##N q = ((((3.80917372e-5f * t + 0.00116253865f) * t + 0.0149692399f) * t + 0.114109218f) * t + 0.502076328f) * t + 1.0f; \
+        return copysign(level_off_float##N(size, size * p / q, 3.92f), x); \
+    }
+
+/* By squaring, wrapping as the other integer operations do. */
+#define DEFINE_POWER(T, bits) \
+    HOOK T power_##T(T base, T exponent) { \
+        u##T result = 1, factor = as_u##T(base); \
+        for (int bit = 0; bit < bits - 1; bit++, factor *= factor) \
+            result *= (exponent >> bit & (T)1) != 0 ? factor : (u##T)1; \
+        return exponent < 0 && base != 1 && base != -1 ? (T)0 : as_##T(result); \
+    }
+
+#define as_int1 as_int
+#define as_float1 as_float
+#define convert_float1 convert_float
+DEFINE_REAL_FUNCTIONS(1)
+DEFINE_REAL_FUNCTIONS(2)
+DEFINE_REAL_FUNCTIONS(4)
+DEFINE_REAL_FUNCTIONS(8)
+DEFINE_REAL_FUNCTIONS(16)
+
+DEFINE_POWER(int, 32)
+DEFINE_POWER(int2, 32)
+DEFINE_POWER(int4, 32)
+DEFINE_POWER(int8, 32)
+DEFINE_POWER(int16, 32)
+#if HAS_INT64
+DEFINE_POWER(long, 64)
+DEFINE_POWER(long2, 64)
+DEFINE_POWER(long4, 64)
+DEFINE_POWER(long8, 64)
+DEFINE_POWER(long16, 64)
+#endif

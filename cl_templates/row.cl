@@ -1,0 +1,79 @@
+/* LEVELS reductions along each row, each of which may use those before; then the row's elements. A TEAM of
+ * workers shares a row, and the lanes lie along it. */
+
+/* One worker's share of a level. Adding up short runs first keeps a long sum accurate. */
+HOOK Vector STAGE(gather)(ARGS, int level, int row, int mate, const TYPE *sums) {
+    Vector total = STAGE(identity)(PASS, level);
+    for (int start = mate; start < VECTORS - OVERLAPS; start += 256 * TEAM) {
+        Vector run = STAGE(identity)(PASS, level);
+        ROLLED for (int vector = start; vector < min(start + 256 * TEAM, VECTORS - OVERLAPS); vector += TEAM)
+            run = STAGE(accumulate)(PASS, level, run, row, vector * LANES, sums);
+        total = STAGE(combine)(PASS, level, total, run);
+    }
+#if OVERLAPS /* Only with a team of one. */
+    TYPE last[2 * LANES]; /* The lanes that were not counted yet, and the identity after them. */
+    const Vector identity = STAGE(identity)(PASS, level);
+    STORE(LANES, STAGE(accumulate)(PASS, level, identity, row, COLUMNS - LANES, sums), last);
+    STORE(LANES, identity, last + LANES);
+    total = STAGE(combine)(PASS, level, total, LOAD(LANES, last + VECTORS * LANES - COLUMNS));
+#endif
+    return total;
+}
+
+HOOK TYPE STAGE(first_lane)(Vector x) {
+#if LANES > 1
+    return x.s0;
+#else
+    return x;
+#endif
+}
+
+/* Each round combines neighbouring lanes, and leaves the results in the lower half. */
+HOOK TYPE STAGE(combine_lanes)(ARGS, int level, Vector x) {
+#if LANES > 1
+    UNROLLED for (int left = LANES; left > 1; left /= 2)
+        x = STAGE(combine)(PASS, level, (Vector)(x.even, x.even), (Vector)(x.odd, x.odd));
+#endif
+    return STAGE(first_lane)(x);
+}
+
+#if TEAM > 1
+/* Combines up to 16 of a team's values, `step` workers apart. All of those workers get the same result. */
+HOOK TYPE STAGE(combine_team)(ARGS, int level, TYPE own, int worker, int step, __local TYPE *shared) {
+    const int count = min(16, TEAM / step), start = worker / (count * step) * (count * step) + worker % step;
+    shared[worker] = own;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    Vector total = (Vector)shared[start];
+    for (int i = 1; i < count; i++)
+        total = STAGE(combine)(PASS, level, total, (Vector)shared[start + i * step]);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return STAGE(first_lane)(total);
+}
+#endif
+
+static void STAGE(run)(ARGS, TILE) {
+    const int mate = worker % TEAM;
+    for (int base = first; base < end; base += WORKERS / TEAM) {
+        /* A team past the end repeats the last row, as all must reach the barriers. */
+        const int row = min(base + worker / TEAM, end - 1);
+        TYPE sums[LEVELS];
+        UNROLLED for (int level = 0; level < LEVELS; level++) {
+            TYPE sum = STAGE(combine_lanes)(PASS, level, STAGE(gather)(PASS, level, row, mate, sums));
+#if TEAM > 1
+            sum = STAGE(combine_team)(PASS, level, sum, worker, 1, (__local TYPE *)scratch);
+#endif
+#if TEAM > 16
+            sum = STAGE(combine_team)(PASS, level, sum, worker, 16, (__local TYPE *)scratch);
+#endif
+            sums[level] = sum;
+        }
+        if (base + worker / TEAM < end) {
+            if (mate == 0)
+                STAGE(store_sums)(PASS, row, sums);
+#if STORES_ELEMENTS
+            ROLLED for (int vector = mate; vector < VECTORS; vector += TEAM)
+                STAGE(store)(PASS, row, COLUMN_OF(vector), sums);
+#endif
+        }
+    }
+}

@@ -1,0 +1,119 @@
+/* A 3x3 convolution in patches of PATCH x PATCH outputs, by one work-item. Its rows are patches. It transforms
+ * their inputs, multiplies them by the transformed weights at each of SIDE x SIDE points, and transforms back. */
+
+#define SIDE (PATCH + 2)
+#define ACROSS ((WIDTH + PATCH - 1) / PATCH)
+#define DOWN ((HEIGHT + PATCH - 1) / PATCH)
+#define PLANE (ROW_ROOM * DEPTH + 16) /* The odd length keeps the points out of each other's cache sets. */
+#define SUMS_PLANE (ROW_ROOM * TILE_VECTORS + 1)
+#define Left VECTOR(float, LEFT_LANES)
+
+HOOK void STAGE(transform_in)(Left *d) {
+#if PATCH == 2
+    const Left d0 = d[0], d1 = d[1], d2 = d[2], d3 = d[3];
+    d[0] = d0 - d2, d[1] = d1 + d2, d[2] = d2 - d1, d[3] = d1 - d3;
+#else
+    const Left even4 = d[4] - 4.0f * d[2], odd4 = d[3] - 4.0f * d[1], even1 = d[4] - d[2], odd1 = d[3] - d[1];
+    d[0] = 4.0f * (d[0] - d[2]) + even1;
+    d[5] = d[5] - d[3] - 4.0f * odd1;
+    d[1] = even4 + odd4, d[2] = even4 - odd4;
+    d[3] = even1 + 2.0f * odd1, d[4] = even1 - 2.0f * odd1;
+#endif
+}
+
+HOOK void STAGE(transform_out)(const Vector *m, int stride, Vector *y, int y_stride) {
+    const Vector sum = m[stride] + m[2 * stride], difference = m[stride] - m[2 * stride];
+#if PATCH == 2
+    y[0] = m[0] + sum;
+    y[y_stride] = difference - m[3 * stride];
+#else
+    const Vector outer_sum = m[3 * stride] + m[4 * stride], outer_difference = m[3 * stride] - m[4 * stride];
+    y[0] = m[0] + sum + outer_sum;
+    y[y_stride] = difference + 2.0f * outer_difference;
+    y[2 * y_stride] = sum + 4.0f * outer_sum;
+    y[3 * y_stride] = difference + 8.0f * outer_difference + m[5 * stride];
+#endif
+}
+
+/* Inputs past the padding reach only outputs past the edge, so the last will do for them. */
+HOOK void STAGE(read_patch)(ARGS, float *to, int patch, int depth) {
+    const int image = patch / (DOWN * ACROSS), top = patch / ACROSS % DOWN * PATCH, side = patch % ACROSS * PATCH;
+    Left across[SIDE][SIDE], d[SIDE];
+    ROLLED for (int y = 0; y < SIDE; y++) {
+        UNROLLED for (int x = 0; x < SIDE; x++)
+            d[x] = STAGE(left)(PASS, image, min(top + y, HEIGHT + 1), min(side + x, WIDTH + 1), depth);
+        STAGE(transform_in)(d);
+        UNROLLED for (int x = 0; x < SIDE; x++)
+            across[x][y] = d[x];
+    }
+    ROLLED for (int x = 0; x < SIDE; x++) {
+        UNROLLED for (int y = 0; y < SIDE; y++)
+            d[y] = across[x][y];
+        STAGE(transform_in)(d);
+        UNROLLED for (int y = 0; y < SIDE; y++)
+            STORE(LEFT_LANES, d[y], to + (y * SIDE + x) * PLANE);
+    }
+}
+
+HOOK void STAGE(write_patch)(ARGS, const Vector *sums, int patch, int column) {
+    const int image = patch / (DOWN * ACROSS), top = patch / ACROSS % DOWN * PATCH, side = patch % ACROSS * PATCH;
+    Vector down[PATCH][SIDE], result[PATCH];
+    ROLLED for (int x = 0; x < SIDE; x++)
+        STAGE(transform_out)(sums + x * SUMS_PLANE, SIDE * SUMS_PLANE, &down[0][x], SIDE);
+    ROLLED for (int y = 0; y < min(PATCH, HEIGHT - top); y++) {
+        STAGE(transform_out)(down[y], 1, result, 1);
+        UNROLLED for (int x = 0; x < PATCH; x++)
+            if (WIDTH % PATCH == 0 || side + x < WIDTH)
+                STAGE(store)(PASS, image, top + y, side + x, column, result[x]);
+    }
+}
+
+HOOK void STAGE(multiply)(ARGS, Vector *to, const float *left, int tile, int point, int ahead) {
+    Vector sums[TILE_ROWS][TILE_VECTORS];
+    UNROLLED for (int i = 0; i < TILE_ROWS; i++)
+        UNROLLED for (int j = 0; j < TILE_VECTORS; j++)
+            sums[i][j] = (Vector)0.0f;
+    ROLLED for (int k = 0; k < DEPTH; k++) {
+        Vector b[TILE_VECTORS];
+        UNROLLED for (int line = 0; line < AHEAD; line += 16)
+            STAGE(announce)(PASS, ahead + k * AHEAD + line);
+        UNROLLED for (int j = 0; j < TILE_VECTORS; j++)
+            b[j] = STAGE(right)(PASS, tile, point * DEPTH + k, j * LANES);
+        UNROLLED for (int i = 0; i < TILE_ROWS; i++)
+            UNROLLED for (int j = 0; j < TILE_VECTORS; j++)
+                sums[i][j] += left[i * DEPTH + k] * b[j];
+    }
+    UNROLLED for (int i = 0; i < TILE_ROWS; i++)
+        UNROLLED for (int j = 0; j < TILE_VECTORS; j++)
+            to[i * TILE_VECTORS + j] = sums[i][j];
+}
+
+static void STAGE(run)(ARGS, TILE) {
+    const int patches = end - first, row_tiles = (patches + TILE_ROWS - 1) / TILE_ROWS;
+    float inputs[SIDE * SIDE * PLANE] ALIGNED;
+    Vector sums[SIDE * SIDE * SUMS_PLANE];
+    ROLLED for (int i = 0; i < row_tiles * TILE_ROWS; i++) {
+        ROLLED for (int k = 0; k < DEPTH; k += LEFT_LANES) {
+            const int depth = min(k, DEPTH - LEFT_LANES);
+            STAGE(read_patch)(PASS, inputs + i * DEPTH + depth, min(first + i, end - 1), depth);
+        }
+    }
+    ROLLED for (int tile = part * PART_TILES; tile < (part + 1) * PART_TILES && tile * TILE_VECTORS < VECTORS; tile++) {
+        ROLLED for (int point = 0; point < SIDE * SIDE; point++) {
+            const int next = (tile * SIDE * SIDE + point + 1) * DEPTH * TILE_VECTORS * LANES;
+            ROLLED for (int i = 0; i < row_tiles; i++)
+                STAGE(multiply)(PASS, sums + point * SUMS_PLANE + i * TILE_ROWS * TILE_VECTORS,
+                                inputs + point * PLANE + i * TILE_ROWS * DEPTH, tile, point, next + i * DEPTH * AHEAD);
+        }
+        ROLLED for (int i = 0; i < patches; i++)
+            ROLLED for (int j = 0; j < min(TILE_VECTORS, VECTORS - tile * TILE_VECTORS); j++)
+                STAGE(write_patch)(PASS, sums + i * TILE_VECTORS + j, first + i, COLUMN_OF(tile * TILE_VECTORS + j));
+    }
+}
+
+#undef SIDE
+#undef ACROSS
+#undef DOWN
+#undef PLANE
+#undef SUMS_PLANE
+#undef Left

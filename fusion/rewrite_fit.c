@@ -1,0 +1,107 @@
+/* Rewrites that fit a graph to the templates and to the device. */
+#include <string.h>
+
+#include "fusion/graph_intern.h"
+#include "fusion/rewrite.h"
+
+enum {
+    LONG_ROW = 1 << 15,    /* Elements that one owner should not reduce alone while others idle, */
+    LONG_COLUMN = 1 << 10, /* and the same where each lane walks a reduction of its own. */
+};
+
+static Prim *insert_unit_axes(Graph *graph, Prim *x, int at, int count) {
+    Shape shape = x->shape;
+    memmove(shape.dims + at + count, shape.dims + at, (size_t)(shape.rank - at) * sizeof(int64_t));
+    for (int i = 0; i < count; i++)
+        shape.dims[at + i] = 1;
+    shape.rank += count;
+    return build_reshape(graph, x, &shape);
+}
+
+/* With hardly any columns there is no register tile to be had, as in a depthwise convolution or a product
+ * with a vector. A reduction is then free to lay its lanes along any axis. It also serves integers. */
+Prim *rewrite_thin_contraction(Rewriter *rewriter, Prim *prim) {
+    if (prim->kind != PRIM_CONTRACT)
+        return NULL;
+    Graph *graph = rewriter->graph;
+    Contraction axes = prim->contraction;
+    int kept = axes.batch + axes.rows;
+    int64_t columns = shape_span(&prim->shape, kept, axes.columns);
+    bool is_grouped = prim->inputs[0]->kind == PRIM_WINDOW && shape_span(&prim->shape, 0, axes.batch) > 1;
+    if (dtype_is_float(prim->dtype) && columns > (is_grouped ? 3 : 1))
+        return NULL;
+    require_rank(prim->shape.rank + axes.depth);
+    Prim *a = insert_unit_axes(graph, prim->inputs[0], kept + axes.depth, axes.columns);
+    Prim *b = insert_unit_axes(graph, prim->inputs[1], axes.batch, axes.rows);
+    Prim *sums = build_reduce(graph, OP_ADD, build_binary(graph, OP_MUL, a, b), axes_run(kept, axes.depth));
+    return build_reshape(graph, sums, &prim->shape);
+}
+
+static Prim *view_operands(Rewriter *rewriter, Prim *prim, Prim *const *views, int view_count, int depth) {
+    if (prim->kind != PRIM_MAP || note_of(rewriter, prim)->folded || depth == MAX_VIEWS)
+        return apply_views(rewriter->graph, prim, views, view_count);
+    Prim *operands[3], draft;
+    for (int i = 0; i < prim->input_count; i++)
+        operands[i] = view_operands(rewriter, prim->inputs[i], views, view_count, depth + 1);
+    prim_draft(&draft, PRIM_MAP, prim->dtype, &views[0]->shape);
+    draft.op = prim->op;
+    return prim_intern(rewriter->graph, &draft, operands, prim->input_count);
+}
+
+/* Moves a weight's views under its dequantisation, so that the 8-bit values themselves can be packed. */
+Prim *rewrite_quantised_weights(Rewriter *rewriter, Prim *prim) {
+    if (prim->kind != PRIM_CONTRACT || !prim->inputs[1]->known || note_of(rewriter, prim->inputs[1])->folded)
+        return NULL;
+    Prim *views[MAX_VIEWS];
+    int count;
+    Prim *weights = peel_views(prim->inputs[1], views, &count);
+    if (!count)
+        return NULL;
+    return build_like(rewriter->graph, prim,
+                      (Prim *[]){prim->inputs[0], view_operands(rewriter, weights, views, count, 0)});
+}
+
+/* How many pieces would keep the device busy. */
+static int64_t pieces_wanted(const Planner *planner, const Prim *reduce, int64_t extent) {
+    const Schedule *schedule = planner->schedule;
+    const Shape *space = &reduce->inputs[0]->shape;
+    int last = space->rank - 1;
+    while (space->dims[last] == 1)
+        last--;
+    bool along_rows = reduce->reduce.axes & AXIS(last);
+    int64_t owners =
+        along_rows ? reduce->count : ceil_div(reduce->count, (int64_t)schedule->lanes * schedule->workers);
+    int64_t length = reduce->inputs[0]->count / reduce->count, least = along_rows ? LONG_ROW : LONG_COLUMN;
+    if (owners >= planner->options->device.compute_units * schedule->owners_at_once || length < 2 * least)
+        return 1;
+    return floor_power_of_two(min64(min64(schedule->tiles_wanted / owners, 8 * length / least), extent / 2));
+}
+
+Prim *rewrite_long_reduction(Rewriter *rewriter, Prim *prim) {
+    Graph *graph = rewriter->graph;
+    if (prim->kind != PRIM_REDUCE || prim->shape.rank == MAX_RANK ||
+        rewriter->planner->options->level == LEVEL_MAX)
+        return NULL;
+    Prim *x = prim->inputs[0];
+    Axes axes = prim->reduce.axes;
+    int axis = -1;
+    for (int i = 0; i < x->shape.rank; i++)
+        if (axes & AXIS(i) && (axis < 0 || x->shape.dims[i] > x->shape.dims[axis]))
+            axis = i;
+    int64_t extent = x->shape.dims[axis], pieces = pieces_wanted(rewriter->planner, prim, extent);
+    if (pieces < 2)
+        return NULL;
+    int64_t length = ceil_div(extent, pieces), before[MAX_RANK] = {0}, after[MAX_RANK] = {0};
+    length = length > 64 ? round_up(length, 16) : length; /* Whole vectors. */
+    pieces = ceil_div(extent, length);
+    after[axis] = pieces * length - extent;
+    x = build_pad(graph, x, before, after, build_identity(graph, prim->reduce.op, x->dtype));
+    Shape shape = x->shape;
+    memmove(shape.dims + axis + 1, shape.dims + axis, (size_t)(shape.rank++ - axis) * sizeof(int64_t));
+    shape.dims[axis] = pieces;
+    shape.dims[axis + 1] = length;
+    Axes within = (axes & axes_run(0, axis)) | (axes & ~axes_run(0, axis)) << 1;
+    Prim *partial = build_reduce(graph, prim->reduce.op, build_reshape(graph, x, &shape), within);
+    note_of(rewriter, partial)->rules |= RULE_BIT(RULE_SPLIT);
+    return build_reshape(graph, build_reduce(graph, prim->reduce.op, partial, AXIS(axis)), &prim->shape);
+}

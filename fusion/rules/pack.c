@@ -1,0 +1,84 @@
+/* Pack: chains that do not depend on each other share a launch, each taking a range of its tiles. */
+#include "fusion/schedule/schedule.h"
+
+enum {
+    MAX_CHAINS = 32,
+    MAX_KERNEL_SIZE = 4 * MAX_STAGE_SIZE,
+    SEARCH_WIDTH = 16, /* Kernels that a chain tries, so that planning stays linear. */
+    SMALL_CHAIN = 6,   /* Launches that a chain may be worth and still gain from sharing one. */
+};
+
+static Argument *find_argument(const Kernel *kernel, const Buffer *buffer) {
+    EACH(Argument, argument, kernel->arguments)
+        if (argument->buffer == buffer)
+            return argument;
+    return NULL;
+}
+
+static int chain_size(const Chain *chain) {
+    int size = 0;
+    EACH(Stage *, stage, chain->stages)
+        size += (*stage)->size + 16;
+    return size;
+}
+
+/* Long chains that fill the device gain nothing, and alone their kernels are more often alike. */
+static bool gains_from_sharing(const Planner *planner, const Chain *chain) {
+    if (chain->stages.items[0]->family == STAGE_LIBRARY)
+        return false;
+    return planner->options->level == LEVEL_MAX || chain_tiles(chain) < concurrency(planner) ||
+           chain->seconds < SMALL_CHAIN * planner->options->device.launch_seconds;
+}
+
+static bool has_room(const Planner *planner, const Kernel *kernel, const Chain *chain) {
+    int arguments = kernel->arguments.count, size = chain_size(chain);
+    if (kernel->chains.count == MAX_CHAINS ||
+        kernel->chains.items[0]->stages.items[0]->family == STAGE_LIBRARY)
+        return false;
+    EACH(Buffer *, buffer, chain->buffers)
+        arguments += !find_argument(kernel, *buffer);
+    EACH(Chain *, other, kernel->chains)
+        size += chain_size(*other);
+    return arguments <= planner->argument_limit && size <= MAX_KERNEL_SIZE;
+}
+
+static Kernel *find_kernel(const Planner *planner, const Chain *chain) {
+    if (!rule_enabled(planner, RULE_PACK) || !gains_from_sharing(planner, chain))
+        return NULL;
+    int first = 0, count = planner->plan->kernels.count;
+    EACH(Stage *, stage, chain->stages)
+        EACH(Stage *, earlier, (*stage)->after)
+            if ((*earlier)->host->chain != chain)
+                first = (int)max64(first, (*earlier)->host->chain->kernel->id + 1);
+    for (int id = (int)max64(first, count - SEARCH_WIDTH); id < count; id++) {
+        Kernel *kernel = planner->plan->kernels.items[id];
+        if (gains_from_sharing(planner, kernel->chains.items[0]) && has_room(planner, kernel, chain))
+            return kernel;
+    }
+    return NULL;
+}
+
+static void add_chain(Planner *planner, Kernel *kernel, Chain *chain) {
+    chain->kernel = kernel;
+    PUSH(planner->arena, kernel->chains, chain);
+    EACH(Buffer *, buffer, chain->buffers)
+        if (!find_argument(kernel, *buffer))
+            PUSH(planner->arena, kernel->arguments, (Argument){*buffer});
+    EACH(Stage *, stage, chain->stages)
+        EACH(Use, use, (*stage)->uses)
+            if (use->writes && use->buffer->kind != BUFFER_PANEL)
+                find_argument(kernel, use->buffer)->written = true;
+}
+
+void pack_chains(Planner *planner) {
+    Plan *plan = planner->plan;
+    EACH(Chain *, chain, planner->chains) {
+        Kernel *kernel = find_kernel(planner, *chain);
+        if (!kernel) {
+            kernel = NEW(planner->arena, Kernel);
+            kernel->id = plan->kernels.count;
+            PUSH(planner->arena, plan->kernels, kernel);
+        }
+        add_chain(planner, kernel, *chain);
+    }
+}

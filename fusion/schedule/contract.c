@@ -1,0 +1,287 @@
+/* The contraction family: matrix products, and convolutions as products over a window that is never stored.
+ */
+#include "fusion/schedule/contract.h"
+
+static Stage *nth_sibling(Stage *stage, int n) {
+    return n ? stage->siblings.items[n - 1] : stage;
+}
+
+/* ---- Packed weights */
+
+Prim *pad_columns(Planner *planner, Prim *matrices, int lanes) {
+    int64_t columns = matrices->shape.dims[2];
+    if (columns % lanes == 0)
+        return matrices;
+    Prim *parts[] = {build_slice_axis(planner->graph, matrices, 2, 0, columns / lanes * lanes),
+                     build_slice_axis(planner->graph, matrices, 2, columns - lanes, lanes)};
+    return build_concat(planner->graph, parts, 2, 2);
+}
+
+Prim *pack_columns(Planner *planner, Prim *matrices, int64_t width) {
+    Graph *graph = planner->graph;
+    const int64_t *dims = matrices->shape.dims;
+    int64_t tiles = ceil_div(dims[2], width);
+    Prim *whole = build_pad(graph, matrices, (int64_t[3]){0}, (int64_t[3]){0, 0, tiles * width - dims[2]},
+                            build_integer(graph, matrices->dtype, 0));
+    return build_permute(graph, build_reshape(graph, whole, &(Shape){4, {dims[0], dims[1], tiles, width}}),
+                         (int[]){0, 2, 1, 3});
+}
+
+const Expr *packed_load(Planner *planner, Prim *packed, int lanes) {
+    const int64_t *dims = packed->shape.dims;
+    Coords coords = {4,
+                     {slot_index(planner, SLOT_BATCH, dims[0]), slot_index(planner, SLOT_TILE, dims[1]),
+                      slot_index(planner, SLOT_DEPTH, dims[2]),
+                      vector_index(planner, SLOT_X, dims[3], lanes)}};
+    const Index *address = coords_position(planner->algebra, &coords, &packed->shape, ~0U);
+    return expr_load(planner->algebra, packed->dtype, weight_buffer(planner, packed, true), address, NULL);
+}
+
+void add_announce_hook(Planner *planner, Stage *stage, Buffer *weights) {
+    const Tiling *tiling = &stage->tiling;
+    int64_t ahead =
+        ceil_div((int64_t)tiling->tile_vectors * tiling->lanes, ceil_div(tiling->block, tiling->tile_rows));
+    bool is_direct = stage->family == STAGE_CONTRACT;
+    (is_direct ? define_extent : define_number)(planner, stage, "AHEAD",
+                                                is_direct ? min64(ahead, 16) : ahead);
+    Hook *hook = add_hook(planner, stage, "announce", "int x", 1);
+    hook->prefetches = true;
+    bool wanted = weights && planner->options->device.family == FAMILY_CPU;
+    const Expr *load =
+        wanted ? expr_load(planner->algebra, F32, weights, slot_index(planner, SLOT_X, INT32_MAX), NULL)
+               : NULL;
+    add_case(planner, hook, NULL, load, NULL, 0);
+}
+
+static Prim *as_matrices(Planner *planner, const Product *product, Prim *operand) {
+    int64_t steps = product->taps * product->depth;
+    Shape shape = {3, {product->batches, steps, operand->count / steps / product->batches}};
+    return pad_columns(planner, build_reshape(planner->graph, operand, &shape), product->lanes);
+}
+
+/* Cooperating workers read a row of weights together; any other reads a tile's columns down the depth. */
+static int64_t packed_width(const Planner *planner, const Product *product) {
+    bool by_rows = planner->schedule->workers > 1;
+    return (by_rows ? product->vectors : choose_tile_vectors(planner, product->vectors)) * product->lanes;
+}
+
+static const Expr *joined_weights(Planner *planner, Stage *stage, const Product *product) {
+    Prim **parts = NEW_N(planner->arena, Prim *, 1 + stage->siblings.count);
+    for (int i = 0; i <= stage->siblings.count; i++)
+        parts[i] = as_matrices(planner, product, nth_sibling(stage, i)->anchor->inputs[1]);
+    Prim *joined = build_concat(planner->graph, parts, 1 + stage->siblings.count, 2);
+    return packed_load(planner, pack_columns(planner, joined, packed_width(planner, product)),
+                       product->lanes);
+}
+
+/* Packs the full-size constants under a dequantisation, leaving the arithmetic to the kernel. */
+static const Expr *right_value(Scope *scope, const Product *product, Prim *prim, const Coords *coords) {
+    Planner *planner = scope->planner;
+    const Role *role = role_of(planner, prim);
+    if (role->folded && role->cone.size == 1 && prim->count > 1) {
+        Prim *packed =
+            pack_columns(planner, as_matrices(planner, product, prim), packed_width(planner, product));
+        return packed_load(planner, packed, product->lanes);
+    }
+    if (!prim->known || role->folded || role->stage || prim->kind != PRIM_MAP || role->cone.size > 16)
+        return value_at(scope, prim, coords);
+    const Expr *operands[3] = {NULL};
+    for (int i = 0; i < prim->input_count; i++)
+        operands[i] = right_value(scope, product, prim->inputs[i], coords);
+    return expr_apply(planner->algebra, prim->op, prim->dtype, operands[0], operands[1], operands[2]);
+}
+
+/* ---- Hooks */
+
+static Coords left_coords(Planner *planner, const Stage *stage, int64_t taps, int64_t depth, int lanes) {
+    Algebra *algebra = planner->algebra;
+    Contraction axes = stage->anchor->contraction;
+    const Shape *shape = &stage->anchor->inputs[0]->shape;
+    Coords coords = stage_position(
+        planner, stage, slot_index(planner, SLOT_BATCH, axes_span(&stage->space, stage->batch_axes)),
+        slot_index(planner, SLOT_ROW, stage_rows(stage)), NULL);
+    coords.rank = shape->rank;
+    const Index *step = index_add(algebra, vector_index(planner, SLOT_DEPTH, depth, lanes),
+                                  slot_index(planner, SLOT_TAP, taps), depth);
+    coords_spread(algebra, &coords, shape, axes_run(axes.batch + axes.rows, axes.depth), step);
+    return coords;
+}
+
+static const Expr *add_right_hook(Planner *planner, Stage *stage, const Product *product) {
+    Algebra *algebra = planner->algebra;
+    Contraction axes = stage->anchor->contraction;
+    Prim *right = stage->anchor->inputs[1];
+    Coords coords = coords_zero(algebra, right->shape.rank);
+    coords_spread(algebra, &coords, &right->shape, stage->batch_axes,
+                  slot_index(planner, SLOT_BATCH, product->batches));
+    coords_spread(algebra, &coords, &right->shape, axes_run(axes.batch, axes.depth),
+                  slot_index(planner, SLOT_DEPTH, product->taps * product->depth));
+    coords_spread(algebra, &coords, &right->shape, axes_run(axes.batch + axes.depth, axes.columns),
+                  vector_index(planner, SLOT_COLUMN, stage_columns(stage), product->lanes));
+    Scope scope = scope_open(planner, stage);
+    const Expr *value = role_of(planner, right)->folded ? joined_weights(planner, stage, product)
+                                                        : right_value(&scope, product, right, &coords);
+    add_case(planner,
+             add_hook(planner, stage, "right", "int batch, int tile, int depth, int x, int column",
+                      product->lanes),
+             &scope, value, NULL, 0);
+    return value;
+}
+
+/* Each sibling has a case, which counts the columns from its own first. */
+static void add_store_hook(Planner *planner, Stage *stage, const Product *product) {
+    Hook *hook =
+        add_hook(planner, stage, "store", "int batch, int row, int column, Vector value", product->lanes);
+    hook->selector = "column";
+    int64_t first = 0;
+    for (int i = 0; i <= stage->siblings.count; i++) {
+        Stage *sibling = nth_sibling(stage, i);
+        int64_t columns = stage_columns(sibling);
+        Coords position = stage_position(planner, sibling, slot_index(planner, SLOT_BATCH, product->batches),
+                                         slot_index(planner, SLOT_ROW, product->rows),
+                                         vector_index(planner, SLOT_COLUMN, columns, product->lanes));
+        HookCase *added = add_epilogue_case(planner, hook, sibling, &position);
+        added->rebases = first || columns % product->lanes;
+        added->first = first;
+        added->last = columns - product->lanes;
+        added->limit = first += round_up(columns, product->lanes);
+    }
+}
+
+/* ---- The product */
+
+static bool loads_are_dense(Planner *planner, Stage *stage, Product *product, int64_t depth) {
+    int64_t steps = product->taps * product->depth;
+    int lanes = lanes_for(planner, depth);
+    Coords coords = left_coords(planner, stage, steps / depth, depth, lanes);
+    Scope probe = scope_probe(planner, planner->arena, NULL);
+    const Expr *value = value_at(&probe, stage->anchor->inputs[0], &coords);
+    bool dense = true;
+    EACH(const Expr *, load, probe.loads) {
+        int64_t stride;
+        bool steady = index_stride((*load)->index, SLOT_DEPTH, &stride) && stride <= 1;
+        bool guarded_along = (*load)->guard && (*load)->guard->variables & VARIABLE(SLOT_LANE);
+        dense &= !guarded_along && (steady || lanes_are_contiguous((*load)->index, NULL)) &&
+                 (!has_lanes((*load)->variables) || lanes_are_contiguous((*load)->index, NULL));
+    }
+    product->taps = steps / depth;
+    product->depth = depth;
+    product->depth_lanes = lanes;
+    product->left_is_dense = dense;
+    int64_t stride;
+    product->left_is_plain = dense && value->kind == EXPR_LOAD && !value->guard &&
+                             value->buffer->dtype == F32 && index_stride(value->index, SLOT_DEPTH, &stride);
+    return dense;
+}
+
+/* The depth is the longest run of the last summed axes that is neighbouring in memory. */
+static void find_depth(Planner *planner, Stage *stage, Product *product) {
+    Contraction axes = stage->anchor->contraction;
+    const Shape *shape = &stage->anchor->inputs[0]->shape;
+    int first = axes.batch + axes.rows;
+    product->taps = 1;
+    product->depth = shape_span(shape, first, axes.depth);
+    for (int axis = first; axis < shape->rank; axis++) {
+        int64_t depth = shape_span(shape, axis, shape->rank - axis);
+        if ((depth > 1 || axis == first) && loads_are_dense(planner, stage, product, depth))
+            return;
+    }
+}
+
+const Product *product_of(Planner *planner, Stage *stage) {
+    if (stage->product)
+        return stage->product;
+    Product *product = NEW(planner->arena, Product);
+    product->batches = axes_span(&stage->space, stage->batch_axes);
+    product->rows = stage_rows(stage);
+    product->lanes = planner->schedule->lanes;
+    for (int i = 0; i <= stage->siblings.count; i++)
+        product->lanes = (int)min64(product->lanes, lanes_for(planner, stage_columns(nth_sibling(stage, i))));
+    for (int i = 0; i <= stage->siblings.count; i++)
+        product->vectors += ceil_div(stage_columns(nth_sibling(stage, i)), product->lanes);
+    const Prim *right = stage->anchor->inputs[1];
+    product->right_is_plain =
+        role_of(planner, right)->folded && right->dtype == F32 && !planner->options->half_storage;
+    find_depth(planner, stage, product);
+    return stage->product = product;
+}
+
+/* ---- Instances */
+
+/* Arrays have the same size for all shapes where kernels are to be shared among them. */
+static int64_t capacity(const Planner *planner, int64_t count, int64_t usual) {
+    return planner->options->flexible ? max64(floor_power_of_two(2 * count - 1), usual) : count;
+}
+
+static int define_private_body(Planner *planner, Stage *stage, const Product *product) {
+    const Tiling *tiling = &stage->tiling;
+    const Schedule *schedule = planner->schedule;
+    bool in_turn = schedule->ownership == OWNED_IN_TURN, copies = tiling->algorithm == LEFT_COPIED;
+    int64_t chunk = tiling->chunk_taps * tiling->chunk_depth,
+            tiles = ceil_div(product->vectors, tiling->tile_vectors);
+    bool chunked = chunk < product->taps * product->depth || in_turn;
+    int step = schedule->stages_operands ? 1 : product->depth_lanes;
+    stage->template_name = "contract_private";
+    define_extent(planner, stage, "COLUMN_PARTS", tiling->parts / product->batches);
+    define_extent(planner, stage, "TILES", tiles);
+    define_extent(planner, stage, "PART_TILES", tiling->part_size);
+    define_extent(planner, stage, "CHUNK_TAPS", tiling->chunk_taps);
+    define_extent(planner, stage, "CHUNK_DEPTH", tiling->chunk_depth);
+    define_number(planner, stage, "STEP", step);
+    define_number(planner, stage, "COPIES_LEFT", copies);
+    define_number(planner, stage, "COPIES_RIGHT",
+                  schedule->stages_operands && (!product->right_is_plain || in_turn));
+    define_number(planner, stage, "CHUNKED", chunked);
+    int64_t rows = round_up(tiling->block, tiling->tile_rows),
+            width = (int64_t)tiling->tile_vectors * product->lanes;
+    if (copies)
+        define_number(planner, stage, "ROW_ROOM", capacity(planner, rows, in_turn ? FPGA_BLOCK : 256));
+    /* The odd length keeps a tile's rows out of each other's cache sets. */
+    define_number(planner, stage, "CHUNK_ROOM",
+                  capacity(planner, round_up(chunk, 16), in_turn ? 512 : 128) + 16);
+    int64_t waiting = chunked ? capacity(planner, rows * tiling->part_size * width, in_turn ? 16384 : 65536)
+                              : tiling->tile_rows * width;
+    define_number(planner, stage, "SUMS_ROOM", waiting / product->lanes);
+    define_number(planner, stage, "STEP_BY_STEP", schedule->stages_operands);
+    return copies ? product->depth_lanes : step;
+}
+
+static int define_group_body(Planner *planner, Stage *stage, const Product *product) {
+    const Tiling *tiling = &stage->tiling;
+    stage->template_name = "contract_group";
+    define_extent(planner, stage, "COLUMN_PARTS", tiling->parts / product->batches);
+    define_number(planner, stage, "TEAM", tiling->team);
+    define_number(planner, stage, "SLICES", tiling->slices);
+    define_number(planner, stage, "CHUNK", tiling->chunk_depth);
+    define_number(planner, stage, "PASSES",
+                  ceil_div(tiling->block, (int64_t)planner->schedule->workers / tiling->team /
+                                              tiling->slices * tiling->tile_rows));
+    return product->depth_lanes;
+}
+
+static void instantiate_contraction(Planner *planner, Stage *stage) {
+    const Product *product = product_of(planner, stage);
+    bool cooperates = planner->schedule->workers > 1;
+    stage->flops = 0;
+    for (int i = 0; i <= stage->siblings.count; i++)
+        stage->flops +=
+            2.0 * (double)nth_sibling(stage, i)->anchor->count * (double)(product->taps * product->depth);
+    int64_t columns = stage->siblings.count ? product->vectors * product->lanes : stage_columns(stage);
+    define_vectors(planner, stage, columns, product->lanes);
+    define_extent(planner, stage, "TAPS", product->taps);
+    define_extent(planner, stage, "DEPTH", product->depth);
+    define_number(planner, stage, "TILE_ROWS", stage->tiling.tile_rows);
+    define_number(planner, stage, "TILE_VECTORS", stage->tiling.tile_vectors);
+    int left_lanes = (cooperates ? define_group_body : define_private_body)(planner, stage, product);
+    define_number(planner, stage, "LEFT_LANES", left_lanes);
+    Coords coords = left_coords(planner, stage, product->taps, product->depth, left_lanes);
+    add_load_hook(planner, stage, "left", "int batch, int row, int tap, int depth", left_lanes,
+                  stage->anchor->inputs[0], &coords);
+    const Expr *right = add_right_hook(planner, stage, product);
+    if (!cooperates)
+        add_announce_hook(planner, stage,
+                          role_of(planner, stage->anchor->inputs[1])->folded ? right->buffer : NULL);
+    add_store_hook(planner, stage, product);
+}
+
+const FamilyInfo contract_family = {"contract", tile_contraction, instantiate_contraction};

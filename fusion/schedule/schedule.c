@@ -1,0 +1,154 @@
+#include "fusion/schedule/schedule.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { KIBIBYTE = 1024, TUNED_TILINGS = 8 };
+
+static const FamilyInfo *const families[STAGE_FAMILIES] = {
+    [STAGE_MAP] = &map_family,
+    [STAGE_ROW] = &row_family,
+    [STAGE_WINDOW] = &window_family,
+    [STAGE_SCAN] = &scan_family,
+    [STAGE_CONTRACT] = &contract_family,
+    [STAGE_WINOGRAD] = &winograd_family,
+    [STAGE_ATTENTION] = &attention_family,
+};
+
+const char *stage_family_name(Family family) {
+    return families[family]->name;
+}
+
+/* One work-item to a core, looping over cache-sized tiles. A CPU driver's local memory is its L2 cache. */
+static Schedule cpu_schedule(const DeviceFacts *device) {
+    int lanes = (int)floor_power_of_two(clamp64(device->vector_width, 4, 16));
+    return (Schedule){OWNED_BY_ITEM,
+                      .group_size = 1,
+                      .workers = 1,
+                      .lanes = lanes,
+                      .accumulators = lanes == 16 ? 24 : 12,
+                      .overlaps = true,
+                      .stages_operands = true,
+                      .on_chip_bytes = clamp64(device->local_bytes, 256 * KIBIBYTE, 1024 * KIBIBYTE) * 3 / 4,
+                      .tiles_wanted = 4 * device->compute_units,
+                      .owners_at_once = 1};
+}
+
+static Schedule gpu_schedule(const DeviceFacts *device) {
+    int workers = (int)floor_power_of_two(min64(device->work_group_size, 256));
+    return (Schedule){OWNED_BY_GROUP,
+                      .group_size = workers,
+                      .workers = workers,
+                      .lanes = 4,
+                      .accumulators = 16,
+                      .on_chip_bytes = min64(device->local_bytes, 48 * KIBIBYTE) - 64,
+                      .tiles_wanted = 4 * device->compute_units,
+                      .owners_at_once = 1};
+}
+
+/* Many light work-items and no local memory, which gains nothing on Mali. */
+static Schedule mobile_schedule(const DeviceFacts *device) {
+    return (Schedule){OWNED_BY_ITEM,
+                      .group_size = (int)floor_power_of_two(min64(device->work_group_size, 64)),
+                      .workers = 1,
+                      .lanes = 4,
+                      .accumulators = 8,
+                      .on_chip_bytes = 4 * KIBIBYTE,
+                      .tiles_wanted = 1024 * device->compute_units,
+                      .owners_at_once = 256};
+}
+
+static Schedule fpga_schedule(void) {
+    return (Schedule){OWNED_IN_TURN,
+                      .group_size = 1,
+                      .workers = 1,
+                      .lanes = 8,
+                      .accumulators = 8,
+                      .stages_operands = true,
+                      .on_chip_bytes = 128 * KIBIBYTE,
+                      .tiles_wanted = 1,
+                      .owners_at_once = 1};
+}
+
+Schedule schedule_for(const DeviceFacts *device) {
+    bool can_cooperate = device->work_group_size >= 32 && device->local_bytes >= 8 * KIBIBYTE;
+    switch (device->family) {
+    case FAMILY_CPU: return cpu_schedule(device);
+    case FAMILY_FPGA: return fpga_schedule();
+    case FAMILY_GPU: return can_cooperate ? gpu_schedule(device) : mobile_schedule(device);
+    default: return mobile_schedule(device);
+    }
+}
+
+Tiling tile_stage(Planner *planner, Stage *stage, Frame frame) {
+    return families[stage->family]->tile(planner, stage, frame);
+}
+
+/* Maps and rows load at every position, once per vector where the lanes share an element. */
+static int64_t elements_loaded(const Stage *stage, const Hook *hook, const Expr *load) {
+    if (hook->prefetches)
+        return 0;
+    if (stage->family != STAGE_MAP && stage->family != STAGE_ROW)
+        return load->buffer->count;
+    bool once_per_row = stage->family == STAGE_ROW && strcmp(hook->name, "store_sums") == 0;
+    int64_t positions = once_per_row ? stage_rows(stage) : shape_count(&stage->space);
+    return has_lanes(load->variables) ? positions : positions / hook->lanes;
+}
+
+static void list_uses(Planner *planner, Stage *stage, const Hook *hook) {
+    EACH(const Expr *, each, hook->loads) {
+        const Expr *load = *each;
+        bool is_texel = hook->lanes == 4 && lanes_are_aligned(load->index, load->guard, 4);
+        int64_t elements = elements_loaded(stage, hook, load);
+        PUSH(planner->arena, stage->uses, (Use){load->buffer, load->index, false, is_texel, elements});
+    }
+    EACH(HookCase, each, hook->cases)
+        EACH(Effect, effect, each->effects)
+            PUSH(planner->arena, stage->uses,
+                 (Use){effect->buffer, effect->index, true, false, effect->count});
+}
+
+void instantiate_stage(Planner *planner, Stage *stage, Tiling tiling) {
+    stage->tiling = tiling;
+    stage->defines.count = stage->hooks.count = stage->uses.count = 0;
+    families[stage->family]->instantiate(planner, stage);
+    EACH(Hook *, hook, stage->hooks)
+        list_uses(planner, stage, *hook);
+}
+
+void choose_algorithms(Planner *planner) {
+    EACH(Stage *, stage, planner->stages) {
+        if ((*stage)->family == STAGE_MAP)
+            choose_map_columns(planner, *stage);
+        else if ((*stage)->family == STAGE_CONTRACT)
+            choose_winograd(planner, *stage);
+    }
+}
+
+int64_t stage_rows(const Stage *stage) {
+    if (stage->family != STAGE_WINOGRAD)
+        return axes_span(&stage->space, stage->row_axes);
+    const int64_t *dims = stage->space.dims; /* Its rows are patches of the output. */
+    return dims[1] * ceil_div(dims[2], stage->patch) * ceil_div(dims[3], stage->patch);
+}
+
+static int by_estimate(const void *left, const void *right) {
+    const Tiling *a = left, *b = right;
+    if (a->seconds != b->seconds)
+        return a->seconds < b->seconds ? -1 : 1;
+    return a->order - b->order;
+}
+
+Tiling pick_tiling(Planner *planner, Stage *stage, Frame frame, Tiling *candidates, int count) {
+    if (!count)
+        return (Tiling){0};
+    for (int i = 0; i < count; i++) {
+        Tiling *tiling = &candidates[i];
+        int64_t tiles = ceil_div(stage_rows(stage), tiling->block) * tiling->parts;
+        tiling->order = i;
+        tiling->seconds = frame.block ? (double)tiling->parts * tiling->tile_seconds
+                                      : tiles_seconds(planner, tiles, tiling->tile_seconds);
+    }
+    qsort(candidates, (size_t)count, sizeof *candidates, by_estimate);
+    return candidates[frame.block ? 0 : decide(planner, stage, "tile", (int)min64(count, TUNED_TILINGS))];
+}

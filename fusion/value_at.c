@@ -1,0 +1,280 @@
+#include "fusion/value_at.h"
+
+#include <string.h>
+
+#include "fusion/evaluate.h"
+
+typedef struct Member {
+    Coords coords;
+    const Expr *value;
+} Member;
+
+static const Expr *guarded_value(Scope *scope, Prim *prim, const Coords *coords, const Guard *guard);
+
+Scope scope_probe(Planner *planner, Arena *scratch, Stage *stage) {
+    return (Scope){planner, stage, .memo = {.arena = scratch}, .members = {.arena = scratch},
+                   .probing = true};
+}
+
+Scope scope_open(Planner *planner, Stage *stage) {
+    return (Scope){planner, stage, .memo = {.arena = planner->arena}, .members = {.arena = planner->arena}};
+}
+
+static Member *find_member(const Scope *scope, const Prim *prim) {
+    return table_get(&scope->members, &prim->id, sizeof prim->id);
+}
+
+static Member *add_member(Scope *scope, const Prim *prim) {
+    Member *member = find_member(scope, prim);
+    if (!member) {
+        member = NEW(scope->members.arena, Member);
+        table_put(&scope->members, &prim->id, sizeof prim->id, member);
+    }
+    return member;
+}
+
+void scope_define(Scope *scope, const Prim *prim, const Expr *value) {
+    add_member(scope, prim)->value = value;
+}
+
+/* ---- Leaves */
+
+const Expr *expr_of_scalar(Algebra *algebra, const Prim *prim) {
+    DType dtype = dtype_is_float(prim->dtype) ? F32 : prim->dtype;
+    int64_t storage = 0;
+    evaluate_into(prim, dtype, &storage);
+    return dtype == F32 ? expr_real(algebra, prim->dtype, element_real(F32, &storage, 0))
+                        : expr_integer(algebra, dtype, element_integer(dtype, &storage, 0));
+}
+
+static const Expr *literal_of(Planner *planner, const Prim *prim) {
+    Role *role = role_of(planner, prim);
+    if (!role->literal)
+        role->literal = expr_of_scalar(planner->algebra, prim);
+    return role->literal;
+}
+
+/* The weight is laid out to suit the lanes. */
+static const Expr *weight_at(Planner *planner, Prim *prim, const Coords *coords, const Guard *guard,
+                             bool halved) {
+    int perm[MAX_RANK], rank = 0;
+    Coords moved = {coords->rank};
+    for (int lanes = 0; lanes < 2; lanes++) {
+        for (int axis = 0; axis < coords->rank; axis++) {
+            if (has_lanes(coords->at[axis]->variables) != lanes)
+                continue;
+            moved.at[rank] = coords->at[axis];
+            perm[rank++] = axis;
+        }
+    }
+    Prim *weight = build_permute(planner->graph, prim, perm);
+    const Index *address = coords_position(planner->algebra, &moved, &weight->shape, axes_run(0, rank));
+    return expr_load(planner->algebra, prim->dtype, weight_buffer(planner, weight, halved), address, guard);
+}
+
+static void note_read(Scope *scope, Prim *prim) {
+    EACH(Prim *, read, scope->reads)
+        if (*read == prim)
+            return;
+    PUSH(scope->memo.arena, scope->reads, prim);
+}
+
+static const Expr *stored_value(Scope *scope, Prim *prim, const Coords *coords, const Guard *guard) {
+    Planner *planner = scope->planner;
+    const Role *role = role_of(planner, prim);
+    if (scope->probing)
+        note_read(scope, prim);
+    if (role->folded) {
+        bool is_table = role->user && role->user->kind == PRIM_GATHER;
+        return weight_at(planner, prim, coords, guard, is_table);
+    }
+    if (scope->probing && scope->stage && role->latest && role->latest->id >= scope->stage->id)
+        scope->illegal = "it needs a concatenation that the kernel itself is still filling";
+    const Place *home = home_of(planner, prim);
+    const Expr *load = expr_load(planner->algebra, prim->dtype, place_buffer(home, NULL),
+                                 place_address(planner->algebra, home, coords), guard);
+    if (scope->probing)
+        PUSH(scope->memo.arena, scope->loads, load);
+    return load;
+}
+
+/* ---- What is computed on the spot */
+
+/* Padding applies after whatever is fused under it, as f(0) need not be 0. */
+static const Expr *padded_value(Scope *scope, Prim *pad, const Coords *coords, const Guard *guard) {
+    Algebra *algebra = scope->planner->algebra;
+    const Shape *shape = &pad->inputs[0]->shape;
+    Coords inner = coords_backward(algebra, pad, coords);
+    const Expr *fill = guarded_value(scope, pad->inputs[1], &(Coords){0}, NULL);
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (shape->dims[axis] != pad->shape.dims[axis] &&
+            !guard_within(algebra, &guard, inner.at[axis], shape->dims[axis]))
+            return fill;
+    const Expr *value = guarded_value(scope, pad->inputs[0], &inner, guard);
+    return expr_apply(algebra, OP_SELECT, pad->dtype, expr_test(algebra, guard), value, fill);
+}
+
+static const Expr *joined_value(Scope *scope, Prim *concat, const Coords *coords, const Guard *guard) {
+    Algebra *algebra = scope->planner->algebra;
+    const Expr *result = NULL;
+    Coords inner = *coords;
+    int64_t offset = 0;
+    for (int i = 0; i < concat->input_count && !scope->illegal; i++) {
+        int64_t extent = concat->inputs[i]->shape.dims[concat->axis];
+        const Guard *within = guard;
+        inner.at[concat->axis] = index_affine(algebra, coords->at[concat->axis], 1, -offset);
+        offset += extent;
+        if (!guard_within(algebra, &within, inner.at[concat->axis], extent))
+            continue;
+        const Expr *value = guarded_value(scope, concat->inputs[i], &inner, within);
+        result =
+            result ? expr_apply(algebra, OP_SELECT, concat->dtype, expr_test(algebra, within), value, result)
+                   : value;
+    }
+    return result ? result : expr_integer(algebra, concat->dtype, 0);
+}
+
+/* An index out of range reads element 0 instead, and is reported. */
+static const Expr *checked_index(Scope *scope, const Prim *gather, const Expr *index, const Guard *guard) {
+    Algebra *algebra = scope->planner->algebra;
+    DType dtype = index->dtype;
+    const Expr *zero = expr_integer(algebra, dtype, 0);
+    const Expr *extent = expr_integer(algebra, dtype, gather->inputs[0]->shape.dims[gather->gather.axis]);
+    const Expr *negative = expr_apply(algebra, OP_LESS, BOOL, index, zero, NULL);
+    index = expr_apply(algebra, OP_SELECT, dtype, negative,
+                       expr_apply(algebra, OP_ADD, dtype, index, extent, NULL), index);
+    const Expr *outside =
+        expr_apply(algebra, OP_OR, BOOL, expr_apply(algebra, OP_LESS, BOOL, index, zero, NULL),
+                   expr_apply(algebra, OP_LESS_EQUAL, BOOL, extent, index, NULL), NULL);
+    index = expr_apply(algebra, OP_SELECT, dtype, outside, zero, index);
+    if (guard)
+        outside = expr_apply(algebra, OP_AND, BOOL, outside, expr_test(algebra, guard), NULL);
+    PUSH(scope->memo.arena, scope->checks, (Check){gather, index, outside});
+    return index;
+}
+
+static const Expr *gathered_value(Scope *scope, Prim *gather, const Coords *coords, const Guard *guard) {
+    Algebra *algebra = scope->planner->algebra;
+    const Expr *index = guarded_value(scope, gather->inputs[1], coords, guard);
+    if (gather->gather.checked)
+        index = checked_index(scope, gather, index, guard);
+    index = expr_apply(algebra, OP_CAST, I32, index, NULL, NULL);
+    Coords inner = *coords;
+    int axis = gather->gather.axis;
+    inner.at[axis] = index_value(algebra, index, index->variables, gather->inputs[0]->shape.dims[axis]);
+    return guarded_value(scope, gather->inputs[0], &inner, guard);
+}
+
+static const Expr *mapped_value(Scope *scope, Prim *map, const Coords *coords, const Guard *guard) {
+    const Expr *operands[3] = {NULL};
+    for (int i = 0; i < map->input_count; i++)
+        operands[i] = guarded_value(scope, map->inputs[i], coords, guard);
+    return expr_apply(scope->planner->algebra, map->op, map->dtype, operands[0], operands[1], operands[2]);
+}
+
+static const Expr *viewed_value(Scope *scope, Prim *view, const Coords *coords, const Guard *guard) {
+    Coords inner = coords_backward(scope->planner->algebra, view, coords);
+    return guarded_value(scope, view->inputs[0], &inner, guard);
+}
+
+static const Expr *computed_value(Scope *scope, Prim *prim, const Coords *coords, const Guard *guard) {
+    if (scope->probing && !role_of(scope->planner, prim)->stage)
+        PUSH(scope->memo.arena, scope->inlined, prim);
+    switch (prim->kind) {
+    case PRIM_MAP: return mapped_value(scope, prim, coords, guard);
+    case PRIM_PAD: return padded_value(scope, prim, coords, guard);
+    case PRIM_CONCAT: return joined_value(scope, prim, coords, guard);
+    case PRIM_GATHER: return gathered_value(scope, prim, coords, guard);
+    default: REQUIRE(prim_is_view(prim)); return viewed_value(scope, prim, coords, guard);
+    }
+}
+
+/* ---- Which of those a prim is */
+
+static const Expr *fresh_value(Scope *scope, Prim *prim, const Coords *coords, const Guard *guard) {
+    Planner *planner = scope->planner;
+    const Role *role = role_of(planner, prim);
+    if (role->folded && prim->count == 1)
+        return literal_of(planner, prim);
+    if (scope->probing && role->stage && role->stage == scope->stage) {
+        if (!coords_equal(coords, role->coords))
+            scope->illegal = "it needs the kernel's result at other positions than the one at hand";
+        return expr_parameter(planner->algebra, prim->dtype, "member", false);
+    }
+    bool is_stored =
+        role->folded ? role->cone.size == 1 : role->placed || (role->stage && role->base == prim);
+    return is_stored ? stored_value(scope, prim, coords, guard) : computed_value(scope, prim, coords, guard);
+}
+
+static const Expr *guarded_value(Scope *scope, Prim *prim, const Coords *coords, const Guard *guard) {
+    const Member *member = find_member(scope, prim);
+    if (member && member->value)
+        return member->value;
+    const void *key[2 + MAX_RANK] = {prim, guard};
+    memcpy(key + 2, coords->at, (size_t)coords->rank * sizeof *key);
+    size_t key_size = (size_t)(2 + coords->rank) * sizeof *key;
+    const Expr *value = table_get(&scope->memo, key, key_size);
+    if (value)
+        return value;
+    if (++scope->size > MAX_STAGE_SIZE * 4 && scope->probing)
+        scope->illegal = "the expression would be too large";
+    if (scope->illegal)
+        return expr_integer(scope->planner->algebra, prim->dtype, 0);
+    value = fresh_value(scope, prim, coords, guard);
+    table_put(&scope->memo, key, key_size, value);
+    return value;
+}
+
+const Expr *value_at(Scope *scope, Prim *prim, const Coords *coords) {
+    return guarded_value(scope, prim, coords, NULL);
+}
+
+/* ---- Members */
+
+Coords member_coords(Algebra *algebra, const Stage *stage, const Prim *member, const Coords *via,
+                     const Coords *position) {
+    Coords coords = via ? *via : *position;
+    if (member->kind == PRIM_REDUCE) {
+        for (int axis = 0; axis < coords.rank; axis++)
+            if (member->reduce.axes & AXIS(axis))
+                coords.at[axis] = index_constant(algebra, 0);
+    } else if (via && member->kind == PRIM_BROADCAST) {
+        Axes repeated = 0;
+        for (int axis = 0; axis < coords.rank; axis++)
+            repeated |= member->shape.dims[axis] != member->inputs[0]->shape.dims[axis] ? AXIS(axis) : 0;
+        const Index *along = coords_position(algebra, position, &stage->space, reduced_axes(stage));
+        coords_spread(algebra, &coords, &member->shape, repeated, along);
+    } else if (via && is_one_to_one(member)) {
+        coords = coords_forward(algebra, member, via);
+    }
+    return coords;
+}
+
+void scope_enter(Scope *scope, const Coords *position) {
+    Planner *planner = scope->planner;
+    EACH(Prim *, each, scope->stage->members) {
+        Prim *prim = *each;
+        const Role *role = role_of(planner, prim);
+        const Member *via = role->stage == scope->stage && role->via ? find_member(scope, role->via) : NULL;
+        Member *member = add_member(scope, prim);
+        member->coords =
+            member_coords(planner->algebra, scope->stage, prim, via ? &via->coords : NULL, position);
+        if (member->value)
+            continue;
+        if (role->stage != scope->stage) { /* A copy, which has nothing to do with how its source is made. */
+            member->coords = *position;
+            member->value = value_at(scope, prim, position);
+        } else if (via && prim_is_view(prim)) {
+            member->value = via->value;
+        } else {
+            member->value = computed_value(scope, prim, &member->coords, NULL);
+        }
+    }
+}
+
+Effect store_at(Scope *scope, const Store *store) {
+    const Member *member = find_member(scope, store->prim);
+    return (Effect){place_buffer(store->place, NULL),
+                    place_address(scope->planner->algebra, store->place, &member->coords), member->value,
+                    .count = store->prim->count};
+}

@@ -1,0 +1,261 @@
+/* The clf_runner_* functions. */
+#include <string.h>
+
+#include "base/suggest.h"
+#include "runtime/report.h"
+#include "runtime/runner.h"
+
+/* The body of a public function that is one call. */
+#define RETURN_CAUGHT(...)                                                                                   \
+    do {                                                                                                     \
+        Status status;                                                                                       \
+        CATCH(status, __VA_ARGS__);                                                                          \
+        return (clf_status)status;                                                                           \
+    } while (0)
+
+/* ---- Lifetime */
+
+typedef struct RunnerRequest {
+    clf_context *context;
+    clf_model *model;
+    const clf_options *options;
+} RunnerRequest;
+
+static void end_flight(clf_runner *runner) {
+    if (runner->in_flight)
+        cl.ReleaseEvent(runner->in_flight);
+    runner->in_flight = NULL;
+}
+
+static void release_holdings(void *object) {
+    clf_runner *runner = object;
+    if (runner->in_flight)
+        cl.Finish(runner->context->queue);
+    end_flight(runner);
+    for (int i = 0; i <= MAX_PLANS; i++)
+        arena_release(&runner->plans[i].arena);
+    for (int i = 0; i < runner->job.model->inputs.count; i++)
+        if (runner->inputs[i].buffer)
+            cl.ReleaseMemObject(runner->inputs[i].buffer);
+    for (int i = 0; i < runner->job.outputs.count; i++)
+        if (runner->outputs[i].buffer)
+            cl.ReleaseMemObject(runner->outputs[i].buffer);
+}
+
+static void fill_runner(void *object, const void *argument) {
+    clf_runner *runner = object;
+    const RunnerRequest *request = argument;
+    Arena *arena = &runner->shared.arena;
+    const Model *model = request->model->model;
+    shared_hold(arena, &request->context->shared);
+    shared_hold(arena, &request->model->shared);
+    runner->context = request->context;
+    runner->options = options_copy(arena, request->options);
+    runner->job = job_create(arena, model, &runner->options, &request->context->facts);
+    runner->variation.kernels.arena = arena;
+    runner->scratch = arena_child(arena);
+    runner->report = arena_child(arena);
+    runner->inputs = NEW_N(arena, clf_tensor, model->inputs.count);
+    runner->outputs = NEW_N(arena, clf_tensor, runner->job.outputs.count);
+    runner->results = NEW_N(arena, clf_tensor, runner->job.outputs.count);
+    runner->input_ports.arena = runner->output_ports.arena = arena;
+    for (int port = 0; port < model->inputs.count; port++) {
+        const Value *value = &model->values.items[model->inputs.items[port]];
+        runner->inputs[port] = (clf_tensor){value->declared->dtype, value->declared->shape, .is_dense = true};
+        table_put_name(&runner->input_ports, value->name, &model->inputs.items[port]);
+    }
+    for (int port = runner->job.outputs.count - 1; port >= 0; port--) {
+        const int *output = &runner->job.outputs.items[port];
+        table_put_name(&runner->output_ports, model->values.items[*output].name, output);
+    }
+    arena_defer(arena, release_holdings, runner);
+}
+
+clf_status clf_runner_create(clf_context *context, clf_model *model, const clf_options *options,
+                             clf_runner **runner) {
+    REFUSE_NULL(runner);
+    *runner = NULL;
+    REFUSE_NULL(context);
+    REFUSE_NULL(model);
+    RETURN_CAUGHT(*runner =
+                      shared_create(sizeof **runner, fill_runner, &(RunnerRequest){context, model, options}));
+}
+
+void clf_runner_release(clf_runner *runner) {
+    if (runner)
+        shared_release(&runner->shared);
+}
+
+/* ---- Binding */
+
+static int find_port(clf_runner *runner, clf_side side, const char *name) {
+    const Model *model = runner->job.model;
+    const int *values = side == CLF_INPUT ? model->inputs.items : runner->job.outputs.items;
+    const int *found = table_get_name(side == CLF_INPUT ? &runner->input_ports : &runner->output_ports, name);
+    if (found)
+        return (int)(found - values);
+    arena_release(runner->scratch);
+    int count = side == CLF_INPUT ? model->inputs.count : runner->job.outputs.count;
+    const char **names = NEW_N(runner->scratch, const char *, count);
+    for (int i = 0; i < count; i++)
+        names[i] = model->values.items[values[i]].name;
+    fail(STATUS_BAD_INPUT, "%s: there is no %s \"%s\"%s", model->path, side == CLF_INPUT ? "input" : "output",
+         name, did_you_mean(runner->scratch, name, names, count));
+}
+
+static void retain_buffer(const clf_runner *runner, const char *name, const clf_tensor *tensor) {
+    size_t size = 0, needed = (size_t)shape_count(&tensor->shape) * dtype_size(tensor->dtype);
+    cl_context context = NULL;
+    check_cl(cl.GetMemObjectInfo(tensor->buffer, CL_MEM_SIZE, sizeof size, &size, NULL),
+             "ask for a buffer's size");
+    check_cl(cl.GetMemObjectInfo(tensor->buffer, CL_MEM_CONTEXT, sizeof(cl_context), (void *)&context, NULL),
+             "ask for a buffer's context");
+    if (context != runner->context->context)
+        fail(STATUS_BAD_INPUT, "the cl_mem for \"%s\" belongs to another cl_context", name);
+    if (size < needed)
+        fail(STATUS_BAD_INPUT, "the cl_mem for \"%s\" has %llu bytes, and its shape needs %llu", name,
+             (unsigned long long)size, (unsigned long long)needed);
+    check_cl(cl.RetainMemObject(tensor->buffer), "keep a buffer");
+}
+
+static void bind(clf_runner *runner, clf_side side, const char *name, const clf_tensor *tensor) {
+    runner_require_idle(runner);
+    int port = find_port(runner, side, name);
+    clf_tensor *bound = side == CLF_INPUT ? &runner->inputs[port] : &runner->outputs[port];
+    if (tensor->buffer)
+        retain_buffer(runner, name, tensor);
+    if (bound->buffer && bound->buffer != tensor->buffer)
+        for (int i = 0; i <= MAX_PLANS; i++)
+            if (runner->plans[i].execution)
+                execution_forget(runner->plans[i].execution, bound->buffer);
+    if (bound->buffer)
+        cl.ReleaseMemObject(bound->buffer);
+    *bound = *tensor;
+    bound->is_wrapped = false;
+}
+
+clf_status clf_runner_set_input(clf_runner *runner, const char *name, const clf_tensor *tensor) {
+    REFUSE_NULL(runner);
+    REFUSE_NULL(name);
+    REFUSE_NULL(tensor);
+    RETURN_CAUGHT(bind(runner, CLF_INPUT, name, tensor));
+}
+
+clf_status clf_runner_set_output(clf_runner *runner, const char *name, const clf_tensor *tensor) {
+    REFUSE_NULL(runner);
+    REFUSE_NULL(name);
+    RETURN_CAUGHT(bind(runner, CLF_OUTPUT, name, tensor ? tensor : &(clf_tensor){0}));
+}
+
+/* ---- Running */
+
+clf_status clf_runner_prepare(clf_runner *runner, clf_progress_fn progress, void *user) {
+    REFUSE_NULL(runner);
+    RETURN_CAUGHT(runner_prepare(runner, progress, user));
+}
+
+static void publish_results(clf_runner *runner) {
+    for (int port = 0; port < runner->job.outputs.count; port++) {
+        const clf_tensor *given = &runner->outputs[port];
+        runner->results[port] =
+            given->data || given->buffer ? *given : execution_output(runner->current->execution, port);
+    }
+    runner->has_results = true;
+}
+
+static void run(clf_runner *runner) {
+    Run described = runner_begin(runner);
+    execution_run(runner->current->execution, &described);
+    publish_results(runner);
+}
+
+clf_status clf_runner_run(clf_runner *runner) {
+    REFUSE_NULL(runner);
+    RETURN_CAUGHT(run(runner));
+}
+
+static void start(clf_runner *runner, int32_t wait_count, void *const *wait_for, void **done) {
+    if (wait_count < 0 || (wait_count && !wait_for))
+        fail(STATUS_BAD_INPUT, "clf_runner_start: there are not %d events to wait for", (int)wait_count);
+    Run described = runner_begin(runner);
+    if (wait_count)
+        check_cl(cl.EnqueueBarrierWithWaitList(described.queue, (cl_uint)wait_count,
+                                               (const cl_event *)wait_for, NULL),
+                 "wait for events");
+    execution_enqueue(runner->current->execution, &described);
+    cl_event marker = NULL;
+    cl_int error = cl.EnqueueMarkerWithWaitList(described.queue, 0, NULL, &marker);
+    runner->in_flight = error ? NULL : marker;
+    error = error ? error : cl.Flush(described.queue);
+    error = error || !done ? error : cl.RetainEvent(marker);
+    if (error) {
+        cl.Finish(described.queue);
+        end_flight(runner);
+    }
+    check_cl(error, "start a run");
+    if (done)
+        *done = marker;
+}
+
+clf_status clf_runner_start(clf_runner *runner, int32_t wait_count, void *const *cl_wait, void **cl_done) {
+    if (cl_done)
+        *cl_done = NULL;
+    REFUSE_NULL(runner);
+    RETURN_CAUGHT(start(runner, wait_count, cl_wait, cl_done));
+}
+
+static void wait_for_run(clf_runner *runner) {
+    if (!runner->in_flight)
+        fail(STATUS_BAD_INPUT, "clf_runner_wait: no run is in flight");
+    cl_int error = cl.WaitForEvents(1, &runner->in_flight);
+    if (error)
+        cl.Finish(runner->context->queue);
+    end_flight(runner);
+    check_cl(error, "finish a run");
+    execution_collect(runner->current->execution,
+                      &(Run){runner->context->queue, runner->inputs, runner->outputs});
+    publish_results(runner);
+}
+
+clf_status clf_runner_wait(clf_runner *runner) {
+    REFUSE_NULL(runner);
+    RETURN_CAUGHT(wait_for_run(runner));
+}
+
+static const clf_tensor *result(clf_runner *runner, const char *name) {
+    int port = name ? find_port(runner, CLF_OUTPUT, name) : 0;
+    if (!runner->has_results || port >= runner->job.outputs.count)
+        fail(STATUS_BAD_INPUT,
+             "there is no output to give: no run has finished since the runner was last prepared");
+    return &runner->results[port];
+}
+
+clf_status clf_runner_output(clf_runner *runner, const char *name, const clf_tensor **tensor) {
+    REFUSE_NULL(tensor);
+    *tensor = NULL;
+    REFUSE_NULL(runner);
+    RETURN_CAUGHT(*tensor = result(runner, name));
+}
+
+/* ---- Reports */
+
+static const char *report(clf_runner *runner, const char *kind) {
+    static const char *const kinds[] = {"plan", "source", "profile", "verify"};
+    runner_require_idle(runner);
+    Arena *arena = runner->report;
+    arena_release(arena);
+    if (strcmp(kind, "plan") == 0 || strcmp(kind, "source") == 0)
+        return report_plan(arena, runner, strcmp(kind, "source") == 0);
+    if (strcmp(kind, "profile") == 0)
+        return report_profile(arena, runner);
+    fail(STATUS_BAD_INPUT, "there is no report of the kind \"%s\"%s", kind,
+         did_you_mean(arena, kind, kinds, COUNT_OF(kinds)));
+}
+
+clf_status clf_runner_report(clf_runner *runner, const char *kind, const char **json) {
+    REFUSE_NULL(json);
+    *json = NULL;
+    REFUSE_NULL(runner);
+    REFUSE_NULL(kind);
+    RETURN_CAUGHT(*json = report(runner, kind));
+}

@@ -1,0 +1,84 @@
+/* A script made ready on a device: its buffers allocated, its weights uploaded, its kernels built and bound.
+ * Running it again allocates nothing, and sets no argument that has not changed. */
+#ifndef RUNTIME_EXECUTION_H
+#define RUNTIME_EXECUTION_H
+
+#include "runtime/context.h"
+#include "runtime/script.h"
+
+typedef struct Execution {
+    Arena *arena;
+    clf_context *context;
+    const Script *script;
+    cl_kernel *kernels; /* For each launch. */
+
+    /* For each of the script's memories. */
+    cl_mem *own;   /* An input's or output's is made when first needed. */
+    cl_mem *bound; /* What the kernels now have: `own`, or the caller's. */
+    void **
+        staging; /* Dense host memory for a tensor with strides, or for an output that is the runner's own. */
+
+    bool *changed; /* Since the kernels' arguments were set. */
+    bool any_changed;
+
+    int *output_memory; /* For each output. */
+    int32_t *faults;
+    bool has_run;
+} Execution;
+
+typedef struct ExecutionRequest {
+    const Script *script;
+    const Table *constants; /* From a Memory's identity to a cl_mem that already holds it; or NULL. */
+    Bytes binary;           /* As for a KernelRequest. */
+    clf_progress_fn progress;
+    void *progress_user;
+} ExecutionRequest;
+
+/* The arena owns all of it. */
+Execution *execution_create(Arena *arena, clf_context *context, const ExecutionRequest *request);
+
+/* Adds its constants to a table for another ExecutionRequest. */
+void execution_share_constants(const Execution *execution, Table *constants);
+
+/* The work-group size that some kernel turned out to allow, if that is less than it was made for; else 0. */
+int64_t execution_group_limit(const Execution *execution);
+
+/* The events of a run's commands, where someone wants its times. */
+typedef ARRAY(cl_event) Events;
+typedef struct Timeline {
+    Arena *arena;
+    Events uploads, launches, downloads;
+} Timeline;
+
+/* In nanoseconds, on the device's clock. */
+typedef struct Span {
+    uint64_t start, end;
+} Span;
+
+Span event_span(cl_event event);
+
+typedef struct Run {
+    cl_command_queue queue;
+    const clf_tensor *inputs;  /* For each of the model's. */
+    const clf_tensor *outputs; /* For each of the script's. One without memory goes to execution_output(). */
+    Timeline *timeline;        /* Or NULL. */
+} Run;
+
+/* A run's steps, in order. The first three only enqueue; execution_collect() is for when the queue is done,
+ * and fails if a kernel reported a fault. */
+void execution_upload(Execution *execution, const Run *run);
+void execution_launch(Execution *execution, const Run *run, int first, int count);
+void execution_download(Execution *execution, const Run *run);
+void execution_collect(Execution *execution, const Run *run);
+
+/* The first three steps; and all four, waiting in between. After a failure nothing is left in flight. */
+void execution_enqueue(Execution *execution, const Run *run);
+void execution_run(Execution *execution, const Run *run);
+
+/* For a buffer of the caller's that may be freed, and its address be used again. */
+void execution_forget(Execution *execution, cl_mem buffer);
+
+/* Where an output that was given no memory arrives. */
+clf_tensor execution_output(Execution *execution, int port);
+
+#endif

@@ -1,0 +1,141 @@
+#include "runtime/planning.h"
+
+#include <string.h>
+
+#include "base/suggest.h"
+#include "base/text.h"
+
+static int find_output(Arena *arena, const Model *model, const char *name) {
+    int value = model_find(model, name);
+    if (value != NO_VALUE)
+        return value;
+    const char **names = NEW_N(arena, const char *, model->values.count);
+    for (int i = 0; i < model->values.count; i++)
+        names[i] = model->values.items[i].name;
+    fail(STATUS_BAD_INPUT, "%s: no tensor is called \"%s\"%s", model->path, name,
+         did_you_mean(arena, name, names, model->values.count));
+}
+
+static bool has_free_extent(const Job *job) {
+    EACH(int, input, job->model->inputs) {
+        const Shape *shape = &job->model->values.items[*input].declared->shape;
+        for (int axis = 0; axis < shape->rank && job->needed[*input]; axis++)
+            if (shape->dims[axis] == UNKNOWN_DIM)
+                return true;
+    }
+    return false;
+}
+
+Job job_create(Arena *arena, const Model *model, const Options *options, const DeviceFacts *facts) {
+    static const FusionLevel levels[] = {[FUSION_OPTION_AUTO] = LEVEL_AUTO,
+                                         [FUSION_OPTION_NONE] = LEVEL_NONE,
+                                         [FUSION_OPTION_MAX] = LEVEL_MAX};
+    Job job = {model};
+    for (const char *names = options->outputs; names && *names;) {
+        size_t length = strcspn(names, ",");
+        PUSH(arena, job.outputs, find_output(arena, model, arena_substring(arena, names, length)));
+        names += length + (names[length] == ',');
+    }
+    for (int i = 0; !options->outputs && i < model->outputs.count; i++)
+        PUSH(arena, job.outputs, model->outputs.items[i]);
+    lower_check(arena, model, job.outputs.items, job.outputs.count);
+    job.needed = lower_needed(arena, model, job.outputs.items, job.outputs.count);
+    job.options = (PlanOptions){*facts,
+                                levels[options->fusion],
+                                rules_parse(arena, options->disable_rule),
+                                options->exact,
+                                .half_storage = options->precision == PRECISION_OPTION_F16,
+                                .flexible = has_free_extent(&job)};
+    return job;
+}
+
+/* ---- Inputs */
+
+static const char *declared_text(Arena *arena, const Declared *declared) {
+    Text text = {.arena = arena};
+    for (int axis = 0; axis < declared->shape.rank; axis++) {
+        text_add(&text, axis ? ", " : "");
+        if (declared->shape.dims[axis] != UNKNOWN_DIM)
+            text_format(&text, "%lld", (long long)declared->shape.dims[axis]);
+        else
+            text_add(&text, declared->dim_names[axis] ? declared->dim_names[axis] : "?");
+    }
+    return arena_format(arena, "[%s]", text_string(&text));
+}
+
+static bool fits_declared(const Shape *declared, const Shape *shape) {
+    for (int axis = 0; axis < shape->rank && shape->rank == declared->rank; axis++)
+        if (declared->dims[axis] != UNKNOWN_DIM && declared->dims[axis] != shape->dims[axis])
+            return false;
+    return shape->rank == declared->rank;
+}
+
+static const char *layout_hint(const Shape *declared, const Shape *shape) {
+    const int64_t *dims = shape->dims;
+    if (shape->rank == 4 && fits_declared(declared, &(Shape){4, {dims[0], dims[3], dims[1], dims[2]}}))
+        return "; it looks like NHWC, and the model wants NCHW";
+    if (shape->rank == 4 && fits_declared(declared, &(Shape){4, {dims[0], dims[2], dims[3], dims[1]}}))
+        return "; it looks like NCHW, and the model wants NHWC";
+    return "";
+}
+
+void job_check_inputs(Arena *scratch, const Job *job, const Tensor *inputs) {
+    const Model *model = job->model;
+    Table extents = {.arena = scratch};
+    for (int i = 0; i < model->inputs.count; i++) {
+        const Value *value = &model->values.items[model->inputs.items[i]];
+        const Declared *declared = value->declared;
+        const Shape *shape = &inputs[i].shape;
+        if (!job->needed[model->inputs.items[i]])
+            continue;
+        if (inputs[i].dtype != declared->dtype)
+            fail(STATUS_BAD_INPUT, "%s: input \"%s\" must be %s, but is %s", model->path, value->name,
+                 dtype_name(declared->dtype), dtype_name(inputs[i].dtype));
+        if (!fits_declared(&declared->shape, shape))
+            fail(STATUS_BAD_INPUT, "%s: input \"%s\" must have shape %s, but has %s%s", model->path,
+                 value->name, declared_text(scratch, declared), shape_text(scratch, shape),
+                 layout_hint(&declared->shape, shape));
+        for (int axis = 0; axis < shape->rank; axis++) {
+            const char *name = declared->dim_names[axis];
+            const int64_t *earlier = name ? table_get_name(&extents, name) : NULL;
+            if (earlier && *earlier != shape->dims[axis])
+                fail(STATUS_BAD_INPUT, "%s: dimension \"%s\" is %lld in input \"%s\", but %lld before it",
+                     model->path, name, (long long)shape->dims[axis], value->name, (long long)*earlier);
+            if (name)
+                table_put_name(&extents, name, &shape->dims[axis]);
+        }
+    }
+}
+
+/* ---- Plans */
+
+static void plan_lowered(Arena *arena, Planned *planned) {
+    const Job *job = planned->job;
+    Prim **outputs = NEW_N(arena, Prim *, job->outputs.count);
+    for (int i = 0; i < job->outputs.count; i++)
+        outputs[i] = planned->lowered.values[job->outputs.items[i]];
+    planned->plan = plan_graph(arena, planned->lowered.graph, outputs, job->outputs.count, &job->options);
+}
+
+const Planned *job_plan(Arena *arena, const Job *job, const Tensor *inputs) {
+    const Model *model = job->model;
+    job_check_inputs(arena, job, inputs);
+    Planned *planned = NEW(arena, Planned);
+    planned->job = job;
+    planned->lowered =
+        lower_model(arena, &(LowerRequest){model, inputs, job->outputs.items, job->outputs.count});
+    for (int value = model->values.count - 1; value >= 0; value--)
+        if (planned->lowered.values[value])
+            planned->lowered.values[value]->value = value;
+    Tensor *kept = arena_copy(arena, inputs, (size_t)model->inputs.count * sizeof *inputs);
+    for (int i = 0; i < model->inputs.count; i++)
+        kept[i].data = planned->lowered.shapes_graph[i]
+                           ? arena_copy(arena, inputs[i].data, tensor_bytes(&inputs[i]))
+                           : NULL;
+    planned->inputs = kept;
+    Status status;
+    CATCH(status, plan_lowered(arena, planned));
+    if (status != STATUS_OK)
+        fail(status, "%s: %s", model->path, last_error());
+    return planned;
+}

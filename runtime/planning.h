@@ -1,0 +1,32 @@
+/* From a model, options and input shapes to a plan. Needs no device. */
+#ifndef RUNTIME_PLANNING_H
+#define RUNTIME_PLANNING_H
+
+#include "fusion/lower/lower.h"
+#include "fusion/plan.h"
+#include "runtime/options.h"
+
+/* What stays the same from one shape to the next. */
+typedef struct Job {
+    const Model *model;
+    ARRAY(int) outputs; /* Values. */
+    bool *needed;       /* For each Value. */
+    PlanOptions options;
+} Job;
+
+/* Refuses whatever is unsupported whatever the shapes. */
+Job job_create(Arena *arena, const Model *model, const Options *options, const DeviceFacts *facts);
+
+typedef struct Planned {
+    const Job *job;
+    const Tensor *inputs; /* One for each of the model's; `data` is kept only where it shapes the graph. */
+    Lowered lowered;
+    const Plan *plan;
+} Planned;
+
+/* Fails unless each needed input is as the model declares it, and named dimensions agree. */
+void job_check_inputs(Arena *scratch, const Job *job, const Tensor *inputs);
+
+const Planned *job_plan(Arena *arena, const Job *job, const Tensor *inputs);
+
+#endif

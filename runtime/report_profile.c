@@ -1,0 +1,51 @@
+/* One run's times, from the driver's events. */
+#include "base/json_writer.h"
+#include "runtime/report.h"
+#include "runtime/runner.h"
+
+static double milliseconds(uint64_t from, uint64_t to) {
+    return to > from ? (double)(to - from) / 1e6 : 0;
+}
+
+static double total_ms(const Events *events) {
+    double total = 0;
+    EACH(cl_event, event, *events) {
+        Span span = event_span(*event);
+        total += milliseconds(span.start, span.end);
+    }
+    return total;
+}
+
+const char *report_profile(Arena *arena, clf_runner *runner) {
+    Timeline timeline = {arena};
+    Run run = runner_begin(runner);
+    check_cl(cl.Finish(run.queue), "finish the queue");
+    run.queue = context_profiling_queue(runner->context);
+    run.timeline = &timeline;
+    execution_run(runner->current->execution, &run);
+
+    const Events *launches = &timeline.launches;
+    uint64_t origin = launches->count ? event_span(launches->items[0]).start : 0;
+    Text text = {.arena = arena};
+    JsonWriter *out = &(JsonWriter){.text = &text};
+    json_open_object(out, NULL, JSON_LINES);
+    json_put_integer(out, "clfuse", 1);
+    json_put_real(out, "upload_ms", total_ms(&timeline.uploads));
+    json_put_real(out, "compute_ms", total_ms(launches));
+    json_put_real(out, "span_ms",
+                  launches->count ? milliseconds(origin, event_span(launches->items[launches->count - 1]).end)
+                                  : 0);
+    json_put_real(out, "download_ms", total_ms(&timeline.downloads));
+    json_open_array(out, "kernels", JSON_LINES);
+    for (int i = 0; i < launches->count; i++) {
+        Span span = event_span(launches->items[i]);
+        json_open_object(out, NULL, JSON_ONE_LINE);
+        json_put_integer(out, "index", i);
+        json_put_real(out, "start_ms", milliseconds(origin, span.start));
+        json_put_real(out, "ms", milliseconds(span.start, span.end));
+        json_close_object(out);
+    }
+    json_close_array(out);
+    json_close_object(out);
+    return text_string(&text);
+}

@@ -1,0 +1,179 @@
+/* Choosing, making and dropping a runner's plans. */
+#include "runtime/runner.h"
+
+#include <string.h>
+
+/* Of buffers that idle plans may hold between them, weights aside. */
+#define IDLE_PLAN_BYTES ((int64_t)256 << 20)
+
+static const Value *input_value(const clf_runner *runner, int port) {
+    const Model *model = runner->job.model;
+    return &model->values.items[model->inputs.items[port]];
+}
+
+static bool is_needed(const clf_runner *runner, int port) {
+    return runner->job.needed[runner->job.model->inputs.items[port]];
+}
+
+void runner_require_idle(const clf_runner *runner) {
+    if (runner->in_flight)
+        fail(STATUS_BAD_INPUT, "a run is in flight: call clf_runner_wait() first");
+}
+
+static const void *dense_data(Arena *arena, const clf_tensor *tensor) {
+    if (!tensor->data || tensor->is_dense)
+        return tensor->data;
+    void *dense = arena_alloc(arena, (size_t)shape_count(&tensor->shape), dtype_size(tensor->dtype));
+    tensor_gather(tensor, dense);
+    return dense;
+}
+
+const Tensor *runner_input_tensors(clf_runner *runner, Arena *arena) {
+    const Model *model = runner->job.model;
+    Tensor *tensors = NEW_N(arena, Tensor, model->inputs.count);
+    for (int port = 0; port < model->inputs.count; port++) {
+        const clf_tensor *input = &runner->inputs[port];
+        for (int axis = 0; axis < input->shape.rank && is_needed(runner, port); axis++)
+            if (input->shape.dims[axis] == UNKNOWN_DIM)
+                fail(STATUS_BAD_INPUT, "%s: input \"%s\" is not bound, and its shape is not fixed",
+                     model->path, input_value(runner, port)->name);
+        tensors[port] = (Tensor){input->dtype, input->shape, dense_data(arena, input)};
+    }
+    return tensors;
+}
+
+static bool fits_inputs(clf_runner *runner, const Prepared *prepared) {
+    for (int port = 0; prepared->execution && port < runner->job.model->inputs.count; port++) {
+        const Tensor *planned = &prepared->planned->inputs[port];
+        const clf_tensor *bound = &runner->inputs[port];
+        if (!is_needed(runner, port))
+            continue;
+        if (planned->dtype != bound->dtype || !shape_equal(&planned->shape, &bound->shape))
+            return false;
+        if (planned->data && tensor_bytes(planned) &&
+            (!bound->data ||
+             memcmp(planned->data, dense_data(runner->scratch, bound), tensor_bytes(planned)) != 0))
+            return false;
+    }
+    return prepared->execution;
+}
+
+static void drop(Prepared *prepared) {
+    prepared->execution = NULL;
+    arena_release(&prepared->arena);
+}
+
+static void drop_old_plans(clf_runner *runner) {
+    for (;;) {
+        Prepared *oldest = NULL;
+        int64_t bytes = 0;
+        int count = 0;
+        for (Prepared *plan = runner->plans; plan <= runner->plans + MAX_PLANS; plan++) {
+            if (!plan->execution || plan == runner->current)
+                continue;
+            const Script *script = plan->execution->script;
+            bytes += script_bytes(script, MEMORY_SCRATCH) + 2 * script_bytes(script, MEMORY_OUTPUT) +
+                     script_bytes(script, MEMORY_INPUT);
+            count++;
+            oldest = !oldest || plan->last_used < oldest->last_used ? plan : oldest;
+        }
+        if (count < MAX_PLANS && bytes <= IDLE_PLAN_BYTES)
+            return;
+        drop(oldest);
+    }
+}
+
+static void make_plan(clf_runner *runner, Prepared *prepared, ExecutionRequest request) {
+    Table constants = {.arena = runner->scratch};
+    for (const Prepared *plan = runner->plans; plan <= runner->plans + MAX_PLANS; plan++)
+        if (plan->execution)
+            execution_share_constants(plan->execution, &constants);
+    request.constants = &constants;
+    const Tensor *inputs = runner_input_tensors(runner, runner->scratch);
+    for (;;) {
+        prepared->planned = job_plan(&prepared->arena, &runner->job, inputs);
+        request.script = script_from_plan(&prepared->arena, prepared->planned, &runner->variation);
+        Execution *execution = execution_create(&prepared->arena, runner->context, &request);
+        /* Only the built kernel knows how many work-items its registers leave room for. */
+        int64_t limit = execution_group_limit(execution);
+        if (!limit) {
+            prepared->execution = execution;
+            return;
+        }
+        runner->job.options.device.work_group_size = limit;
+        drop(prepared);
+    }
+}
+
+Prepared *runner_find_plan(clf_runner *runner) {
+    if (runner->current && fits_inputs(runner, runner->current))
+        return runner->current;
+    for (Prepared *plan = runner->plans; plan <= runner->plans + MAX_PLANS; plan++)
+        if (fits_inputs(runner, plan))
+            return plan;
+    return NULL;
+}
+
+static Prepared *add_plan(clf_runner *runner, const ExecutionRequest *request) {
+    Prepared *place = runner->plans;
+    while (place->execution)
+        place++;
+    Status status;
+    CATCH(status, make_plan(runner, place, *request));
+    if (status != STATUS_OK)
+        drop(place);
+    fail_again(status);
+    runner->current = place;
+    drop_old_plans(runner);
+    return place;
+}
+
+void runner_prepare(clf_runner *runner, clf_progress_fn progress, void *user) {
+    runner_require_idle(runner);
+    runner->has_results = false;
+    arena_release(runner->scratch);
+    Prepared *found = runner_find_plan(runner);
+    runner->current =
+        found ? found : add_plan(runner, &(ExecutionRequest){.progress = progress, .progress_user = user});
+    runner->current->last_used = ++runner->clock;
+}
+
+/* ---- Checks before a run */
+
+static void check_output(clf_runner *runner, int port) {
+    const clf_tensor *given = &runner->outputs[port];
+    const Tensor *made = &runner->current->execution->script->outputs.items[port];
+    const Model *model = runner->job.model;
+    const char *name = model->values.items[runner->job.outputs.items[port]].name;
+    if ((given->data || given->buffer) &&
+        (given->dtype != made->dtype || !shape_equal(&given->shape, &made->shape)))
+        fail(STATUS_BAD_INPUT, "%s: output \"%s\" is %s%s, but its tensor is %s%s", model->path, name,
+             dtype_name(made->dtype), shape_text(runner->scratch, &made->shape), dtype_name(given->dtype),
+             shape_text(runner->scratch, &given->shape));
+    int uses = 0;
+    for (int i = 0; given->buffer && i < model->inputs.count; i++)
+        uses += runner->inputs[i].buffer == given->buffer;
+    for (int i = 0; given->buffer && i < runner->job.outputs.count; i++)
+        uses += runner->outputs[i].buffer == given->buffer;
+    if (uses > 1)
+        fail(STATUS_BAD_INPUT, "%s: the cl_mem of output \"%s\" is also bound to another tensor", model->path,
+             name);
+}
+
+Run runner_begin(clf_runner *runner) {
+    runner_require_idle(runner);
+    const Model *model = runner->job.model;
+    for (int port = 0; port < model->inputs.count; port++) {
+        const clf_tensor *input = &runner->inputs[port];
+        bool is_empty = false;
+        for (int axis = 0; axis < input->shape.rank; axis++)
+            is_empty |= input->shape.dims[axis] == 0;
+        if (is_needed(runner, port) && !input->data && !input->buffer && !is_empty)
+            fail(STATUS_BAD_INPUT, "%s: input \"%s\" is missing", model->path,
+                 input_value(runner, port)->name);
+    }
+    runner_prepare(runner, NULL, NULL);
+    for (int port = 0; port < runner->job.outputs.count; port++)
+        check_output(runner, port);
+    return (Run){runner->context->queue, runner->inputs, runner->outputs};
+}

@@ -1,0 +1,54 @@
+/* A model on a context: what is bound to it, and its plans for the shapes seen lately. */
+#ifndef RUNTIME_RUNNER_H
+#define RUNTIME_RUNNER_H
+
+#include "runtime/execution.h"
+
+enum { MAX_PLANS = 32 };
+
+/* A plan for one set of input shapes, ready to run. */
+typedef struct Prepared {
+    Arena arena;
+    const Planned *planned;
+    Execution *execution; /* NULL while the place is free. */
+    uint64_t last_used;
+} Prepared;
+
+struct clf_runner {
+    Shared shared;
+    clf_context *context;
+    Options options;
+    Job job;
+    Variation variation;
+
+    clf_tensor *inputs;  /* For each of the model's; at first its declared shape, without memory. */
+    clf_tensor *outputs; /* For each of the job's: the caller's, or one without memory. */
+    clf_tensor *results; /* What clf_runner_output() hands out. */
+
+    Table input_ports, output_ports; /* By name, into the lists of Values. */
+
+    Prepared plans[MAX_PLANS + 1];
+    Prepared *current;
+    uint64_t clock;
+
+    cl_event in_flight;
+    bool has_results;
+    Arena *scratch, *report; /* Emptied at each use. */
+};
+
+/* The prepared plan for the bound inputs, or NULL. */
+Prepared *runner_find_plan(clf_runner *runner);
+
+/* Makes runner->current the plan for the bound inputs. */
+void runner_prepare(clf_runner *runner, clf_progress_fn progress, void *user);
+
+/* Prepares, checks that all memory is there, and describes a run on the context's queue. */
+Run runner_begin(clf_runner *runner);
+
+/* The bound inputs, dense, with data where it is on the host. */
+const Tensor *runner_input_tensors(clf_runner *runner, Arena *arena);
+
+/* Fails if a run has been started and not waited for. */
+void runner_require_idle(const clf_runner *runner);
+
+#endif
