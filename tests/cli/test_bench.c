@@ -57,6 +57,15 @@ ARENA_TEST(a_failure_is_a_row) {
     assert_true(has(rows.items[1], "median_ms"));
 }
 
+/* Folding a BatchNorm into weights rounds differently, which is wrong if nothing is tolerated. */
+ARENA_TEST(a_wrong_answer_gets_no_time) {
+    Outcome outcome =
+        CLFUSE("bench", "--suite", "conv_bn_relu", "--fusion", "auto", "--tolerance", "1e-30", "--json");
+    Json row = items_at(arena, parse_report(arena, ended(outcome, EXIT_CHECK_FAILED)), "results").items[0];
+    assert_holds(string_at(row, "error"), "the answer is not the unfused one");
+    assert_false(has(row, "median_ms"));
+}
+
 ARENA_TEST(a_trace_has_every_kernel) {
     const char *path = path_join(arena, scratch_folder(arena), "trace.json");
     Json row = ROWS(EXAMPLE("dense"), "--fusion", "none", "--runs", "2", "--trace", path).items[0];
@@ -140,6 +149,7 @@ int main(void) {
         cmocka_unit_test(fused_is_timed_against_unfused),
         cmocka_unit_test(each_batch_and_device_is_a_row),
         cmocka_unit_test(a_failure_is_a_row),
+        cmocka_unit_test(a_wrong_answer_gets_no_time),
         cmocka_unit_test(a_trace_has_every_kernel),
         cmocka_unit_test(the_suite_plans_for_any_device),
         cmocka_unit_test(machines_merge_unless_their_work_differs),

@@ -84,7 +84,7 @@ clf_runner *open_runner(Arena *arena, clf_context *context, const Workload *work
     arena_defer(arena, release_runner, runner);
     for (int i = 0; i < workload->model->inputs.count; i++) {
         const Tensor *input = &workload->inputs[i];
-        if (!input->data)
+        if (input_value(workload->model, i)->unsupported)
             continue;
         clf_tensor tensor = dense_tensor(input->dtype, &input->shape, (void *)input->data);
         must(clf_runner_set_input(runner, input_value(workload->model, i)->name, &tensor));

@@ -10,6 +10,8 @@
 #include "tools/cli/library.h"
 #include "tools/cli/terminal.h"
 
+enum { MOST_ELEMENTS_TO_PLAN = 1 << 16 }; /* An input that decides a shape is far smaller. */
+
 typedef struct Binder {
     Arena *arena;
     const Arguments *arguments;
@@ -82,9 +84,10 @@ static void bind_given_extents(Binder *binder) {
     }
     EACH(const char *, assignment, binder->arguments->values[OPT_DIM]) {
         const char *extent = NULL;
-        int found = match_assignment(&names, *assignment, &extent);
-        if (found >= 0)
-            bind_extent(binder, names.items[found], parse_integer(OPT_DIM, extent, 0, MAX_ELEMENTS));
+        if (match_assignment(&names, *assignment, &extent) >= 0)
+            bind_extent(binder,
+                        arena_substring(binder->arena, *assignment, (size_t)(extent - *assignment - 1)),
+                        parse_integer(OPT_DIM, extent, 0, MAX_ELEMENTS));
         else if (!strchr(*assignment, '='))
             fail(STATUS_BAD_INPUT, "--dim takes NAME=N, not \"%s\"", *assignment);
         else if (!binder->rules.among_many)
@@ -189,7 +192,8 @@ static void read_inputs(Binder *binder, Tensor *inputs) {
             continue;
         int found = find_assigned(binder->arena, model, "input", &names, *assignment, &path);
         if (inputs[found].data)
-            fail(STATUS_BAD_INPUT, "%s: input \"%s\" is given twice", model->path, names.items[found]);
+            fail(STATUS_BAD_INPUT, "%s: input \"%s\" is given twice", model->path,
+                 input_value(model, found)->name);
         inputs[found] = read_input(binder, input_value(model, found), path);
     }
 }
@@ -224,6 +228,8 @@ static Tensor random_input(Binder *binder, const Value *input, bool is_needed) {
             bind_extent(binder, name, 1);
     }
     int64_t count = shape_count(&tensor.shape);
+    if (binder->rules.only_plans && count > MOST_ELEMENTS_TO_PLAN)
+        return tensor;
     void *data = arena_alloc(binder->arena, tensor_bytes(&tensor), 1);
     fill_random(tensor.dtype, data, count, hash_string(input->name).low);
     tensor.data = data;

@@ -9,13 +9,14 @@
 typedef struct Workload {
     clf_model *handle;
     const Model *model;
-    Tensor *inputs;  /* One for each of the model's. One of a type that clfuse lacks has no data. */
+    Tensor *inputs;  /* One for each of the model's. One of a type that clfuse lacks is all zero. */
     Strings outputs; /* Their names, each once. */
 } Workload;
 
 typedef struct WorkloadRules {
     bool needs_files; /* An input that the outputs depend on may not be random. */
     bool among_many;  /* An -i or --dim that fits nothing is meant for another model. */
+    bool only_plans;  /* A large input with no file gets a shape, and no data. */
     int64_t batch;    /* If not 0, the extent of every first axis that is not fixed. */
 } WorkloadRules;
 

@@ -162,7 +162,7 @@ static void put_output(JsonWriter *out, const Output *output) {
 }
 
 static Output *collect_outputs(Arena *arena, const Arguments *arguments, const Workload *workload,
-                               clf_runner *runner, const Strings *labels) {
+                               clf_runner *runner, const Strings *labels, int top) {
     const char *folder = option_text(arguments, OPT_OUTPUT),
                *labels_file = option_text(arguments, OPT_LABELS);
     Output *outputs = NEW_N(arena, Output, workload->outputs.count);
@@ -177,7 +177,7 @@ static Output *collect_outputs(Arena *arena, const Arguments *arguments, const W
             tensor_save_npy(arena, &output->tensor, output->file);
         }
         summarise(output);
-        rank_scores(arena, output, labels, option_count(arguments, OPT_TOP, 0));
+        rank_scores(arena, output, labels, top);
         is_labelled |= output->labels != NULL;
     }
     if (labels_file && !is_labelled && workload->outputs.count)
@@ -188,7 +188,7 @@ static Output *collect_outputs(Arena *arena, const Arguments *arguments, const W
 
 static Exit run(Arena *arena, const Arguments *arguments) {
     double start = clock_seconds();
-    int repeat = option_count(arguments, OPT_REPEAT, 1);
+    int repeat = option_count(arguments, OPT_REPEAT, 1), top = option_count(arguments, OPT_TOP, 0);
     clf_options *options = open_options(arena, arguments);
     Workload workload = workload_load(arena, arguments, (WorkloadRules){.needs_files = true});
     Strings labels = labels_load(arena, option_text(arguments, OPT_LABELS), workload.model);
@@ -206,7 +206,7 @@ static Exit run(Arena *arena, const Arguments *arguments) {
            later_ms = repeat > 1 ? 1e3 * (clock_seconds() - first) / (repeat - 1) : NAN;
     progress_clear();
 
-    const Output *outputs = collect_outputs(arena, arguments, &workload, runner, &labels);
+    const Output *outputs = collect_outputs(arena, arguments, &workload, runner, &labels, top);
     const char *device = context_property(context, "name");
     if (option_text(arguments, OPT_JSON)) {
         JsonWriter out = open_report(arena);
