@@ -1,0 +1,98 @@
+/* Shorthand over the builders, so that an operator reads like its formula. */
+#ifndef FUSION_LOWER_COMPOSE_H
+#define FUSION_LOWER_COMPOSE_H
+
+#include "fusion/lower/operator.h"
+
+/* A scalar of the dtype of `like`. */
+static inline Prim *number(Node *node, const Prim *like, double value) {
+    return build_real(node->graph, like->dtype, value);
+}
+
+static inline Prim *unary(Node *node, ScalarOp op, Prim *x) {
+    return build_unary(node->graph, op, x);
+}
+
+static inline Prim *binary(Node *node, ScalarOp op, Prim *a, Prim *b) {
+    return build_binary(node->graph, op, a, b);
+}
+
+/* x `op` value */
+static inline Prim *with_number(Node *node, ScalarOp op, Prim *x, double value) {
+    return binary(node, op, x, number(node, x, value));
+}
+
+static inline Prim *times(Node *node, Prim *x, double factor) {
+    return factor == 1 ? x : with_number(node, OP_MUL, x, factor);
+}
+
+static inline Prim *clamped(Node *node, Prim *x, double low, double high) {
+    return with_number(node, OP_MIN, with_number(node, OP_MAX, x, low), high);
+}
+
+static inline Prim *choose(Node *node, Prim *condition, Prim *if_true, Prim *if_false) {
+    return build_select(node->graph, condition, if_true, if_false);
+}
+
+static inline Prim *cast(Node *node, Prim *x, DType dtype) {
+    return build_cast(node->graph, x, dtype);
+}
+
+static inline Prim *reshape(Node *node, Prim *x, Shape shape) {
+    return build_reshape(node->graph, x, &shape);
+}
+
+/* The set of axes from `first` up to but without `end`. */
+static inline uint32_t axis_range(int first, int end) {
+    return (1U << end) - (1U << first);
+}
+
+/* ---- Shapes */
+
+void shape_append(Shape *shape, int64_t extent);
+void shape_extend(Shape *shape, const Shape *from, int first, int end);
+Shape shape_with(Shape shape, int axis, int64_t extent);
+Shape shape_without(const Shape *shape, uint32_t axes);
+int64_t shape_span_of(const Shape *shape, uint32_t axes);
+
+/* The product of two extents; fails past MAX_ELEMENTS. */
+int64_t extent_product(int64_t a, int64_t b);
+
+/* ---- Moving elements */
+
+/* All the elements of `x` laid along one axis of `rank`, ready to broadcast. */
+Prim *compose_along(Node *node, Prim *x, int axis, int rank);
+
+/* 0, 1, 2... along an axis of `shape`, ready to broadcast; as I32 where that holds them. */
+Prim *compose_positions(Node *node, const Shape *shape, int axis);
+
+Prim *compose_move_axis(Node *node, Prim *x, int from, int to);
+Prim *compose_flip(Node *node, Prim *x, uint32_t axes);
+Prim *compose_pad_axis(Node *node, Prim *x, int axis, int64_t before, int64_t after, Prim *fill);
+
+/* Makes two axes of one; the first has extent `count`, which divides it. */
+Prim *compose_split_axis(Node *node, Prim *x, int axis, int64_t count);
+
+/* Each element along the axis, `count` times over. */
+Prim *compose_repeat(Node *node, Prim *x, int axis, int64_t count);
+
+/* The slices of `x` along an axis that all the elements of `indices` name, in order. */
+Prim *compose_take(Node *node, Prim *x, int axis, Prim *indices, bool checked);
+
+/* The same, for indices within [0, extent); a slice if they form one. */
+Prim *compose_take_known(Node *node, Prim *x, int axis, const int64_t *indices, int64_t count);
+
+/* ---- Arithmetic. Reduced axes stay. */
+
+Prim *compose_sum(Node *node, Prim *x, uint32_t axes);
+Prim *compose_mean(Node *node, Prim *x, uint32_t axes);
+
+/* Of the elements of `x` that equal its extreme by `op`, or are NaN, the least or greatest of `positions`,
+ * which are within [0, last]. */
+Prim *compose_locate(Node *node, ScalarOp op, Prim *x, uint32_t axes, Prim *positions, int64_t last,
+                     bool greatest);
+
+/* NumPy's matmul, for operands of two axes or more. */
+Prim *compose_matrix_product(Node *node, Prim *a, Prim *b);
+
+#endif

@@ -1,0 +1,202 @@
+/* Takes a model through the table of operators, a node at a time. */
+#include "fusion/lower/lower.h"
+
+#include "fusion/lower/compose.h"
+
+/* A known result of up to this many elements becomes a constant. Shape arithmetic then rounds at each node as
+ * its dtype would, and costs one step a node however long its chains are. */
+enum { MAX_FOLDED = 64 };
+
+typedef struct Lowering {
+    const LowerRequest *request;
+    const Model *model;
+    Lowered result;
+    const bool *needed;
+    Arena *scratch;
+} Lowering;
+
+/* For each value, whether lowering reads its elements, or those of something computed from it. */
+static const bool *find_read(Arena *arena, const Model *model, const bool *needed) {
+    bool *read = NEW_N(arena, bool, model->values.count);
+    for (int at = model->nodes.count - 1; at >= 0; at--) {
+        const ModelNode *node = &model->nodes.items[at];
+        if (!any_output_in(node, needed))
+            continue;
+        const Operator *row = operator_find(node->op);
+        bool result_read = any_output_in(node, read);
+        for (int i = 0; i < node->inputs.count; i++) {
+            unsigned operand = i < row->most && row->most != MANY ? OPERAND(i) : 0;
+            if (node->inputs.items[i] != NO_VALUE &&
+                (row->read & operand || (result_read && !(row->unread & operand))))
+                read[node->inputs.items[i]] = true;
+        }
+    }
+    return read;
+}
+
+static const char *declared_text(Arena *arena, const Declared *declared) {
+    const char *text = "";
+    for (int axis = 0; axis < declared->shape.rank; axis++) {
+        const char *extent = declared->dim_names[axis] ? declared->dim_names[axis] : "?";
+        if (declared->shape.dims[axis] != UNKNOWN_DIM)
+            extent = arena_format(arena, "%lld", (long long)declared->shape.dims[axis]);
+        text = arena_format(arena, "%s%s%s", text, axis ? ", " : "", extent);
+    }
+    return arena_format(arena, "[%s]", text);
+}
+
+static void check_declared(Arena *arena, const Value *value, DType dtype, const Shape *shape) {
+    const Declared *declared = value->declared;
+    if (!declared)
+        return;
+    const char *role = value->kind == VALUE_INPUT ? "input" : "output";
+    if (declared->has_dtype && declared->dtype != dtype)
+        fail(STATUS_BAD_INPUT, "%s \"%s\" is declared as %s, but is %s", role, value->name,
+             dtype_name(declared->dtype), dtype_name(dtype));
+    bool fits = declared->shape.rank == shape->rank;
+    for (int axis = 0; fits && axis < shape->rank; axis++)
+        fits = declared->shape.dims[axis] == UNKNOWN_DIM || declared->shape.dims[axis] == shape->dims[axis];
+    if (declared->has_shape && !fits)
+        fail(STATUS_BAD_INPUT, "%s \"%s\" is declared with shape %s, but has %s", role, value->name,
+             declared_text(arena, declared), shape_text(arena, shape));
+}
+
+static Prim *lower_input(Lowering *lowering, int index, bool is_read) {
+    int id = lowering->model->inputs.items[index];
+    const Value *value = &lowering->model->values.items[id];
+    const Tensor *tensor = &lowering->request->inputs[index];
+    check_declared(lowering->scratch, value, tensor->dtype, &tensor->shape);
+    if (!is_read)
+        return build_input(lowering->result.graph, id, tensor->dtype, &tensor->shape);
+    if (!tensor->data && shape_count(&tensor->shape))
+        fail(STATUS_BAD_INPUT,
+             "the value of input \"%s\" decides a shape, so it must be given, in host memory", value->name);
+    lowering->result.shapes_graph[index] = true;
+    return build_constant(lowering->result.graph, tensor->dtype, &tensor->shape, tensor->data);
+}
+
+static void lower_leaves(Lowering *lowering) {
+    const Model *model = lowering->model;
+    const bool *read = find_read(lowering->scratch, model, lowering->needed);
+    for (int i = 0; i < model->inputs.count; i++) {
+        int id = model->inputs.items[i];
+        if (lowering->needed[id])
+            lowering->result.values[id] = lower_input(lowering, i, read[id]);
+    }
+    for (int id = 0; id < model->values.count; id++) {
+        const Value *value = &model->values.items[id];
+        if (lowering->needed[id] && value->kind == VALUE_CONSTANT) {
+            check_declared(lowering->scratch, value, value->constant->dtype, &value->constant->shape);
+            lowering->result.values[id] = build_weight(lowering->result.graph, value->constant);
+        }
+    }
+}
+
+static Prim *folded(const Node *node, Prim *prim) {
+    if (!prim->known || prim->kind == PRIM_CONSTANT || prim->count > MAX_FOLDED)
+        return prim;
+    Tensor value = known_value(node, prim);
+    if (value.dtype == prim->dtype)
+        return build_constant(node->graph, prim->dtype, &prim->shape, value.data);
+    float rounded[MAX_FOLDED];
+    for (int i = 0; i < prim->count; i++)
+        element_set_real(prim->dtype, rounded, i, element_real(value.dtype, value.data, i));
+    return build_constant(node->graph, prim->dtype, &prim->shape, rounded);
+}
+
+static int room_for(int given, int most) {
+    return most != MANY && most > given ? most : given;
+}
+
+static Node gather_operands(const Lowering *lowering, const ModelNode *source) {
+    const Operator *row = operator_find(source->op);
+    Node node = {
+        .graph = lowering->result.graph,
+        .scratch = lowering->scratch,
+        .row = row,
+        .model = lowering->model,
+        .source = source,
+        .opset = lowering->model->opset,
+        .input_count = source->inputs.count,
+        .output_count = source->outputs.count,
+        .inputs = NEW_N(lowering->scratch, Prim *, room_for(source->inputs.count, row->most)),
+        .outputs = NEW_N(lowering->scratch, Prim *, room_for(source->outputs.count, row->results)),
+    };
+    for (int i = 0; i < node.input_count; i++)
+        if (source->inputs.items[i] != NO_VALUE)
+            node.inputs[i] = lowering->result.values[source->inputs.items[i]];
+    return node;
+}
+
+static Prim *apply_row(Node *node) {
+    const Operator *row = node->row;
+    if (row->most == 0)
+        return row->lower(node);
+    DType dtype = node->inputs[0]->dtype;
+    if (!(row->dtypes >> dtype & 1))
+        fail(STATUS_UNSUPPORTED, "%s is %s, which this operator does not take", operand_label(node, 0),
+             dtype_name(dtype));
+    if (!row->in_f32)
+        return row->lower(node);
+    for (int i = 0; i < node->input_count; i++)
+        if (node->inputs[i] && !(row->read && row->read & OPERAND(i)))
+            node->inputs[i] = cast(node, node->inputs[i], F32);
+    return cast(node, row->lower(node), dtype);
+}
+
+static void lower_node(Lowering *lowering, const ModelNode *source) {
+    Node node = gather_operands(lowering, source);
+    node.outputs[0] = apply_row(&node);
+    for (int i = 0; i < node.output_count; i++) {
+        int id = source->outputs.items[i];
+        if (id == NO_VALUE || !lowering->needed[id])
+            continue;
+        Prim *result = node.outputs[i];
+        if (result->shape.rank > MAX_USER_RANK)
+            fail(STATUS_UNSUPPORTED, "the result has %d axes, and the limit is %d", result->shape.rank,
+                 MAX_USER_RANK);
+        check_declared(node.scratch, &lowering->model->values.items[id], result->dtype, &result->shape);
+        lowering->result.values[id] = folded(&node, result);
+    }
+}
+
+static void lower_all(Lowering *lowering) {
+    const Model *model = lowering->model;
+    lower_leaves(lowering);
+    for (int at = 0; at < model->nodes.count; at++) {
+        if (!any_output_in(&model->nodes.items[at], lowering->needed))
+            continue;
+        lowering->result.graph->source = at;
+        lower_node(lowering, &model->nodes.items[at]);
+        arena_release(lowering->scratch);
+    }
+    lowering->result.graph->source = NO_SOURCE;
+}
+
+static _Noreturn void fail_with_place(Arena *arena, const Lowering *lowering, Status status) {
+    const Model *model = lowering->model;
+    int at = lowering->result.graph->source;
+    if (at == NO_SOURCE)
+        fail(status, "%s: %s", model->path, last_error());
+    fail(status, "%s: %s: %s", model->path, model_node_label(arena, &model->nodes.items[at]), last_error());
+}
+
+Lowered lower_model(Arena *arena, const LowerRequest *request) {
+    const Model *model = request->model;
+    lower_check(arena, model, request->outputs, request->output_count);
+    Lowering *lowering = NEW(arena, Lowering);
+    *lowering = (Lowering){
+        .request = request,
+        .model = model,
+        .result = {graph_create(arena), NEW_N(arena, Prim *, model->values.count),
+                   NEW_N(arena, bool, model->inputs.count)},
+        .needed = lower_needed(arena, model, request->outputs, request->output_count),
+        .scratch = arena_child(arena),
+    };
+    Status status;
+    CATCH(status, lower_all(lowering));
+    arena_release(lowering->scratch);
+    if (status != STATUS_OK)
+        fail_with_place(arena, lowering, status);
+    return lowering->result;
+}

@@ -1,0 +1,378 @@
+/* Convolution and pooling: windows that slide over the axes after [N, C]. */
+#include <inttypes.h>
+
+#include "base/integers.h"
+#include "fusion/lower/compose.h"
+
+/* Small enough that no sum of products of these and of extents overflows. */
+enum { MAX_SETTING = 1 << 22, SPATIAL = 2 };
+
+typedef struct Sliding {
+    Window window;
+    int64_t before[MAX_RANK], after[MAX_RANK]; /* Padding, by axis of the operand. */
+    int64_t overhang[MAX_WINDOW_AXES];         /* The part of `after` that only ceil_mode asks for. */
+} Sliding;
+
+/* Reads `count` values from `least` up; they are all `least` if the attribute is absent. */
+static void read_settings(const Node *node, const char *name, int count, int64_t least, int64_t *values) {
+    Integers given = attr_integers(node, name);
+    if (given.count)
+        expect_count(name, given.count, count);
+    for (int i = 0; i < count; i++) {
+        values[i] = given.count ? given.items[i] : least;
+        if (values[i] < least || values[i] > MAX_SETTING)
+            fail(STATUS_BAD_INPUT,
+                 "attribute \"%s\" must hold values from %" PRId64 " to %d, but has %" PRId64, name, least,
+                 MAX_SETTING, values[i]);
+    }
+}
+
+static int64_t window_span(const Window *window, int i) {
+    return (window->size[i] - 1) * window->dilation[i] + 1;
+}
+
+static bool pads_to_same(const Node *node) {
+    return attr_is(node, "auto_pad", "SAME_UPPER") || attr_is(node, "auto_pad", "SAME_LOWER");
+}
+
+static int64_t share_before(const Node *node, int64_t total) {
+    return attr_is(node, "auto_pad", "SAME_UPPER") ? total / 2 : total - total / 2;
+}
+
+/* The window and the padding as the attributes spell them. `kernel` is the weight's shape, if there is one.
+ */
+static Sliding read_sliding(const Node *node, const Shape *kernel) {
+    expect_rank(node, 0, SPATIAL + 1, SPATIAL + MAX_WINDOW_AXES);
+    int count = node->inputs[0]->shape.rank - SPATIAL;
+    Sliding sliding = {.window = {.axis = SPATIAL, .count = count}};
+    int64_t pads[2 * MAX_WINDOW_AXES] = {0};
+    int sizes_given = attr_integers(node, "kernel_shape").count;
+    if (kernel)
+        expect_rank(node, 1, SPATIAL + count, SPATIAL + count);
+    else
+        expect_count("kernel_shape", sizes_given, count);
+    read_settings(node, "kernel_shape", count, 1, sliding.window.size);
+    read_settings(node, "strides", count, 1, sliding.window.stride);
+    read_settings(node, "dilations", count, 1, sliding.window.dilation);
+    read_settings(node, "pads", 2 * count, 0, pads);
+    for (int i = 0; i < count; i++) {
+        if (kernel && (kernel->dims[SPATIAL + i] == 0 ||
+                       (sizes_given && sliding.window.size[i] != kernel->dims[SPATIAL + i])))
+            fail(STATUS_BAD_INPUT, "weight %s is empty, or does not fit \"kernel_shape\"",
+                 operand_label(node, 1));
+        if ((pads[i] || pads[count + i]) && (pads_to_same(node) || attr_is(node, "auto_pad", "VALID")))
+            fail(STATUS_BAD_INPUT, "attributes \"pads\" and \"auto_pad\" cannot be used together");
+        sliding.window.size[i] = kernel ? kernel->dims[SPATIAL + i] : sliding.window.size[i];
+        sliding.before[SPATIAL + i] = pads[i];
+        sliding.after[SPATIAL + i] = pads[count + i];
+    }
+    return sliding;
+}
+
+/* The same, with the padding that auto_pad and ceil_mode add. */
+static Sliding forward_sliding(const Node *node, const Shape *kernel) {
+    Sliding sliding = read_sliding(node, kernel);
+    for (int i = 0; i < sliding.window.count; i++) {
+        int64_t *before = &sliding.before[SPATIAL + i], *after = &sliding.after[SPATIAL + i];
+        int64_t extent = node->inputs[0]->shape.dims[SPATIAL + i], stride = sliding.window.stride[i];
+        int64_t span = window_span(&sliding.window, i);
+        if (pads_to_same(node)) {
+            int64_t total = max64(0, (ceil_div(extent, stride) - 1) * stride + span - extent);
+            *before = share_before(node, total);
+            *after = total - *before;
+        } else if (attr_integer(node, "ceil_mode", 0)) {
+            int64_t padded = *before + extent + *after, last_start = round_up(padded - span, stride);
+            if (last_start >= *before + extent) /* No window starts in the padding at the end. */
+                last_start -= stride;
+            sliding.overhang[i] = last_start + span - padded;
+            *after += sliding.overhang[i];
+        }
+    }
+    return sliding;
+}
+
+static Prim *slide(Node *node, Prim *x, const Sliding *sliding, Prim *fill) {
+    return build_window(node->graph, build_pad(node->graph, x, sliding->before, sliding->after, fill),
+                        &sliding->window);
+}
+
+/* ---- Convolution */
+
+static int64_t read_groups(const Node *node) {
+    int64_t groups = attr_integer(node, "group", 1);
+    if (groups < 1 || groups > MAX_SETTING || node->inputs[1]->shape.dims[0] % groups)
+        fail(STATUS_BAD_INPUT, "weight %s does not divide into %" PRId64 " groups", operand_label(node, 1),
+             groups);
+    return groups;
+}
+
+static void expect_channels(const Node *node, int64_t channels) {
+    if (node->inputs[0]->shape.dims[1] != channels)
+        fail(STATUS_BAD_INPUT, "weight %s expects %" PRId64 " input channels, but %s has %" PRId64,
+             operand_label(node, 1), channels, operand_label(node, 0), node->inputs[0]->shape.dims[1]);
+}
+
+/* The first operand by `weights` of [G, size..., Cg, columns], which gives [G, N, out..., columns]. */
+static Prim *convolve(Node *node, const Sliding *sliding, Prim *weights) {
+    int count = sliding->window.count;
+    Prim *x = compose_split_axis(node, node->inputs[0], 1, weights->shape.dims[0]);
+    int perm[MAX_RANK] = {1, 0};
+    for (int i = 0; i < count; i++)
+        perm[SPATIAL + i] = SPATIAL + 1 + i;
+    perm[SPATIAL + count] = SPATIAL;
+    Prim *patches = slide(node, build_permute(node->graph, x, perm), sliding, number(node, x, 0));
+    return build_contract(node->graph, patches, weights, (Contraction){1, 1 + count, count + 1, 1});
+}
+
+/* From [G, N, out..., Og] to [N, O, out...], with the bias. */
+static Prim *finish_convolution(Node *node, Prim *y) {
+    int last = y->shape.rank - 1, perm[MAX_RANK] = {1, 0, last};
+    Shape shape = {2, {y->shape.dims[1], y->shape.dims[0] * y->shape.dims[last]}};
+    for (int axis = SPATIAL; axis < last; axis++)
+        perm[axis + 1] = axis;
+    shape_extend(&shape, &y->shape, SPATIAL, last);
+    y = reshape(node, build_permute(node->graph, y, perm), shape);
+    if (!node->inputs[2])
+        return y;
+    expect_shape(node, 2, &(Shape){1, {shape.dims[1]}});
+    return binary(node, OP_ADD, y, compose_along(node, node->inputs[2], 1, shape.rank));
+}
+
+static Prim *lower_conv(Node *node) {
+    Prim *w = node->inputs[1];
+    Sliding sliding = forward_sliding(node, &w->shape);
+    int64_t groups = read_groups(node);
+    expect_channels(node, w->shape.dims[1] * groups);
+    int count = sliding.window.count, perm[MAX_RANK] = {0};
+    for (int i = 0; i < count; i++)
+        perm[1 + i] = 3 + i;
+    perm[count + 1] = 2;
+    perm[count + 2] = 1;
+    w = build_permute(node->graph, compose_split_axis(node, w, 0, groups), perm);
+    return finish_convolution(node, convolve(node, &sliding, w));
+}
+
+/* ConvTranspose adds x[i] * w[k] at position i * stride + k * dilation. With a position written as
+ * q * stride + phase, each phase is a plain convolution over q, by every stride-th tap in reverse. So the
+ * phases become columns of one convolution, and are interleaved afterwards. */
+
+/* The positions that are kept along each axis. */
+typedef struct Crop {
+    int64_t start[MAX_WINDOW_AXES], extent[MAX_WINDOW_AXES];
+} Crop;
+
+static Crop read_crop(const Node *node, const Sliding *sliding) {
+    const Window *window = &sliding->window;
+    Integers asked = attr_integers(node, "output_shape");
+    if (asked.count == SPATIAL + window->count)
+        asked = (Integers){window->count, asked.items + SPATIAL};
+    if (asked.count)
+        expect_count("output_shape", asked.count, window->count);
+    int64_t extra[MAX_WINDOW_AXES] = {0};
+    read_settings(node, "output_padding", window->count, 0, extra);
+    Crop crop = {{0}, {0}};
+    for (int i = 0; i < window->count; i++) {
+        int64_t extent = node->inputs[0]->shape.dims[SPATIAL + i];
+        int64_t full =
+            extent_product(extent, window->stride[i]) - window->stride[i] + window_span(window, i) + extra[i];
+        bool automatic = asked.count || pads_to_same(node);
+        crop.start[i] = sliding->before[SPATIAL + i];
+        crop.extent[i] = full - crop.start[i] - sliding->after[SPATIAL + i];
+        if (automatic)
+            crop.extent[i] = asked.count ? asked.items[i] : extent * window->stride[i];
+        if (crop.extent[i] < 1 || crop.extent[i] > MAX_ELEMENTS)
+            fail(STATUS_BAD_INPUT, "axis %d of the result would have extent %" PRId64, SPATIAL + i,
+                 crop.extent[i]);
+        if (automatic)
+            crop.start[i] = share_before(node, max64(0, full - crop.extent[i]));
+    }
+    return crop;
+}
+
+/* Splits an axis of taps into [reversed taps, phases]. */
+static Prim *split_phases(Node *node, Prim *w, int axis, int64_t stride, int64_t dilation) {
+    int64_t size = w->shape.dims[axis], span = (size - 1) * dilation + 1, taps = ceil_div(span, stride);
+    Prim *zero = number(node, w, 0);
+    Prim *spaced =
+        compose_pad_axis(node, compose_split_axis(node, w, axis, size), axis + 1, 0, dilation - 1, zero);
+    w = reshape(node, spaced, shape_with(w->shape, axis, size * dilation));
+    w = compose_pad_axis(node, w, axis, 0, taps * stride - size * dilation, zero);
+    return compose_flip(node, compose_split_axis(node, w, axis, taps), 1U << axis);
+}
+
+/* Gives the weights as [G, taps..., Cg, phases... * Og], and the convolution that computes `crop`. */
+static Prim *phase_weights(Node *node, const Window *window, const Crop *crop, Sliding *plain) {
+    int count = window->count, perm[MAX_RANK] = {0};
+    Prim *w = compose_split_axis(node, node->inputs[1], 0, read_groups(node));
+    *plain = (Sliding){.window = *window};
+    for (int i = 0; i < count; i++) {
+        int axis = 3 + 2 * i;
+        int64_t stride = window->stride[i], extent = node->inputs[0]->shape.dims[SPATIAL + i];
+        w = split_phases(node, w, axis, stride, stride == 1 ? 1 : window->dilation[i]);
+        plain->window.size[i] = w->shape.dims[axis];
+        plain->window.stride[i] = 1;
+        plain->window.dilation[i] = stride == 1 ? window->dilation[i] : 1;
+        plain->before[SPATIAL + i] = window_span(&plain->window, i) - 1 - crop->start[i] / stride;
+        plain->after[SPATIAL + i] = ceil_div(crop->start[i] + crop->extent[i], stride) - extent;
+        perm[1 + i] = axis;
+        perm[count + 2 + i] = axis + 1;
+    }
+    perm[count + 1] = 1;
+    perm[2 * count + 2] = 2;
+    w = build_permute(node->graph, w, perm);
+    Shape shape = {0};
+    shape_extend(&shape, &w->shape, 0, count + 2);
+    shape_append(&shape, shape_span(&w->shape, count + 2, count + 1));
+    return reshape(node, w, shape);
+}
+
+/* From [G, N, q..., phases... * Og] to [G, N, positions..., Og]. */
+static Prim *interleave_phases(Node *node, Prim *y, const Window *window) {
+    int count = window->count, perm[MAX_RANK] = {0, 1};
+    Shape split = {0}, merged = {0};
+    shape_extend(&split, &y->shape, 0, SPATIAL + count);
+    shape_extend(&merged, &y->shape, 0, SPATIAL);
+    for (int i = 0; i < count; i++) {
+        shape_append(&split, window->stride[i]);
+        shape_append(&merged, y->shape.dims[SPATIAL + i] * window->stride[i]);
+        perm[SPATIAL + 2 * i] = SPATIAL + i;
+        perm[SPATIAL + 2 * i + 1] = SPATIAL + count + i;
+    }
+    perm[split.rank] = split.rank;
+    shape_append(&split, node->inputs[1]->shape.dims[1]);
+    shape_append(&merged, node->inputs[1]->shape.dims[1]);
+    return reshape(node, build_permute(node->graph, reshape(node, y, split), perm), merged);
+}
+
+static Prim *lower_conv_transpose(Node *node) {
+    Sliding sliding = read_sliding(node, &node->inputs[1]->shape), plain;
+    expect_channels(node, node->inputs[1]->shape.dims[0]);
+    Crop crop = read_crop(node, &sliding);
+    Prim *w = phase_weights(node, &sliding.window, &crop, &plain);
+    Prim *y = interleave_phases(node, convolve(node, &plain, w), &sliding.window);
+    for (int i = 0; i < sliding.window.count; i++)
+        y = build_slice_axis(node->graph, y, SPATIAL + i, crop.start[i] % sliding.window.stride[i],
+                             crop.extent[i]);
+    return finish_convolution(node, y);
+}
+
+/* ---- Pooling */
+
+static uint32_t tap_axes(const Window *window) {
+    return axis_range(window->axis + window->count, window->axis + 2 * window->count);
+}
+
+static Prim *without_taps(Node *node, Prim *pooled, const Window *window) {
+    return reshape(node, pooled, shape_without(&pooled->shape, tap_axes(window)));
+}
+
+static Prim *pool(Node *node, ScalarOp op, Prim *x, const Sliding *sliding) {
+    Prim *windows = slide(node, x, sliding, build_identity(node->graph, op, x->dtype));
+    return without_taps(node, build_reduce(node->graph, op, windows, tap_axes(&sliding->window)),
+                        &sliding->window);
+}
+
+/* Turns row-major indices into `shape` into those that count its spatial axes from the first. */
+static Prim *column_major(Node *node, Prim *index, const Shape *shape) {
+    Prim *result = number(node, index, 0);
+    int64_t plane = shape_span(shape, SPATIAL, shape->rank - SPATIAL);
+    for (int axis = shape->rank - 1; axis >= SPATIAL; axis--) {
+        Prim *position = with_number(node, OP_REM, index, (double)shape->dims[axis]);
+        result = binary(node, OP_ADD, times(node, result, (double)shape->dims[axis]), position);
+        index = with_number(node, OP_DIV, index, (double)shape->dims[axis]);
+    }
+    return binary(node, OP_ADD, result, times(node, index, (double)plane));
+}
+
+static Prim *max_pool_indices(Node *node, const Sliding *sliding) {
+    Prim *x = node->inputs[0],
+         *flat = reshape(node, compose_positions(node, &(Shape){1, {x->count}}, 0), x->shape);
+    Prim *values = slide(node, x, sliding, build_identity(node->graph, OP_MAX, x->dtype));
+    Prim *positions = slide(node, flat, sliding, build_integer(node->graph, flat->dtype, x->count - 1));
+    Prim *found =
+        compose_locate(node, OP_MAX, values, tap_axes(&sliding->window), positions, x->count - 1, false);
+    found = without_taps(node, found, &sliding->window);
+    return cast(node, attr_integer(node, "storage_order", 0) ? column_major(node, found, &x->shape) : found,
+                I64);
+}
+
+static Prim *lower_max_pool(Node *node) {
+    Sliding sliding = forward_sliding(node, NULL);
+    if (node->output_count > 1)
+        node->outputs[1] = max_pool_indices(node, &sliding);
+    return pool(node, OP_MAX, node->inputs[0], &sliding);
+}
+
+/* How many taps of each window along one axis count towards its average; a scalar if all are alike. */
+static Prim *counted_taps(Node *node, const Sliding *sliding, int i, const Shape *result) {
+    const Window *window = &sliding->window;
+    int axis = SPATIAL + i;
+    int64_t low = sliding->before[axis], high = low + node->inputs[0]->shape.dims[axis],
+            count = result->dims[axis];
+    if (attr_integer(node, "count_include_pad", 0)) {
+        low = 0;
+        high += sliding->after[axis] - sliding->overhang[i];
+    }
+    float *taps = axis_table(node, count, sizeof *taps);
+    bool alike = true;
+    for (int64_t out = 0; out < count; out++) {
+        int64_t start = out * window->stride[i];
+        taps[out] = (float)(clamp64(ceil_div(high - start, window->dilation[i]), 0, window->size[i]) -
+                            clamp64(ceil_div(low - start, window->dilation[i]), 0, window->size[i]));
+        alike &= taps[out] == taps[0];
+    }
+    if (alike)
+        return build_real(node->graph, F32, taps[0]);
+    return compose_along(node, build_constant(node->graph, F32, &(Shape){1, {count}}, taps), axis,
+                         result->rank);
+}
+
+static Prim *lower_average_pool(Node *node) {
+    Sliding sliding = forward_sliding(node, NULL);
+    Prim *sums = pool(node, OP_ADD, node->inputs[0], &sliding),
+         *count = counted_taps(node, &sliding, 0, &sums->shape);
+    for (int i = 1; i < sliding.window.count; i++)
+        count = binary(node, OP_MUL, count, counted_taps(node, &sliding, i, &sums->shape));
+    return binary(node, OP_DIV, sums, count);
+}
+
+static Prim *lower_global_pool(Node *node) {
+    expect_rank(node, 0, SPATIAL, MAX_USER_RANK);
+    Prim *x = node->inputs[0];
+    uint32_t axes = axis_range(SPATIAL, x->shape.rank);
+    return node->row->variant == OP_MAX ? build_reduce(node->graph, OP_MAX, x, axes)
+                                        : compose_mean(node, x, axes);
+}
+
+static Prim *lower_lrn(Node *node) {
+    expect_rank(node, 0, SPATIAL, MAX_USER_RANK);
+    Prim *x = node->inputs[0];
+    int64_t size = 1;
+    read_settings(node, "size", 1, 1, &size);
+    if (x->count == 0)
+        return x;
+    Sliding channels = {
+        .window = {1, 1, {size}, {1}, {1}}, .before = {0, (size - 1) / 2}, .after = {0, size / 2}};
+    Prim *squares = pool(node, OP_ADD, binary(node, OP_MUL, x, x), &channels);
+    Prim *base =
+        with_number(node, OP_ADD, times(node, squares, attr_real(node, "alpha", 1e-4) / (double)size),
+                    attr_real(node, "bias", 1));
+    return binary(node, OP_MUL, x, with_number(node, OP_POW, base, -attr_real(node, "beta", 0.75)));
+}
+
+#define SLIDING "strides:ints dilations:ints pads:ints auto_pad:NOTSET|SAME_UPPER|SAME_LOWER|VALID"
+#define CONVOLUTION "kernel_shape:ints group:int " SLIDING
+#define POOLING "kernel_shape!:ints ceil_mode:flag " SLIDING
+
+static const Operator rows[] = {
+    {"AveragePool", lower_average_pool, 1, 1, FLOATS, POOLING " count_include_pad:flag", .in_f32 = true},
+    {"Conv", lower_conv, 2, 3, FLOATS, .attributes = CONVOLUTION},
+    {"ConvTranspose", lower_conv_transpose, 2, 3, FLOATS,
+     .attributes = CONVOLUTION " output_padding:ints output_shape:ints"},
+    {"GlobalAveragePool", lower_global_pool, 1, 1, FLOATS, .variant = OP_ADD, .in_f32 = true},
+    {"GlobalMaxPool", lower_global_pool, 1, 1, FLOATS, .variant = OP_MAX},
+    {"LRN", lower_lrn, 1, 1, FLOATS, "size!:int alpha:real beta:real bias:real", .in_f32 = true},
+    {"MaxPool", lower_max_pool, 1, 1, NUMBERS, POOLING " storage_order:flag", .results = 2},
+};
+
+const OperatorFamily window_operators = {"Convolution and pooling", rows, COUNT_OF(rows)};
