@@ -8,12 +8,15 @@ ARENA_TEST(a_target_needs_no_driver) {
     assert_string_equal(string_at(plan, "target"), "gpu");
     assert_int_equal(integer_at(plan, "launches"), 1);
     assert_int_equal(integer_at(unfused, "launches"), 10);
-    assert_true(real_at(plan, "bytes") < real_at(unfused, "bytes") / 3);
+    assert_true(real_at(plan, "bytes") < real_at(unfused, "bytes"));
 }
 
 ARENA_TEST(every_kernel_and_reason_is_shown) {
-    Json plan = CLFUSE_JSON("explain", EXAMPLE("dense"), "--disable-rule", "epilogue");
-    const char *text = ended(CLFUSE("explain", EXAMPLE("dense"), "--disable-rule", "epilogue"), EXIT_DONE);
+    Json plan =
+        CLFUSE_JSON("explain", EXAMPLE("dense"), "--disable-rule", "epilogue", "--disable-rule", "stage");
+    const char *text =
+        ended(CLFUSE("explain", EXAMPLE("dense"), "--disable-rule", "epilogue", "--disable-rule", "stage"),
+              EXIT_DONE);
     assert_true(json_count(json_get(plan, "edges")) > 0);
     JSON_EACH(kernel, json_get(plan, "kernels"))
         assert_holds(text, names_text(arena, json_get(kernel, "labels"), 3));

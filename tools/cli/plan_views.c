@@ -160,9 +160,20 @@ static void print_dot_node(Arena *arena, Json node, int index, const char *attri
            dot_text(arena, string_at(node, "label")), attributes);
 }
 
-/* Gives each node's first kernel, counting from 1; one that is recomputed is only named in the later ones. */
-static int *print_clusters(Arena *arena, Json explanation, const JsonList *nodes) {
-    int *home = NEW_N(arena, int, nodes->count), number = 0;
+/* For each node, the last kernel that has it, counting from 1; or 0. */
+static const int *find_homes(Arena *arena, Json explanation, int node_count) {
+    int *home = NEW_N(arena, int, node_count), number = 0;
+    JSON_EACH(kernel, json_get(explanation, "kernels")) {
+        number++;
+        JSON_EACH(place, json_get(kernel, "nodes"))
+            home[json_integer(place, 0, node_count - 1)] = number;
+    }
+    return home;
+}
+
+/* A node that is in several kernels is drawn in its home, and only named in the others. */
+static void print_clusters(Arena *arena, Json explanation, const JsonList *nodes, const int *home) {
+    int number = 0;
     JSON_EACH(kernel, json_get(explanation, "kernels")) {
         printf("  subgraph cluster_%d {\n    label=\"kernel %d\\n%s\"; style=\"filled,rounded\"; "
                "color=\"/set312/%d\";\n",
@@ -170,18 +181,16 @@ static int *print_clusters(Arena *arena, Json explanation, const JsonList *nodes
         number++;
         JSON_EACH(place, json_get(kernel, "nodes")) {
             int index = (int)json_integer(place, 0, nodes->count - 1);
-            if (home[index]) {
+            if (home[index] != number) {
                 printf("    again%d_%d [label=\"also %s\", style=\"dashed,rounded\"];\n", number, index,
                        dot_text(arena, string_at(nodes->items[index], "label")));
                 continue;
             }
-            home[index] = number;
             fputs("    ", stdout);
             print_dot_node(arena, nodes->items[index], index, "");
         }
         puts("  }");
     }
-    return home;
 }
 
 void print_dot(Arena *arena, Json explanation) {
@@ -189,7 +198,8 @@ void print_dot(Arena *arena, Json explanation) {
     printf("digraph \"%s\" {\n  fontname=Helvetica; labeljust=l;\n"
            "  node [shape=box, style=\"filled,rounded\", fillcolor=white, fontname=Helvetica];\n",
            dot_text(arena, string_at(explanation, "model")));
-    const int *home = print_clusters(arena, explanation, &nodes);
+    const int *home = find_homes(arena, explanation, nodes.count);
+    print_clusters(arena, explanation, &nodes, home);
     for (int i = 0; i < nodes.count; i++) {
         if (!home[i]) {
             fputs("  ", stdout);

@@ -54,7 +54,7 @@ function drawEdge(from, to) {
 function drawNode(node) {
   const left = node.x - BOX.width / 2, op = shorten(node.op, 18);
   const where = node.kernels.length ? `kernel ${node.kernels.join(", ")}` : "costs no launch";
-  node.element = svg("g", node.kernels.length ? ofKernel(node.kernels[0]) : {},
+  node.element = svg("g", node.kernels.length ? ofKernel(node.kernels.at(-1)) : {},
     svg("title", {}, `${node.label} (${node.op}): ${where}`),
     svg("rect", { x: left, y: node.y, width: BOX.width, height: BOX.height, rx: 6 }),
     svg("text", { x: left + 8, y: node.y + 16 }, op),

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/integers.h"
+#include "runtime/quirks.h"
 #include "tools/cli/compare.h"
 #include "tools/cli/explanation.h"
 #include "tools/cli/terminal.h"
@@ -72,6 +73,13 @@ static void load(Arena *arena, Trial *trial) {
 
 /* ---- The steps that each variant takes */
 
+static bool uses_clblast(Arena *arena, Json plan) {
+    JSON_EACH(kernel, json_get(plan, "kernels"))
+        if (contains_text(json_text(arena, json_get(kernel, "stages")), "clblast"))
+            return true;
+    return false;
+}
+
 static void start(Arena *arena, const Trial *trial, Variant *variant) {
     double began = clock_seconds();
     variant->options = variant_options(arena, trial, variant);
@@ -80,6 +88,9 @@ static void start(Arena *arena, const Trial *trial, Variant *variant) {
     must(clf_runner_run(variant->runner));
     variant->start_ms = 1e3 * (clock_seconds() - began);
     variant->plan = runner_report(arena, variant->runner, "plan");
+    if (variant->is_optional &&
+        !uses_clblast(arena, variant->plan)) /* The row would be the templates' again. */
+        fail(STATUS_UNSUPPORTED, "no kernel of the plan uses CLBlast");
 }
 
 static const char *outputs_difference(Arena *arena, const Trial *trial, clf_runner *runner,
