@@ -97,6 +97,17 @@ static void round_row(Cell *row, int count, DType dtype) {
             row[i].real = half_to_float(half_from_double(row[i].real));
 }
 
+static int64_t saturated(double value, DType dtype) {
+    int64_t whole = element_integer(F64, &value, 0);
+    switch (dtype) {
+    case I32: return clamp64(whole, INT32_MIN, INT32_MAX);
+    case I8: return clamp64(whole, INT8_MIN, INT8_MAX);
+    case U8: return clamp64(whole, 0, UINT8_MAX);
+    case BOOL: return value != 0;
+    default: return whole;
+    }
+}
+
 void evaluate_cast(Cell *row, int count, DType from, DType to) {
     if (dtype_is_float(to)) {
         if (!dtype_is_float(from))
@@ -105,11 +116,8 @@ void evaluate_cast(Cell *row, int count, DType from, DType to) {
         round_row(row, count, to);
     } else if (dtype_is_float(from)) {
         round_row(row, count, from);
-        for (int i = 0; i < count; i++) {
-            Cell stored;
-            element_set_real(to, &stored, 0, row[i].real);
-            row[i].integer = element_integer(to, &stored, 0);
-        }
+        for (int i = 0; i < count; i++)
+            row[i].integer = saturated(row[i].real, to);
     }
 }
 

@@ -71,7 +71,7 @@ static void plan_by_sizes(const Node *node, Resized *plan, Integers sizes) {
 static int plan_axes(const Node *node, Resized *plan) {
     const Shape *shape = &node->inputs[0]->shape;
     Integers axes = attr_integers(node, "axes"), sizes = operand_integers(node, 3, "sizes");
-    Reals scales = operand_reals(node, node->opset < 11 ? 1 : 2, "scales"), roi = {0};
+    Reals scales = operand_reals(node, node->opset < 11 && !node->inputs[2] ? 1 : 2, "scales"), roi = {0};
     int count = axes.count ? axes.count : shape->rank;
     checked_axes(axes, shape->rank);
     if (transforms_by(node, "tf_crop_and_resize"))
@@ -260,7 +260,7 @@ static Prim *lower_resize(Node *node) {
 }
 
 static const Operator rows[] = {
-    {"Resize", lower_resize, 2, 4, ANY_DTYPE,
+    {"Resize", lower_resize, 1, 4, ANY_DTYPE,
      "mode:nearest|linear|cubic axes:ints antialias:flag cubic_coeff_a:real exclude_outside:flag "
      "extrapolation_value:real keep_aspect_ratio_policy:stretch|not_larger|not_smaller "
      "nearest_mode:round_prefer_floor|round_prefer_ceil|floor|ceil "
