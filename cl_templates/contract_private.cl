@@ -79,6 +79,8 @@ static void STAGE(run)(ARGS, TILE) {
                     UNROLLED for (int i = 0; i < TILE_ROWS; i++)
 #if COPIES_LEFT
                         a[i][0] = left[(row_tile * TILE_ROWS + i) * CHUNK_ROOM + k];
+#elif STEP_BY_STEP
+                        a[i][0] = STAGE(left)(PASS, batch, min(row + i, end - 1), tap0 + tap, depth0)[k];
 #else
                         STORE(STEP, STAGE(left)(PASS, batch, min(row + i, end - 1), tap0 + tap, depth0 + k), a[i]);
 #endif

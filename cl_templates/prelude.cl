@@ -15,21 +15,44 @@
 #define float1 float
 #define int1 int
 #define long1 long
-#define vload1(offset, from) (from)[offset]
-#define vstore1(value, offset, to) ((to)[offset] = (value))
 #define VECTOR(type, lanes) PASTE(type, lanes)
-#define LOAD_(lanes, from) vload##lanes(0, from)
-#define STORE_(lanes, value, to) vstore##lanes(value, 0, to)
-#define LOAD(lanes, from) LOAD_(lanes, from)
-#define STORE(lanes, value, to) STORE_(lanes, value, to)
+#define LOAD(lanes, from) PASTE(load_floats, lanes)(from)
+#define STORE(lanes, value, to) PASTE(store_floats, lanes)(value, to)
 #define Vector VECTOR(TYPE, LANES)
+#define LANE_NUMBERS_4 (int4)(0, 1, 2, 3)
+#define LANE_NUMBERS_8 (int8)(LANE_NUMBERS_4, LANE_NUMBERS_4 + 4)
+#define LANE_NUMBERS_16 (int16)(LANE_NUMBERS_8, LANE_NUMBERS_8 + 8)
 
 /* Where the columns are no multiple of the lanes, the last vector overlaps the one before. */
 #define COLUMN_OF(vector) (OVERLAPS ? min((vector) * LANES, COLUMNS - LANES) : (vector) * LANES)
 
-/* OpenCL's own prefetch() does nothing on the CPU drivers. */
+#define load_floats1(from) (*(from))
+#define store_floats1(value, to) (*(to) = (value))
+#define load_floats2(from) vload2(0, from)
+#define store_floats2(value, to) vstore2(value, 0, to)
+#define load_floats4(from) vload4(0, from)
+#define store_floats4(value, to) vstore4(value, 0, to)
+
+/* On the CPU drivers, vstore moves a wide vector in pieces, and prefetch() does nothing. */
 #if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
 #define PREFETCH(address) __builtin_prefetch(address, 0, 2)
+#define DEFINE_MOVES(space, N) \
+    HOOK __attribute__((overloadable)) float##N load_floats##N(space const float *from) { \
+        return *(space const loose_float##N *)from; \
+    } \
+    HOOK __attribute__((overloadable)) void store_floats##N(float##N value, space float *to) { \
+        *(space loose_float##N *)to = value; \
+    }
+typedef float8 loose_float8 __attribute__((aligned(4)));
+typedef float16 loose_float16 __attribute__((aligned(4)));
+DEFINE_MOVES(__global, 8)
+DEFINE_MOVES(__global, 16)
+DEFINE_MOVES(__private, 8)
+DEFINE_MOVES(__private, 16)
 #else
 #define PREFETCH(address)
+#define load_floats8(from) vload8(0, from)
+#define store_floats8(value, to) vstore8(value, 0, to)
+#define load_floats16(from) vload16(0, from)
+#define store_floats16(value, to) vstore16(value, 0, to)
 #endif

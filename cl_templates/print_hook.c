@@ -60,6 +60,19 @@ static const char *name_at_width(Body *body, const Expr *expr, int lanes) {
     return lanes_of(body, expr) < lanes ? FORMAT("(%s)(%s)", type_of(body, expr->dtype, lanes), name) : name;
 }
 
+/* Moves of a whole vector, to and from elements of `dtype`. */
+static const char *load_text(Body *body, DType dtype, const char *from) {
+    if (dtype == F32)
+        return FORMAT("LOAD(%d, %s)", body->lanes, from);
+    return FORMAT("vload%s%d(0, %s)", dtype == F16 ? "_half" : "", body->lanes, from);
+}
+
+static const char *store_text(Body *body, DType dtype, const char *value, const char *to) {
+    if (dtype == F32)
+        return FORMAT("STORE(%d, %s, %s)", body->lanes, value, to);
+    return FORMAT("vstore%s%d(%s, 0, %s)", dtype == F16 ? "_half" : "", body->lanes, value, to);
+}
+
 /* An array with a vector's lanes; call it before the loop that needs one. */
 static const char *spill(Body *body, const Expr *expr) {
     const char *name = find(&body->spilled, expr);
@@ -68,7 +81,7 @@ static const char *spill(Body *body, const Expr *expr) {
     const char *vector = name_of(body, expr);
     name = fresh_name(body, 'a');
     LINE("%s %s[%d];", type_of(body, expr->dtype, 1), name, body->lanes);
-    LINE("vstore%d(%s, 0, %s);", body->lanes, vector, name);
+    LINE("%s;", store_text(body, dtype_is_float(expr->dtype) ? F32 : I32, vector, name));
     return remember(&body->spilled, expr, name);
 }
 
@@ -210,7 +223,8 @@ static const char *aligned_vector(Body *body, const Buffer *buffer, const Index 
         body->printer->plan->schedule.stages_operands || !lanes_are_aligned(index, NULL, body->lanes))
         return NULL;
     const char *qualifier = argument_for(body, buffer)->written ? "" : "const ";
-    return FORMAT("*(__global %sfloat%d *)(%s + %s)", qualifier, body->lanes, buffer_name(body, buffer), at);
+    return FORMAT("*(__global %sfloat%d *)(%s + (%s))", qualifier, body->lanes, buffer_name(body, buffer),
+                  at);
 }
 
 static const char *scalar_load(Body *body, const Buffer *buffer, const Index *index) {
@@ -230,7 +244,7 @@ static const char *vector_load(Body *body, const Buffer *buffer, const Index *in
     const char *load = aligned_vector(body, buffer, index, at);
     if (load)
         return load;
-    load = FORMAT("vload%s%d(0, %s + (%s))", buffer->dtype == F16 ? "_half" : "", lanes, name, at);
+    load = load_text(body, buffer->dtype, FORMAT("%s + (%s)", name, at));
     if (dtype_size(buffer->dtype) == 1)
         load = FORMAT("convert_int%d(%s)", lanes, load);
     return buffer->dtype == BOOL ? FORMAT("min(%s, 1)", load) : load;
@@ -257,7 +271,7 @@ static const char *leaf_text(Body *body, const Expr *expr) {
     open_lanes(body, expr->index, expr->guard);
     LINE("%s[lane] = %s;", lanes, scalar_leaf(body, expr));
     close_brace(body);
-    return FORMAT("vload%d(0, %s)", body->lanes, lanes);
+    return load_text(body, dtype_is_float(expr->dtype) ? F32 : I32, lanes);
 }
 
 static void print_scalar_store(Body *body, const Effect *effect, const char *value) {
@@ -281,8 +295,8 @@ static void print_vector_store(Body *body, const Effect *effect) {
     if (target)
         LINE("%s = %s;", target, value);
     else
-        LINE("vstore%s%d(%s, 0, %s + (%s));", buffer->dtype == F16 ? "_half" : "", body->lanes, value,
-             buffer_name(body, buffer), at);
+        LINE("%s;",
+             store_text(body, buffer->dtype, value, FORMAT("%s + (%s)", buffer_name(body, buffer), at)));
 }
 
 static void print_effect(Body *body, const Effect *effect) {
@@ -465,17 +479,21 @@ static void print_case(Printer *printer, const Hook *hook, const HookCase *one, 
     EACH(Effect, effect, one->effects)
         print_effect(body, effect);
     const Expr *result = one->result;
-    if (result && hook->prefetches)
-        LINE("PREFETCH(%s + %s);", buffer_name(body, result->buffer), index_text(body, result->index, true));
+    if (result && hook->yield != YIELDS_VALUE)
+        LINE(hook->yield == YIELDS_ADDRESS ? "return %s + (%s);" : "PREFETCH(%s + (%s));",
+             buffer_name(body, result->buffer), address(body, result->buffer, result->index, true));
     else if (result)
         LINE("return %s;", name_at_width(body, result, hook->lanes));
 }
 
 void print_hook(Printer *printer, const Hook *hook) {
     Text *text = &printer->text;
-    const Expr *result = hook->prefetches ? NULL : hook->cases.items[0].result;
-    text_format(text, "HOOK %s",
-                result ? compute_type(result->dtype, printer->plan->options.device.has_int64) : "void");
+    const Expr *result = hook->yield == YIELDS_NOTHING ? NULL : hook->cases.items[0].result;
+    if (result && hook->yield == YIELDS_ADDRESS)
+        text_format(text, "HOOK %sconst float *", result->buffer->kind == BUFFER_PANEL ? "" : "__global ");
+    else
+        text_format(text, "HOOK %s",
+                    result ? compute_type(result->dtype, printer->plan->options.device.has_int64) : "void");
     if (result && hook->lanes > 1)
         text_format(text, "%d", hook->lanes);
     text_format(text, " STAGE(%s)(ARGS, %s) {\n", hook->name, hook->parameters);

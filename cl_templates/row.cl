@@ -10,12 +10,11 @@ HOOK Vector STAGE(gather)(ARGS, int level, int row, int mate, const TYPE *sums) 
             run = STAGE(accumulate)(PASS, level, run, row, vector * LANES, sums);
         total = STAGE(combine)(PASS, level, total, run);
     }
-#if OVERLAPS /* Only with a team of one. */
-    TYPE last[2 * LANES]; /* The lanes that were not counted yet, and the identity after them. */
+#if OVERLAPS /* Only with a team of one. Some of the last lanes have been counted already. */
     const Vector identity = STAGE(identity)(PASS, level);
-    STORE(LANES, STAGE(accumulate)(PASS, level, identity, row, COLUMNS - LANES, sums), last);
-    STORE(LANES, identity, last + LANES);
-    total = STAGE(combine)(PASS, level, total, LOAD(LANES, last + VECTORS * LANES - COLUMNS));
+    const Vector last = STAGE(accumulate)(PASS, level, identity, row, COLUMNS - LANES, sums);
+    const VECTOR(int, LANES) is_new = PASTE(LANE_NUMBERS_, LANES) >= VECTORS * LANES - COLUMNS;
+    total = STAGE(combine)(PASS, level, total, select(identity, last, AS_MASK(is_new)));
 #endif
     return total;
 }

@@ -84,6 +84,9 @@ typedef struct HookCase {
     int64_t first, last;
 } HookCase;
 
+/* What a hook does with its result. Unless it gives the value, the result is a bare load. */
+typedef enum Yield { YIELDS_VALUE, YIELDS_ADDRESS, YIELDS_NOTHING /* It prefetches. */ } Yield;
+
 /* A generated function that a template calls. */
 typedef struct Hook {
     const char *name;
@@ -92,7 +95,7 @@ typedef struct Hook {
     const char *selector; /* The parameter that picks among several cases. */
     ARRAY(HookCase) cases;
     ARRAY(const Expr *) loads;
-    bool prefetches; /* Its result is a load, which it announces instead of making. */
+    Yield yield;
 } Hook;
 
 /* A load or store in one of a stage's hooks. */

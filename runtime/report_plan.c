@@ -159,9 +159,16 @@ const char *report_for_target(Arena *arena, const Model *model, const Options *o
 
 /* A plan that is not prepared yet is only planned: explaining compiles nothing. */
 const char *report_plan(Arena *arena, clf_runner *runner, bool with_source) {
-    const Prepared *prepared = runner_find_plan(runner);
-    if (prepared)
+    Prepared *prepared = runner_find_plan(runner);
+    if (prepared) {
+        runner_recall_plan(runner, prepared);
         return plan_json(arena, prepared->planned, prepared->execution->script, with_source);
+    }
+    if (runner_suits_bundle(runner)) {
+        Script *script = NEW(arena, Script);
+        const Planned *recalled = bundle_recall_plan(arena, runner->bundle, script);
+        return plan_json(arena, recalled, script, with_source);
+    }
     const Planned *planned = job_plan(arena, &runner->job, runner_input_tensors(runner, arena));
     return plan_json(arena, planned, script_from_plan(arena, planned, NULL), with_source);
 }

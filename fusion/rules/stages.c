@@ -103,8 +103,9 @@ static int densest_axis(const Scope *probe, const Shape *shape) {
         values[axis] = shape->dims[axis] - 1;
         double stride =
             fabs((double)(index_evaluate(largest->index, values) - origin) / (double)values[axis]);
-        /* A short axis makes poor vectors, however dense. */
+        /* A short axis makes poor vectors, however dense; and a padded one is loaded lane by lane anyway. */
         stride *= shape->dims[axis] < 4 ? 64 : 1;
+        stride *= largest->guard && largest->guard->variables & VARIABLE(axis) ? (double)INT32_MAX : 1;
         values[axis] = 0;
         if (stride > 0 && stride <= least) {
             least = stride;

@@ -45,7 +45,7 @@ void add_announce_hook(Planner *planner, Stage *stage, Buffer *weights) {
     (is_direct ? define_extent : define_number)(planner, stage, "AHEAD",
                                                 is_direct ? min64(ahead, 16) : ahead);
     Hook *hook = add_hook(planner, stage, "announce", "int x", 1);
-    hook->prefetches = true;
+    hook->yield = YIELDS_NOTHING;
     bool wanted = weights && planner->options->device.family == FAMILY_CPU;
     const Expr *load =
         wanted ? expr_load(planner->algebra, F32, weights, slot_index(planner, SLOT_X, INT32_MAX), NULL)
@@ -169,8 +169,9 @@ static bool loads_are_dense(Planner *planner, Stage *stage, Product *product, in
     product->depth_lanes = lanes;
     product->left_is_dense = dense;
     int64_t stride;
-    product->left_is_plain = dense && value->kind == EXPR_LOAD && !value->guard &&
-                             value->buffer->dtype == F32 && index_stride(value->index, SLOT_DEPTH, &stride);
+    product->left_is_plain = dense && !probe.checks.count && value->kind == EXPR_LOAD && !value->guard &&
+                             value->buffer->dtype == F32 && index_stride(value->index, SLOT_DEPTH, &stride) &&
+                             (stride == 1 || depth == lanes) && has_lanes(value->variables) == (lanes > 1);
     return dense;
 }
 
@@ -275,8 +276,10 @@ static void instantiate_contraction(Planner *planner, Stage *stage) {
     int left_lanes = (cooperates ? define_group_body : define_private_body)(planner, stage, product);
     define_number(planner, stage, "LEFT_LANES", left_lanes);
     Coords coords = left_coords(planner, stage, product->taps, product->depth, left_lanes);
-    add_load_hook(planner, stage, "left", "int batch, int row, int tap, int depth", left_lanes,
-                  stage->anchor->inputs[0], &coords);
+    Hook *left = add_load_hook(planner, stage, "left", "int batch, int row, int tap, int depth", left_lanes,
+                               stage->anchor->inputs[0], &coords);
+    if (planner->schedule->stages_operands && stage->tiling.algorithm == LEFT_DIRECT)
+        left->yield = YIELDS_ADDRESS;
     const Expr *right = add_right_hook(planner, stage, product);
     if (!cooperates)
         add_announce_hook(planner, stage,

@@ -10,7 +10,7 @@ typedef struct Product {
     int64_t batches, rows, taps, depth;
     int64_t vectors; /* Of columns, those of its siblings too. */
     int lanes, depth_lanes;
-    bool left_is_plain;  /* A bare load, which costs nothing to repeat. */
+    bool left_is_plain;  /* A bare load of floats, so that a pointer to each run will do. */
     bool left_is_dense;  /* Its lanes load as a vector. */
     bool right_is_plain; /* Packed floats. */
 } Product;

@@ -98,6 +98,9 @@ static void instantiate_reduction(Planner *planner, Stage *stage, const Index *c
     stage->flops = (double)shape_count(&stage->space) * (stage->levels.count + count_maps(stage));
     define_text(planner, stage, "TYPE",
                 compute_type(stage->anchor->dtype, planner->options->device.has_int64));
+    bool is_long = stage->anchor->dtype == I64 && planner->options->device.has_int64;
+    define_text(planner, stage, "AS_MASK",
+                arena_format(planner->arena, "convert_%s%d", is_long ? "long" : "int", tiling->lanes));
     define_number(planner, stage, "LEVELS", stage->levels.count);
     define_number(planner, stage, "TEAM", tiling->team);
     Coords result =

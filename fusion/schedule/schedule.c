@@ -86,7 +86,7 @@ Tiling tile_stage(Planner *planner, Stage *stage, Frame frame) {
 
 /* Maps and rows load at every position, once per vector where the lanes share an element. */
 static int64_t elements_loaded(const Stage *stage, const Hook *hook, const Expr *load) {
-    if (hook->prefetches)
+    if (hook->yield == YIELDS_NOTHING)
         return 0;
     if (stage->family != STAGE_MAP && stage->family != STAGE_ROW)
         return load->buffer->count;
