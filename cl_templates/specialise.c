@@ -172,7 +172,8 @@ static void print_entry(Printer *printer) {
     const Kernel *kernel = printer->kernel;
     Text *text = &printer->text;
     Ownership ownership = printer->plan->schedule.ownership;
-    text_format(text, "__kernel __attribute__((reqd_work_group_size(%d, 1, 1))) void ENTRY(BUFFERS) {\n",
+    text_format(text,
+                "__kernel __attribute__((reqd_work_group_size(%d, 1, 1))) void ENTRY(BUFFERS(restrict)) {\n",
                 (int)kernel->local_size);
     print_on_chip_memory(printer);
     text_format(text, "    const int worker = %s;\n", cooperates(printer) ? "get_local_id(0)" : "0");
@@ -199,25 +200,25 @@ const char *storage_type(const Printer *printer, const Buffer *buffer) {
 static void print_argument_macros(const Printer *printer, Text *text) {
     const Kernel *kernel = printer->kernel;
     Text names = {.arena = printer->arena};
-    text_add(text, "#define BUFFERS");
+    text_add(text, "#define BUFFERS(qualifier)");
     for (int i = 0; i < kernel->arguments.count; i++) {
         const Argument *argument = &kernel->arguments.items[i];
         text_add(text, i ? ", \\\n    " : " \\\n    ");
         if (argument->as_image)
             text_format(text, "__read_only image1d_buffer_t b%d", i);
         else
-            text_format(text, "__global %s%s *restrict b%d", argument->written ? "" : "const ",
+            text_format(text, "__global %s%s *qualifier b%d", argument->written ? "" : "const ",
                         storage_type(printer, argument->buffer), i);
         text_format(&names, i ? ", b%d" : "b%d", i);
     }
     if (printer->table.count) {
-        text_add(text, ", \\\n    __global const int *restrict numbers");
+        text_add(text, ", \\\n    __global const int *qualifier numbers");
         text_add(&names, ", numbers");
     }
     const char *panel = !has_panels(kernel)   ? ""
                         : cooperates(printer) ? ", __local float *panel, int panel_row"
                                               : ", float *panel, int panel_row";
-    text_format(text, "\n#define ARGS BUFFERS%s\n#define PASS %s%s\n", panel, names.chars,
+    text_format(text, "\n#define ARGS BUFFERS(const)%s\n#define PASS %s%s\n", panel, names.chars,
                 *panel ? ", panel, panel_row" : "");
     text_format(text, "#define PASS_TILE %s%s, first, end\n", names.chars,
                 !*panel               ? ""

@@ -66,17 +66,22 @@ static void add_node(Explainer *explainer, KernelFacts *facts, int node) {
     PUSH(explainer->arena, facts->nodes, node);
 }
 
+/* A view on the way into a node, such as a convolution's change of layout, is not that node's work. */
+static int node_of(const Prim *prim) {
+    return prim_is_view(prim) && prim->value < 0 ? NO_SOURCE : prim->source;
+}
+
 /* A prim stands for its own node, and for those that were rewritten away just before it. */
 static void add_nodes(Explainer *explainer, KernelFacts *facts, const Prim *prim) {
     if (prim->kind == PRIM_INPUT || prim->kind == PRIM_CONSTANT || (prim->known && prim_is_view(prim)))
         return;
-    add_node(explainer, facts, prim->source);
+    add_node(explainer, facts, node_of(prim));
     ARRAY(const Prim *) waiting = {0};
     if (origin_of(explainer->planned->plan, prim))
         PUSH(explainer->arena, waiting, origin_of(explainer->planned->plan, prim));
     while (waiting.count) {
         const Prim *lowered = waiting.items[--waiting.count];
-        add_node(explainer, facts, lowered->source);
+        add_node(explainer, facts, node_of(lowered));
         for (int i = 0; i < lowered->input_count; i++) {
             const Prim *input = lowered->inputs[i];
             if (input->known || input->kind == PRIM_INPUT || explainer->survives[input->id] ||
@@ -89,6 +94,8 @@ static void add_nodes(Explainer *explainer, KernelFacts *facts, const Prim *prim
 }
 
 static void add_stage_nodes(Explainer *explainer, KernelFacts *facts, const Stage *stage) {
+    if (!stage->is_copy)
+        add_node(explainer, facts, stage->anchor->source);
     EACH(Prim *, prim, stage->members)
         if (!stage->is_copy)
             add_nodes(explainer, facts, *prim);

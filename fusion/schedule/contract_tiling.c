@@ -12,7 +12,7 @@ double tile_step_operations(const Planner *planner, int tile_rows, int tile_vect
     double sums = tile_rows * tile_vectors, loads = tile_rows + tile_vectors;
     if (!planner->schedule->stages_operands)
         return sums + loads;
-    return fmax(fmax(sums, loads), 6) + loads / 16;
+    return fmax(fmax(sums, loads), 6) + tile_rows / 16.0 + tile_vectors / 2.0;
 }
 
 int choose_tile_vectors(const Planner *planner, int64_t vectors) {
