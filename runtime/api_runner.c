@@ -248,6 +248,8 @@ static const char *report(clf_runner *runner, const char *kind) {
         return report_plan(arena, runner, strcmp(kind, "source") == 0);
     if (strcmp(kind, "profile") == 0)
         return report_profile(arena, runner);
+    if (strcmp(kind, "verify") == 0)
+        return report_verify(arena, runner);
     fail(STATUS_BAD_INPUT, "there is no report of the kind \"%s\"%s", kind,
          did_you_mean(arena, kind, kinds, COUNT_OF(kinds)));
 }

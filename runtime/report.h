@@ -16,4 +16,7 @@ const char *report_plan(Arena *arena, clf_runner *runner, bool with_source);
 /* Runs once, and gives each command's time. */
 const char *report_profile(Arena *arena, clf_runner *runner);
 
+/* Runs launch by launch, and compares each kernel with the evaluator. */
+const char *report_verify(Arena *arena, clf_runner *runner);
+
 #endif

@@ -18,6 +18,7 @@
     X(KERNEL, "--kernel", NULL, "N", NULL, "show this kernel alone") \
     X(DOT, "--dot", NULL, NULL, NULL, "print the graph for Graphviz, with kernels as clusters") \
     X(EXPECT, "--expect", NULL, "NAME=FILE", NULL, "compare an output with another runtime's") \
+    X(REPRO, "--repro", NULL, "DIR", NULL, "write the first wrong kernel as a small graph with its inputs") \
     X(TOLERANCE, "--tolerance", NULL, "X", NULL, "error allowed in an output (default: 5e-4; 0.1 in f16)") \
     X(SUITE, "--suite", NULL, NULL, NULL, "time the built-in models; operands then pick among them") \
     X(RUNS, "--runs", NULL, "N", NULL, "timed runs of each variant (default: 20)") \

@@ -18,7 +18,7 @@ _clfuse() {
     *:import:-*) choices='--output --json --help' ;;
     *:run:-*) choices='--output --repeat --top --labels --input --dim --preset --mean --std --outputs --device --target --fusion --precision --exact --disable-rule --gemm --tuning-file --binary --cache-dir --no-cache --json --help' ;;
     *:explain:-*) choices='--source --kernel --dot --html --input --dim --preset --mean --std --outputs --device --target --fusion --precision --exact --disable-rule --gemm --tuning-file --binary --cache-dir --no-cache --json --help' ;;
-    *:verify:-*) choices='--expect --tolerance --input --dim --preset --mean --std --outputs --device --target --fusion --precision --exact --disable-rule --gemm --tuning-file --binary --cache-dir --no-cache --json --help' ;;
+    *:verify:-*) choices='--expect --repro --tolerance --input --dim --preset --mean --std --outputs --device --target --fusion --precision --exact --disable-rule --gemm --tuning-file --binary --cache-dir --no-cache --json --help' ;;
     *:bench:-*) choices='--tolerance --suite --runs --duration --batch --profile --cold --check --baseline --merge --csv --trace --html --input --dim --preset --mean --std --outputs --device --target --fusion --precision --exact --disable-rule --gemm --tuning-file --binary --cache-dir --no-cache --json --help' ;;
     esac
     # shellcheck disable=SC2207 # No choice holds a space.

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "tools/cli/terminal.h"
 
@@ -52,6 +53,24 @@ static int print_kernel_rows(Arena *arena, Json report) {
     return right;
 }
 
+static void add_shell_word(Text *line, const char *word) {
+    bool is_plain =
+        !word[strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-=.,/:")];
+    text_add(line, is_plain ? " " : " '");
+    for (; *word; word++)
+        text_append(line, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
+    text_add(line, is_plain ? "" : "'");
+}
+
+static void print_repro(Arena *arena, Json repro) {
+    Text line = {.arena = arena};
+    JSON_EACH(word, json_get(repro, "command"))
+        add_shell_word(&line, json_string(word));
+    printf("%s:\n %s\n",
+           bool_at(repro, "fails") ? "it also fails by itself" : "it does not fail by itself, as written",
+           printable(arena, text_string(&line)));
+}
+
 void print_verdict(Arena *arena, Json report) {
     int right = print_kernel_rows(arena, report), count = json_count(json_get(report, "kernels"));
     printf("\n%s: %d of %s within %g of the reference, on %s\n",
@@ -64,6 +83,8 @@ void print_verdict(Arena *arena, Json report) {
         puts(styled(arena, RED, wrong));
     if (overflow)
         puts(styled(arena, YELLOW, overflow));
+    if (has(report, "repro"))
+        print_repro(arena, json_get(report, "repro"));
     JSON_EACH(expected, json_get(report, "expected")) {
         bool ok = bool_at(expected, "ok");
         puts(styled(arena, ok ? GREEN : RED,

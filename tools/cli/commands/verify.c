@@ -4,6 +4,7 @@
 #include "tools/cli/command.h"
 #include "tools/cli/compare.h"
 #include "tools/cli/library.h"
+#include "tools/cli/repro.h"
 #include "tools/cli/terminal.h"
 #include "tools/cli/verdict.h"
 
@@ -50,6 +51,34 @@ static void put_expectations(JsonWriter *out, const Expectations *expectations) 
     json_close_array(out);
 }
 
+static void put_words(JsonWriter *out, const Arguments *arguments) {
+    json_open_array(out, "command", JSON_ONE_LINE);
+    json_put_string(out, NULL, "clfuse");
+    json_put_string(out, NULL, "verify");
+    json_put_string(out, NULL, arguments->operands.items[0]);
+    for (int id = 0; id < OPTION_COUNT; id++) {
+        EACH(const char *, value, arguments->values[id]) {
+            json_put_string(out, NULL, option_table[id].name);
+            if (option_table[id].value)
+                json_put_string(out, NULL, *value);
+        }
+    }
+    json_close_array(out);
+}
+
+/* Also tries it, as a kernel cut from its neighbours may come out differently. */
+static void put_repro(JsonWriter *out, const Arguments *arguments, clf_context *context, clf_runner *runner,
+                      int kernel) {
+    Arena *arena = out->text->arena;
+    Arguments alone = repro_write(arena, arguments, runner, kernel, option_text(arguments, OPT_REPRO));
+    Workload workload = workload_load(arena, &alone, (WorkloadRules){.needs_files = true});
+    clf_runner *small = open_runner(arena, context, &workload, open_options(arena, &alone));
+    json_open_object(out, "repro", JSON_LINES);
+    json_put_bool(out, "fails", !bool_at(runner_report(arena, small, "verify"), "ok"));
+    put_words(out, &alone);
+    json_close_object(out);
+}
+
 static Exit verify(Arena *arena, const Arguments *arguments) {
     double tolerance = output_tolerance(arguments);
     clf_options *options = open_options(arena, arguments);
@@ -72,6 +101,9 @@ static Exit verify(Arena *arena, const Arguments *arguments) {
     json_put_bool(&out, "ok", ok);
     copy_members(&out, report, "ok");
     put_expectations(&out, &expectations);
+    const char *culprit = has(report, "first_wrong") ? "first_wrong" : "first_overflow";
+    if (option_text(arguments, OPT_REPRO) && has(report, culprit))
+        put_repro(&out, arguments, context, runner, (int)integer_at(report, culprit));
     const char *text = close_report(&out);
     if (option_text(arguments, OPT_JSON))
         fputs(text, stdout);
@@ -88,6 +120,6 @@ const Command verify_command = {
                "of its own nodes, fed the same inputs. Names the first kernel that is wrong, and\n"
                "then exits with status 1.",
     .operands = ONE_MODEL,
-    .options = MODEL_OPTIONS | TAKES(EXPECT) | TAKES(TOLERANCE),
+    .options = MODEL_OPTIONS | TAKES(EXPECT) | TAKES(REPRO) | TAKES(TOLERANCE),
     .execute = verify,
 };

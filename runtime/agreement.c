@@ -1,0 +1,70 @@
+#include "runtime/agreement.h"
+
+#include <float.h>
+#include <math.h>
+
+#include "base/integers.h"
+
+#define LARGEST_HALF 65504.0
+#define SMALLEST_HALF 0x1p-24
+#define AS_GOOD_AS_INFINITE 1e30
+
+double typical_size(const Tensor *tensor) {
+    double squares = 0, counted = 0;
+    for (int64_t at = 0, count = shape_count(&tensor->shape); at < count; at++) {
+        double value = element_real(tensor->dtype, tensor->data, at);
+        if (fabs(value) < AS_GOOD_AS_INFINITE) {
+            squares += value * value;
+            counted++;
+        }
+    }
+    return counted > 0 ? sqrt(squares / counted) : 0;
+}
+
+static double integer_error(const Tensor *got, const Tensor *want, int want_count, int64_t at) {
+    int64_t value = element_integer(got->dtype, got->data, at), low = INT64_MAX, high = INT64_MIN;
+    for (int i = 0; i < want_count; i++) {
+        low = min64(low, element_integer(want[i].dtype, want[i].data, at));
+        high = max64(high, element_integer(want[i].dtype, want[i].data, at));
+    }
+    return low <= value && value <= high ? 0 : INFINITY;
+}
+
+static double distance(double value, const Tensor *want, int want_count, int64_t at) {
+    double low = INFINITY, high = -INFINITY;
+    for (int i = 0; i < want_count; i++) {
+        double wanted = element_real(want[i].dtype, want[i].data, at);
+        wanted = fabs(wanted) > FLT_MAX ? wanted * INFINITY : wanted;
+        if (value == wanted || (isnan(value) && isnan(wanted)))
+            return 0;
+        low = wanted < low ? wanted : low;
+        high = wanted > high ? wanted : high;
+    }
+    return isnan(value) ? INFINITY : value < low ? low - value : value > high ? value - high : 0;
+}
+
+static bool overflows(double value, double wanted, double tolerance) {
+    return isfinite(wanted) && value * wanted > 0 && fabs(value) >= LARGEST_HALF &&
+           fabs(wanted) > LARGEST_HALF * (isinf(value) ? 1 - tolerance : 1 + tolerance);
+}
+
+Agreement agreement_with(const Tensor *got, const Tensor *want, int want_count, double tolerance) {
+    Agreement found = {.overflow_at = -1};
+    double slack = tolerance * typical_size(want) + (got->dtype == F16 ? SMALLEST_HALF : FLT_MIN);
+    for (int64_t at = 0, count = shape_count(&got->shape); at < count; at++) {
+        double value = element_real(got->dtype, got->data, at);
+        double wanted = element_real(want->dtype, want->data, at), error = 0;
+        if (!dtype_is_float(got->dtype))
+            error = integer_error(got, want, want_count, at);
+        else if (got->dtype != F16 || !overflows(value, wanted, tolerance))
+            error = distance(value, want, want_count, at) /
+                    (slack + (isfinite(wanted) ? tolerance * fabs(wanted) : 0));
+        else if (found.overflow_at < 0)
+            found.overflow_at = at;
+        if (error > found.error) {
+            found.error = error;
+            found.at = at;
+        }
+    }
+    return found;
+}

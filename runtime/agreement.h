@@ -1,0 +1,20 @@
+/* How far a tensor from the device is from what it should be. docs/verify.md gives the reasons. */
+#ifndef RUNTIME_AGREEMENT_H
+#define RUNTIME_AGREEMENT_H
+
+#include "graph_json/tensor.h"
+
+typedef struct Agreement {
+    double error;        /* The worst, as a share of what is allowed: above 1 is wrong. */
+    int64_t at;          /* The element that has it. */
+    int64_t overflow_at; /* The first that was too large for the half that holds it; or -1. */
+} Agreement;
+
+/* A float may be off by `tolerance` of its own size plus the tensor's typical size; all else must match.
+ * `want[0]` is the reference. With further ones, anything between them is right too. */
+Agreement agreement_with(const Tensor *got, const Tensor *want, int want_count, double tolerance);
+
+/* The root mean square, leaving out what is not finite or is only a mask's stand-in for infinity. */
+double typical_size(const Tensor *tensor);
+
+#endif

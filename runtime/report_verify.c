@@ -1,0 +1,263 @@
+/* Runs a plan launch by launch, and holds each kernel against the evaluator. */
+#include <math.h>
+
+#include "base/json_writer.h"
+#include "fusion/evaluate.h"
+#include "fusion/evaluate_view.h"
+#include "runtime/agreement.h"
+#include "runtime/checklist.h"
+#include "runtime/explanation.h"
+#include "runtime/report.h"
+#include "runtime/runner.h"
+
+#define FLOAT_TOLERANCE 5e-4
+#define HALF_TOLERANCE 1e-2
+
+typedef struct Verifier {
+    Arena *arena, *scratch;
+    Execution *execution;
+    Run run;
+    Tensor *inputs; /* For each of the model's Values. */
+    double tolerance;
+} Verifier;
+
+/* A kernel's worst element; or if none is wrong, its first to overflow. */
+typedef struct Finding {
+    double error;
+    bool overflows;
+    const Deposit *deposit;
+    int64_t at;
+    double got, want;
+} Finding;
+
+/* ---- The device's values */
+
+static void *read_buffer(Arena *arena, const Verifier *verifier, cl_mem buffer, size_t bytes) {
+    void *data = arena_alloc(arena, bytes, 1);
+    if (bytes)
+        check_cl(cl.EnqueueReadBuffer(verifier->run.queue, buffer, CL_TRUE, 0, bytes, data, 0, NULL, NULL),
+                 "read a kernel's results");
+    return data;
+}
+
+static void take_inputs(Verifier *verifier, clf_runner *runner) {
+    const Model *model = runner->job.model;
+    const Tensor *bound = runner_input_tensors(runner, verifier->arena);
+    verifier->inputs = NEW_N(verifier->arena, Tensor, model->values.count);
+    for (int port = 0; port < model->inputs.count; port++) {
+        Tensor *input = &verifier->inputs[model->inputs.items[port]];
+        *input = bound[port];
+        if (runner->inputs[port].buffer)
+            input->data =
+                read_buffer(verifier->arena, verifier, runner->inputs[port].buffer, tensor_bytes(input));
+    }
+}
+
+/* Gives the deposit a dense copy, in the dtype that it is stored as. */
+static void read_deposit(Verifier *verifier, Deposit *deposit) {
+    int64_t origin[MAX_RANK];
+    const Buffer *buffer = place_buffer(deposit->place, origin);
+    const Execution *execution = verifier->execution;
+    Arena *raw = arena_child(verifier->scratch);
+    View from = {buffer->dtype, deposit->prim->shape,
+                 read_buffer(raw, verifier, execution->bound[execution->script->memory_of[buffer->id]],
+                             (size_t)buffer_bytes(buffer))};
+    buffer_strides(buffer, from.strides);
+    for (int axis = 0; axis < from.shape.rank; axis++)
+        from.offset += origin[axis] * from.strides[axis];
+    deposit->memory = arena_child(verifier->arena);
+    View to = view_dense(from.dtype, &from.shape,
+                         arena_alloc(deposit->memory, (size_t)deposit->prim->count, dtype_size(from.dtype)));
+    view_copy(&to, &from);
+    deposit->tensor = (Tensor){to.dtype, to.shape, to.data};
+    arena_release(raw);
+}
+
+static void release_if_spent(Deposit *deposit, int kernel) {
+    if (deposit && deposit->last_use == kernel)
+        arena_release(deposit->memory);
+}
+
+/* ---- The reference */
+
+static Tensor nudged(Arena *arena, const Tensor *tensor, double share) {
+    int64_t count = shape_count(&tensor->shape);
+    double typical = typical_size(tensor), *values = NEW_N(arena, double, count);
+    for (int64_t at = 0; at < count; at++) {
+        double value = element_real(tensor->dtype, tensor->data, at);
+        values[at] = isfinite(value) ? value + share * (fabs(value) + typical) : value;
+    }
+    return (Tensor){F64, tensor->shape, values};
+}
+
+/* What the kernel should store, had each of its brittle values been off by `nudge` of its size. */
+static Tensor *reference(Verifier *verifier, const Check *check, double nudge) {
+    Arena *arena = verifier->scratch;
+    ARRAY(Given) given = {0};
+    EACH(Premise, premise, check->premises)
+        PUSH(arena, given,
+             (Given){premise->prim,
+                     premise->deposit ? premise->deposit->tensor : verifier->inputs[premise->prim->input]});
+    if (nudge != 0) {
+        Tensor *values = NEW_N(arena, Tensor, check->brittle.count);
+        evaluate(arena, check->brittle.items, check->brittle.count, given.items, given.count, values);
+        for (int i = 0; i < check->brittle.count; i++)
+            PUSH(arena, given, (Given){check->brittle.items[i], nudged(arena, &values[i], nudge)});
+    }
+    const Prim **roots = NEW_N(arena, const Prim *, check->stored.count);
+    for (int i = 0; i < check->stored.count; i++)
+        roots[i] = check->stored.items[i]->reference;
+    Tensor *results = NEW_N(arena, Tensor, check->stored.count);
+    evaluate(arena, roots, check->stored.count, given.items, given.count, results);
+    return results;
+}
+
+/* ---- Judging */
+
+enum { MOST_REFERENCES = 3 };
+
+static void point_at(Finding *finding, const Deposit *deposit, const Tensor *want, int64_t at) {
+    finding->deposit = deposit;
+    finding->at = at;
+    finding->got = element_real(deposit->tensor.dtype, deposit->tensor.data, at);
+    finding->want = element_real(want->dtype, want->data, at);
+}
+
+static Finding judge(const Verifier *verifier, const Check *check, Tensor *const *references, int count) {
+    Finding worst = {0}, overflow = {0};
+    for (int i = 0; i < check->stored.count; i++) {
+        const Deposit *deposit = check->stored.items[i];
+        Tensor want[MOST_REFERENCES];
+        for (int j = 0; j < count; j++)
+            want[j] = references[j][i];
+        Agreement agreement = agreement_with(&deposit->tensor, want, count, verifier->tolerance);
+        if (!worst.deposit || agreement.error > worst.error) {
+            worst.error = agreement.error;
+            point_at(&worst, deposit, want, agreement.at);
+        }
+        if (!overflow.deposit && agreement.overflow_at >= 0)
+            point_at(&overflow, deposit, want, agreement.overflow_at);
+    }
+    overflow.error = worst.error;
+    overflow.overflows = worst.overflows = overflow.deposit != NULL;
+    return overflow.deposit && worst.error <= 1 ? overflow : worst;
+}
+
+static Finding check_kernel(Verifier *verifier, const Check *check, int kernel) {
+    execution_launch(verifier->execution, &verifier->run, kernel, 1);
+    EACH(Deposit *, deposit, check->stored)
+        read_deposit(verifier, *deposit);
+    Tensor *references[MOST_REFERENCES] = {reference(verifier, check, 0)};
+    Finding finding = judge(verifier, check, references, 1);
+    if (finding.error > 1 && check->brittle.count) {
+        references[1] = reference(verifier, check, verifier->tolerance);
+        references[2] = reference(verifier, check, -verifier->tolerance);
+        finding = judge(verifier, check, references, MOST_REFERENCES);
+    }
+    EACH(Deposit *, deposit, check->completed)
+        if ((*deposit)->last_use > kernel)
+            read_deposit(verifier, *deposit);
+    EACH(Deposit *, deposit, check->stored)
+        release_if_spent(*deposit, kernel);
+    EACH(Premise, premise, check->premises)
+        release_if_spent(premise->deposit, kernel);
+    arena_release(verifier->scratch);
+    return finding;
+}
+
+static void check_kernels(Verifier *verifier, const Plan *plan, Finding *findings) {
+    const Check *checks = checklist_for(verifier->arena, plan);
+    execution_upload(verifier->execution, &verifier->run);
+    for (int i = 0; i < plan->kernels.count; i++)
+        findings[i] = check_kernel(verifier, &checks[i], i);
+}
+
+static double tolerance_for(const Plan *plan) {
+    bool has_halves = plan->options.half_storage;
+    EACH(Prim *, prim, plan->graph->prims)
+        has_halves |= (*prim)->dtype == F16 && !(*prim)->known;
+    return has_halves ? HALF_TOLERANCE : FLOAT_TOLERANCE;
+}
+
+/* ---- The report */
+
+static void put_number(JsonWriter *out, const char *key, double value) {
+    if (isfinite(value))
+        json_put_real(out, key, value);
+    else
+        json_put_string(out, key, isnan(value) ? "nan" : value < 0 ? "-inf" : "inf");
+}
+
+static void put_worst(JsonWriter *out, const Explainer *explainer, const Finding *finding) {
+    const Prim *prim = finding->deposit->prim;
+    int64_t coordinates[MAX_RANK], rest = finding->at;
+    for (int axis = prim->shape.rank - 1; axis >= 0; rest /= prim->shape.dims[axis--])
+        coordinates[axis] = rest % prim->shape.dims[axis];
+    json_open_object(out, "worst", JSON_ONE_LINE);
+    json_put_string(out, "tensor", explain_tensor(explainer, prim));
+    json_put_integers(out, "at", coordinates, prim->shape.rank);
+    put_number(out, "got", finding->got);
+    put_number(out, "want", finding->want);
+    json_close_object(out);
+}
+
+static void put_finding(JsonWriter *out, Explainer *explainer, const Kernel *kernel, const Finding *finding) {
+    KernelFacts facts = explain_kernel(explainer, kernel);
+    json_open_object(out, NULL, JSON_ONE_LINE);
+    json_put_integer(out, "index", kernel->id);
+    json_open_array(out, "labels", JSON_ONE_LINE);
+    for (int i = 0; i < facts.nodes.count; i++)
+        json_put_string(out, NULL, explain_node(explainer, facts.nodes.items[i]));
+    json_close_array(out);
+    json_put_bool(out, "ok", finding->error <= 1);
+    json_put_bool(out, "overflow", finding->overflows);
+    put_number(out, "error", finding->error);
+    if (finding->deposit)
+        put_worst(out, explainer, finding);
+    json_close_object(out);
+}
+
+static void put_index(JsonWriter *out, const char *key, int index) {
+    if (index < 0)
+        json_put_string(out, key, NULL);
+    else
+        json_put_integer(out, key, index);
+}
+
+static const char *findings_json(Arena *arena, const Planned *planned, const Finding *findings,
+                                 double tolerance) {
+    int first_wrong = -1, first_overflow = -1;
+    for (int i = planned->plan->kernels.count - 1; i >= 0; i--) {
+        first_wrong = findings[i].error > 1 ? i : first_wrong;
+        first_overflow = findings[i].overflows ? i : first_overflow;
+    }
+    Explainer *explainer = explainer_create(arena, planned);
+    JsonWriter *out = &(JsonWriter){.text = &(Text){.arena = arena}};
+    json_open_object(out, NULL, JSON_LINES);
+    json_put_integer(out, "clfuse", 1);
+    json_put_bool(out, "ok", first_wrong < 0 && first_overflow < 0);
+    json_put_real(out, "tolerance", tolerance);
+    put_index(out, "first_wrong", first_wrong);
+    put_index(out, "first_overflow", first_overflow);
+    json_open_array(out, "kernels", JSON_LINES);
+    EACH(Kernel *, kernel, planned->plan->kernels)
+        put_finding(out, explainer, *kernel, &findings[(*kernel)->id]);
+    json_close_array(out);
+    json_close_object(out);
+    return text_string(out->text);
+}
+
+const char *report_verify(Arena *arena, clf_runner *runner) {
+    Run run = runner_begin(runner);
+    const Planned *planned = runner->current->planned;
+    Verifier verifier = {arena, arena_child(arena), runner->current->execution, run,
+                         .tolerance = tolerance_for(planned->plan)};
+    execution_run(verifier.execution, &run); /* An index out of range is the input's fault: say so first. */
+    take_inputs(&verifier, runner);
+    Finding *findings = NEW_N(arena, Finding, planned->plan->kernels.count);
+    Status status;
+    CATCH(status, check_kernels(&verifier, planned->plan, findings));
+    cl.Finish(run.queue); /* Nothing may still point at the caller's memory. */
+    fail_again(status);
+    return findings_json(arena, planned, findings, verifier.tolerance);
+}
