@@ -3,29 +3,30 @@
 
 #include "fusion/lower/compose.h"
 
-static void expect_same_depth(const Node *node, const Prim *a, const Prim *b) {
+/* NumPy's matmul of the first two operands, which may have been transposed. */
+static Prim *multiply(Node *node, Prim *a, Prim *b) {
+    expect_rank(node, 0, 1, MAX_USER_RANK);
+    expect_rank(node, 1, 1, MAX_USER_RANK);
+    bool a_is_vector = a->shape.rank == 1, b_is_vector = b->shape.rank == 1;
+    a = a_is_vector ? compose_along(node, a, 1, 2) : a;
+    b = b_is_vector ? compose_along(node, b, 0, 2) : b;
     int64_t columns = a->shape.dims[a->shape.rank - 1], rows = b->shape.dims[b->shape.rank - 2];
     if (columns != rows)
         fail(STATUS_BAD_INPUT, "cannot multiply %s by %s: the inner extents are %lld and %lld",
              operand_label(node, 0), operand_label(node, 1), (long long)columns, (long long)rows);
-}
-
-static Prim *lower_matmul(Node *node) {
-    expect_rank(node, 0, 1, MAX_USER_RANK);
-    expect_rank(node, 1, 1, MAX_USER_RANK);
-    Prim *a = node->inputs[0], *b = node->inputs[1];
-    bool a_is_vector = a->shape.rank == 1, b_is_vector = b->shape.rank == 1;
-    a = a_is_vector ? compose_along(node, a, 1, 2) : a;
-    b = b_is_vector ? compose_along(node, b, 0, 2) : b;
-    expect_same_depth(node, a, b);
     Prim *product = compose_matrix_product(node, a, b);
     uint32_t added = (a_is_vector ? 1U : 0U) | (b_is_vector ? 2U : 0U);
     return reshape(node, product, shape_without(&product->shape, added << (product->shape.rank - 2)));
 }
 
-static Prim *gemm_matrix(Node *node, int index, const char *transposed) {
-    expect_rank(node, index, 2, 2);
-    return compose_move_axis(node, node->inputs[index], 0, attr_integer(node, transposed, 0) != 0);
+static Prim *lower_matmul(Node *node) {
+    return multiply(node, node->inputs[0], node->inputs[1]);
+}
+
+static Prim *gemm_operand(Node *node, int index, const char *transposed) {
+    Prim *x = node->inputs[index];
+    int last = x->shape.rank - 1;
+    return last > 0 && attr_integer(node, transposed, 0) ? compose_move_axis(node, x, last, last - 1) : x;
 }
 
 static Prim *gemm_scaled(Node *node, Prim *x, const char *name) {
@@ -37,9 +38,11 @@ static Prim *gemm_scaled(Node *node, Prim *x, const char *name) {
 }
 
 static Prim *lower_gemm(Node *node) {
-    Prim *a = gemm_matrix(node, 0, "transA"), *b = gemm_matrix(node, 1, "transB"), *c = node->inputs[2];
-    expect_same_depth(node, a, b);
-    Prim *product = gemm_scaled(node, compose_matrix_product(node, a, b), "alpha");
+    if (node->opset < 29)
+        expect_rank(node, 0, 2, 2);
+    expect_rank(node, 1, 2, 2);
+    Prim *a = gemm_operand(node, 0, "transA"), *b = gemm_operand(node, 1, "transB"), *c = node->inputs[2];
+    Prim *product = gemm_scaled(node, multiply(node, a, b), "alpha");
     if (!c || attr_real(node, "beta", 1) == 0)
         return product;
     return binary(node, OP_ADD, product,

@@ -71,8 +71,8 @@ static Prim *lower_quantize(Node *node) {
         fail(STATUS_UNSUPPORTED, "can quantize to u8 and i8, but not to %s", dtype_name(dtype));
     DType precision = float_attribute(node, "precision", scale->dtype);
     Prim *ratio = binary(node, OP_DIV, cast(node, node->inputs[0], precision), cast(node, scale, precision));
-    return cast(node, with_zero_point(node, OP_ADD, unary(node, OP_ROUND, ratio), dtype),
-                dtype); /* It saturates. */
+    Prim *level = with_zero_point(node, OP_ADD, unary(node, OP_ROUND, ratio), dtype);
+    return cast(node, level, dtype); /* Casts saturate. */
 }
 
 #define GRANULARITY "axis:int block_size:int output_dtype:dtype"

@@ -3,23 +3,18 @@
 
 #include "fusion/evaluate.h"
 #include "fusion/lower/lower.h"
+#include "graph_json/tensor_file.h"
 #include "tests/fixture.h"
 #include "tests/onnx_cases.h"
 
 enum { FEWEST_PASSES = 590 };
 
-static Tensor stored_as(Arena *arena, Tensor value, DType dtype) {
-    if (value.dtype == dtype)
-        return value;
-    int64_t count = shape_count(&value.shape);
-    void *data = arena_alloc(arena, (size_t)count, dtype_size(dtype));
-    for (int64_t i = 0; i < count; i++)
-        element_set_real(dtype, data, i, element_real(value.dtype, value.data, i));
-    return (Tensor){dtype, value.shape, data};
+static Tensor in_float(Arena *arena, Tensor value) {
+    return value.dtype == F64 ? tensor_convert(arena, &value, F32, "a result") : value;
 }
 
-/* A node at a time, each result rounded to its dtype as it was when the cases were made: some quantise a
- * value that lies on a tie. */
+/* A node at a time, with each result rounded to float as on a device: some cases quantise a value that lies
+ * on a tie. */
 static void lower_and_evaluate(void *user, Arena *arena, const Model *model, const Tensor *inputs,
                                Tensor *outputs) {
     (void)user;
@@ -36,7 +31,7 @@ static void lower_and_evaluate(void *user, Arena *arena, const Model *model, con
                 continue;
             Tensor value;
             evaluate(arena, &prim, 1, given.items, given.count, &value);
-            PUSH(arena, given, (Given){prim, stored_as(arena, value, prim->dtype)});
+            PUSH(arena, given, (Given){prim, in_float(arena, value)});
         }
     for (int i = 0; i < model->outputs.count; i++)
         evaluate(arena, (const Prim *[]){prims[model->outputs.items[i]]}, 1, given.items, given.count,
