@@ -50,7 +50,13 @@ static void fill_runner(void *object, const void *argument) {
     shared_hold(arena, &request->context->shared);
     shared_hold(arena, &request->model->shared);
     runner->context = request->context;
+    runner->bundle = request->model->bundle;
     runner->options = options_copy(arena, request->options);
+    if (runner->bundle)
+        bundle_lend_options(runner->bundle, &runner->options);
+    else if (runner->options.binary)
+        fail(STATUS_BAD_INPUT,
+             "%s: a binary goes with the bundle that it was built from, and this is no bundle", model->path);
     runner->job = job_create(arena, model, &runner->options, &request->context->facts);
     runner->variation.kernels.arena = arena;
     runner->scratch = arena_child(arena);
@@ -61,7 +67,8 @@ static void fill_runner(void *object, const void *argument) {
     runner->input_ports.arena = runner->output_ports.arena = arena;
     for (int port = 0; port < model->inputs.count; port++) {
         const Value *value = &model->values.items[model->inputs.items[port]];
-        runner->inputs[port] = (clf_tensor){value->declared->dtype, value->declared->shape, .is_dense = true};
+        const Shape *shape = runner->bundle ? &runner->bundle->inputs[port].shape : &value->declared->shape;
+        runner->inputs[port] = (clf_tensor){value->declared->dtype, *shape, .is_dense = true};
         table_put_name(&runner->input_ports, value->name, &model->inputs.items[port]);
     }
     for (int port = runner->job.outputs.count - 1; port >= 0; port--) {

@@ -32,6 +32,7 @@ void shared_hold(Arena *arena, Shared *shared);
 struct clf_model {
     Shared shared;
     const Model *model;
+    const struct Bundle *bundle; /* NULL unless it was loaded from one. */
 };
 
 /* A plain value that owns nothing, not even a reference to `buffer`: copy it freely. */

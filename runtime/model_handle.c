@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "runtime/bundle.h"
+
 typedef struct LoadRequest {
     const char *name;
     clf_read_fn read; /* NULL for the file system. */
@@ -19,12 +21,25 @@ static Bytes read_from_caller(void *user, Arena *arena, const char *path) {
     return (Bytes){data ? data : "", size};
 }
 
+static bool caller_has(const LoadRequest *request, const char *path) {
+    return request->read(request->user, path, &(const void *){NULL}, &(size_t){0}) == 0;
+}
+
+static bool names_bundle(Arena *arena, const LoadRequest *request) {
+    if (!request->read)
+        return is_directory(request->name);
+    return !caller_has(request, request->name) &&
+           caller_has(request, path_join(arena, request->name, BUNDLE_MANIFEST));
+}
+
 static void load(void *object, const void *user) {
     clf_model *handle = object;
     const LoadRequest *request = user;
     Arena *arena = &handle->shared.arena;
-    FileSource source = {read_from_caller, (void *)request};
-    handle->model = model_load(arena, arena_string(arena, request->name), request->read ? &source : NULL);
+    const FileSource *source = request->read ? &(FileSource){read_from_caller, (void *)request} : NULL;
+    if (names_bundle(arena, request))
+        handle->bundle = bundle_read(arena, request->name, source);
+    handle->model = handle->bundle ? handle->bundle->model : model_load(arena, request->name, source);
 }
 
 static clf_status create(LoadRequest request, clf_model **model) {

@@ -72,6 +72,13 @@ void options_set(Arena *arena, Options *options, const char *key, const char *va
         *text = *value ? arena_string(arena, value) : NULL;
 }
 
+const char *option_choice_name(const char *key, int value) {
+    const OptionField *field = fields;
+    while (strcmp(field->key, key) != 0)
+        field++;
+    return field->choices[value];
+}
+
 Options options_copy(Arena *arena, const clf_options *options) {
     Options copy = options ? options->values : (Options){0};
     for (const OptionField *field = fields; field < fields + COUNT_OF(fields); field++) {

@@ -30,6 +30,9 @@ struct clf_options {
 /* Sets the field called `key`; an empty value restores its default. "disable_rule" adds to what is there. */
 void options_set(Arena *arena, Options *options, const char *key, const char *value);
 
+/* The text that sets a choice or a flag to this value. */
+const char *option_choice_name(const char *key, int value);
+
 /* A copy that lives in the arena; of the defaults, if `options` is NULL. */
 Options options_copy(Arena *arena, const clf_options *options);
 

@@ -249,6 +249,7 @@ static const char *findings_json(Arena *arena, const Planned *planned, const Fin
 
 const char *report_verify(Arena *arena, clf_runner *runner) {
     Run run = runner_begin(runner);
+    runner_recall_plan(runner, runner->current);
     const Planned *planned = runner->current->planned;
     Verifier verifier = {arena, arena_child(arena), runner->current->execution, run,
                          .tolerance = tolerance_for(planned->plan)};

@@ -42,20 +42,22 @@ const Tensor *runner_input_tensors(clf_runner *runner, Arena *arena) {
     return tensors;
 }
 
+static bool is_bound_as(Arena *scratch, const clf_tensor *bound, const Tensor *planned) {
+    if (planned->dtype != bound->dtype || !shape_equal(&planned->shape, &bound->shape))
+        return false;
+    return !planned->data || tensor_bytes(planned) == 0 ||
+           (bound->data && memcmp(planned->data, dense_data(scratch, bound), tensor_bytes(planned)) == 0);
+}
+
+int runner_differing_input(clf_runner *runner, const Tensor *planned) {
+    for (int port = 0; port < runner->job.model->inputs.count; port++)
+        if (is_needed(runner, port) && !is_bound_as(runner->scratch, &runner->inputs[port], &planned[port]))
+            return port;
+    return -1;
+}
+
 static bool fits_inputs(clf_runner *runner, const Prepared *prepared) {
-    for (int port = 0; prepared->execution && port < runner->job.model->inputs.count; port++) {
-        const Tensor *planned = &prepared->planned->inputs[port];
-        const clf_tensor *bound = &runner->inputs[port];
-        if (!is_needed(runner, port))
-            continue;
-        if (planned->dtype != bound->dtype || !shape_equal(&planned->shape, &bound->shape))
-            return false;
-        if (planned->data && tensor_bytes(planned) &&
-            (!bound->data ||
-             memcmp(planned->data, dense_data(runner->scratch, bound), tensor_bytes(planned)) != 0))
-            return false;
-    }
-    return prepared->execution;
+    return prepared->execution && runner_differing_input(runner, prepared->planned->inputs) < 0;
 }
 
 static void drop(Prepared *prepared) {
@@ -89,6 +91,8 @@ static void make_plan(clf_runner *runner, Prepared *prepared, ExecutionRequest r
         if (plan->execution)
             execution_share_constants(plan->execution, &constants);
     request.constants = &constants;
+    if (runner->bundle && runner_load_bundle(runner, prepared, &request))
+        return;
     const Tensor *inputs = runner_input_tensors(runner, runner->scratch);
     for (;;) {
         prepared->planned = job_plan(&prepared->arena, &runner->job, inputs);

@@ -2,6 +2,7 @@
 #ifndef RUNTIME_RUNNER_H
 #define RUNTIME_RUNNER_H
 
+#include "runtime/bundle.h"
 #include "runtime/execution.h"
 
 enum { MAX_PLANS = 32 };
@@ -9,8 +10,8 @@ enum { MAX_PLANS = 32 };
 /* A plan for one set of input shapes, ready to run. */
 typedef struct Prepared {
     Arena arena;
-    const Planned *planned;
-    Execution *execution; /* NULL while the place is free. */
+    const Planned *planned; /* For a bundle's script, it has only the inputs until runner_recall_plan(). */
+    Execution *execution;   /* NULL while the place is free. */
     uint64_t last_used;
 } Prepared;
 
@@ -20,6 +21,7 @@ struct clf_runner {
     Options options;
     Job job;
     Variation variation;
+    const Bundle *bundle; /* Or NULL. */
 
     clf_tensor *inputs;  /* For each of the model's; at first its declared shape, without memory. */
     clf_tensor *outputs; /* For each of the job's: the caller's, or one without memory. */
@@ -36,6 +38,9 @@ struct clf_runner {
     Arena *scratch, *report; /* Emptied at each use. */
 };
 
+/* The first needed input that is not bound as in `planned`, which is as a Planned's; or -1. */
+int runner_differing_input(clf_runner *runner, const Tensor *planned);
+
 /* The prepared plan for the bound inputs, or NULL. */
 Prepared *runner_find_plan(clf_runner *runner);
 
@@ -50,5 +55,16 @@ const Tensor *runner_input_tensors(clf_runner *runner, Arena *arena);
 
 /* Fails if a run has been started and not waited for. */
 void runner_require_idle(const clf_runner *runner);
+
+/* ---- runner_bundle.c */
+
+/* Whether there is a bundle, and it was made for these inputs, options and limits. */
+bool runner_suits_bundle(clf_runner *runner);
+
+/* Fills an empty place with the bundle's script. False, with a warning, if a new plan must serve instead. */
+bool runner_load_bundle(clf_runner *runner, Prepared *prepared, const ExecutionRequest *request);
+
+/* Makes sure that `prepared` has its whole plan, which only reports need. */
+void runner_recall_plan(clf_runner *runner, Prepared *prepared);
 
 #endif

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/integers.h"
-#include "base/json_reader.h"
 #include "base/suggest.h"
 
 #define FIELD(name) #name, offsetof(DeviceFacts, name)
@@ -30,7 +29,7 @@ int64_t fact_value(const DeviceFacts *facts, const FactField *field) {
     return field->is_flag ? *(const bool *)place : *(const int64_t *)place;
 }
 
-static void set_fact(DeviceFacts *facts, const FactField *field, int64_t value) {
+void set_fact(DeviceFacts *facts, const FactField *field, int64_t value) {
     void *place = (char *)facts + field->offset;
     if (field->is_flag)
         *(bool *)place = value != 0;
@@ -77,8 +76,7 @@ static Json saved_device(Json file) {
     return first;
 }
 
-static DeviceFacts saved_facts(Arena *scratch, const char *path) {
-    Json device = saved_device(json_parse(scratch, path, file_map(scratch, path)));
+DeviceFacts read_facts(Arena *scratch, Json device) {
     Json family = json_get(device, "family");
     DeviceFacts facts = {.family = family_named(json_string(family))};
     if (facts.family == FAMILY_COUNT)
@@ -111,7 +109,7 @@ DeviceFacts target_facts(Arena *scratch, const char *target, const DeviceFacts *
         facts = family_facts(family_named(target));
         facts.has_fp16 |= device && device->has_fp16; /* It goes with the driver, not with the family. */
     } else if (file_exists(target)) {
-        facts = saved_facts(scratch, target);
+        facts = read_facts(scratch, saved_device(json_parse(scratch, target, file_map(scratch, target))));
     } else {
         fail(STATUS_BAD_INPUT,
              "target \"%s\" is not cpu, gpu, mobile, fpga or a file from `clfuse devices --json`%s", target,

@@ -2,7 +2,7 @@
 #ifndef RUNTIME_TARGET_H
 #define RUNTIME_TARGET_H
 
-#include "base/array.h"
+#include "base/json_reader.h"
 #include "fusion/device_facts.h"
 
 /* The facts to plan with. `target` is a family's name, a file saved from `clfuse devices --json` (of which
@@ -20,6 +20,10 @@ typedef struct FactField {
 extern const FactField fact_fields[]; /* Ends with a NULL key. */
 
 int64_t fact_value(const DeviceFacts *facts, const FactField *field);
+void set_fact(DeviceFacts *facts, const FactField *field, int64_t value);
+
+/* From an object with a "family" and every one of those keys. */
+DeviceFacts read_facts(Arena *scratch, Json device);
 
 /* Sets the cost model's figures from the family and the size. */
 void estimate_rates(DeviceFacts *facts);

@@ -90,11 +90,13 @@ CLF_API void clf_context_release(clf_context *context);
 
 /* ---- A model is an immutable graph with its weights. What it returns lives as long as it does. */
 
-/* Loads a JSON graph or an ONNX file. Its files are mapped, and must not be changed in place meanwhile. */
+/* Loads a JSON graph, an ONNX file or a bundle's folder. Its files are mapped, and must not be changed in
+ * place meanwhile. */
 CLF_API clf_status clf_model_load(const char *path, clf_model **model);
 
 /* Loads from memory. `read` is asked for `name` and then for each file that it refers to, and returns 0 if it
- * has one. The bytes are not copied: they must outlive the model and every runner made from it. */
+ * has one; if it has no `name`, that is taken for a bundle's folder, and it is asked for "NAME/bundle.json".
+ * The bytes are not copied: they must outlive the model and every runner made from it. */
 typedef int32_t (*clf_read_fn)(void *user, const char *name, const void **data, size_t *size);
 CLF_API clf_status clf_model_load_with(const char *name, clf_read_fn read, void *user, clf_model **model);
 

@@ -44,7 +44,7 @@ ARENA_TEST(the_man_page_is_current) {
     text_add(&page, ".\\\" Made by tests/cli/test_manual.c.\n.TH CLFUSE 1\n"
                     ".SH NAME\nclfuse \\- run tensor graphs on OpenCL devices, as fused kernels\n"
                     ".SH SYNOPSIS\n.B clfuse\n.I COMMAND\n[\\fIMODEL\\fR] [\\fIOPTION\\fR...]\n"
-                    ".SH DESCRIPTION\n.I MODEL\nis a .json or an .onnx file.\n"
+                    ".SH DESCRIPTION\n.I MODEL\nis a .json or an .onnx file, or a bundle's folder.\n"
                     "Results go to standard output, progress and errors to standard error.\n.SH COMMANDS\n");
     EACH_COMMAND(command) {
         bool is_shared = ((*command)->options & MODEL_OPTIONS) == MODEL_OPTIONS;

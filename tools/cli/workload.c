@@ -5,6 +5,7 @@
 #include "base/suggest.h"
 #include "base/text.h"
 #include "graph_json/tensor_file.h"
+#include "runtime/bundle.h"
 #include "runtime/handles.h"
 #include "tools/cli/image.h"
 #include "tools/cli/library.h"
@@ -213,20 +214,23 @@ static void fill_random(DType dtype, void *data, int64_t count, uint64_t state) 
     }
 }
 
-static Tensor random_input(Binder *binder, const Value *input, bool is_needed) {
+/* `usual` is the input that a bundle was made for, or NULL. */
+static Tensor random_input(Binder *binder, const Value *input, bool is_needed, const Tensor *usual) {
     const Declared *declared = input->declared;
     Tensor tensor = {declared->dtype, bound_shape(binder, declared)};
     for (int axis = 0; axis < tensor.shape.rank; axis++) {
         const char *name = declared->dim_names[axis];
         if (tensor.shape.dims[axis] != UNKNOWN_DIM)
             continue;
-        tensor.shape.dims[axis] = 1;
-        if (name && is_needed && axis > 0 && !table_get_name(&binder->extents, name))
+        tensor.shape.dims[axis] = usual ? usual->shape.dims[axis] : 1;
+        if (name && is_needed && !usual && axis > 0 && !table_get_name(&binder->extents, name))
             print_message(arena_format(binder->arena, "%s: taking dimension \"%s\" as 1; set it with --dim",
                                        binder->model->path, name));
         if (name)
-            bind_extent(binder, name, 1);
+            bind_extent(binder, name, tensor.shape.dims[axis]);
     }
+    if (usual && usual->data && shape_equal(&usual->shape, &tensor.shape))
+        return *usual;
     int64_t count = shape_count(&tensor.shape);
     if (binder->rules.only_plans && count > MOST_ELEMENTS_TO_PLAN)
         return tensor;
@@ -289,7 +293,8 @@ Workload workload_create(Arena *arena, const Arguments *arguments, clf_model *mo
             fail(STATUS_BAD_INPUT, "%s: input \"%s\", %s %s, is missing; give it with -i %s=FILE",
                  binder.model->path, input->name, dtype_name(input->declared->dtype),
                  wanted_text(arena, input->declared, &input->declared->shape), input->name);
-        workload.inputs[i] = random_input(&binder, input, is_needed);
+        workload.inputs[i] = random_input(&binder, input, is_needed,
+                                          model->bundle && is_needed ? &model->bundle->inputs[i] : NULL);
     }
     return workload;
 }

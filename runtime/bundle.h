@@ -1,0 +1,82 @@
+/* A bundle is a folder that holds a script, written out, with the graph that it was planned from.
+ * docs/bundles.md has the format. */
+#ifndef RUNTIME_BUNDLE_H
+#define RUNTIME_BUNDLE_H
+
+#include "runtime/script.h"
+
+enum { BUNDLE_VERSION = 1 };
+
+#define BUNDLE_MANIFEST "bundle.json"
+#define BUNDLE_GRAPH "model.json"
+#define BUNDLE_SOURCE "kernels.cl"
+#define BUNDLE_BINARY "kernels.bin"
+#define BUNDLE_WEIGHTS "weights.bin"
+
+/* Read, it is immutable, and lives as long as its arena. */
+typedef struct Bundle {
+    const char *folder;
+    const Model *model;
+
+    /* What it was planned with. */
+    Options options; /* Only fusion, precision, exact and disable_rule are set. */
+    DeviceFacts facts;
+    Table tuning;
+    const Tensor *inputs; /* As a Planned's. */
+
+    Script script;     /* Without `memory_of`. */
+    DeviceFacts needs; /* The least limits that it runs under. */
+    Bytes weights;
+    Bytes binary;          /* May be empty. */
+    const char *built_for; /* The identity of the binary's device and driver, as text. */
+} Bundle;
+
+/* ---- bundle_read.c */
+
+/* Checks all but the kernels' code: that the files belong together, and that a run stays within the memory
+ * that the host gives it. A NULL `source` is the file system. */
+const Bundle *bundle_read(Arena *arena, const char *folder, const FileSource *source);
+
+/* ---- bundle_write.c */
+
+typedef struct Export {
+    const Model *model;
+    const Options *options;
+    const Tensor *inputs; /* One for each of the model's; data is read only if it decides a shape. */
+    clf_context *context; /* NULL plans for options->target, with no device. */
+    const char *folder;
+} Export;
+
+void bundle_write(Arena *scratch, const Export *export);
+
+/* ---- bundle_boards.c */
+
+/* Writes the scripts that build these kernels with Intel's and AMD's FPGA tools, or with NULL removes them.
+ */
+void bundle_write_board_scripts(Arena *scratch, const char *folder, const KernelSource *kernels, int count);
+
+/* ---- bundle.c */
+
+extern const char *const memory_kind_names[MEMORY_FAULTS + 1];
+
+/* A plan's script as a bundle holds it. Each kernel's name also stands for the prelude, so that a binary has
+ * the names only if it was built from the same text. */
+Script bundle_script(Arena *arena, const Planned *planned);
+
+/* The limits that a script's launches and memories need; local memory and halves do not show there. */
+DeviceFacts script_needs(const Script *script, int64_t pointer_bytes);
+
+/* A limit in `needs` that is above the one in `facts`, in words; or NULL. */
+const char *unmet_need(Arena *arena, const DeviceFacts *needs, const DeviceFacts *facts);
+
+/* Gives each option that is at its default the bundle's value. */
+void bundle_lend_options(const Bundle *bundle, Options *options);
+
+/* An option that asks for another plan than the bundle's, or NULL. */
+const char *bundle_contrary_option(const Bundle *bundle, const Options *options);
+
+/* Plans the bundle's graph again as it was planned, for reports, and gives the script with its `memory_of`.
+ * Fails with STATUS_STALE if this version of clfuse arrives at other kernels. */
+const Planned *bundle_recall_plan(Arena *arena, const Bundle *bundle, Script *script);
+
+#endif

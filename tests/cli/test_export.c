@@ -1,0 +1,56 @@
+#include "tests/cli/invoke.h"
+
+ARENA_TEST(a_bundle_serves_as_a_model) {
+    const char *folder = path_join(arena, scratch_folder(arena), "new folder");
+    Json made = CLFUSE_JSON("export", EXAMPLE("dense"), "--dim", "batch=4", "-o", folder);
+    assert_true(integer_at(made, "binary_bytes") > 0);
+    Outcome checked = CLFUSE("verify", folder);
+    ended(checked, EXIT_DONE);
+    assert_string_equal(checked.err, "");
+    Json input = json_first(json_get(CLFUSE_JSON("explain", folder), "inputs"), JSON_ARRAY);
+    assert_string_equal(json_text(arena, json_get(input, "shape")), "[4,3]");
+
+    ended(CLFUSE("export", folder, "--target", "gpu", "-o", folder), EXIT_DONE);
+    assert_false(file_exists(path_join(arena, folder, "kernels.bin")));
+    assert_string_equal(string_at(CLFUSE_JSON("explain", folder), "target"), "gpu");
+}
+
+/* The vendors' compilers are shell functions here, which print their arguments. */
+static const char *commands_of(Arena *arena, const char *folder, const char *script, const char *argument) {
+    return ended(invoke(arena, NULL,
+                        WORDS("bash", "-c", "aoc() { echo aoc $*; }; v++() { echo v++ $*; }; source \"$0\"",
+                              path_join(arena, folder, script), argument)),
+                 0);
+}
+
+ARENA_TEST(an_fpga_bundle_needs_no_driver_and_has_the_build_commands) {
+    const char *folder = scratch_folder(arena);
+    ended(invoke(arena, hide_drivers,
+                 WORDS(CLF_COMMAND, "export", EXAMPLE("dense"), "--target", "fpga", "-o", folder)),
+          EXIT_DONE);
+    assert_string_equal(commands_of(arena, folder, "build_intel.sh", NULL),
+                        "aoc -march=emulator kernels.cl -o kernels.aocx\n");
+    assert_holds(commands_of(arena, folder, "build_intel.sh", "a10gx"), "aoc -board=a10gx kernels.cl");
+    const char *amd = commands_of(arena, folder, "build_amd.sh", "u250");
+    assert_holds(amd, "v++ -c --platform u250 -t hw -k contract_");
+    assert_holds(amd, "-o kernels.xclbin\n");
+}
+
+ARENA_TEST(export_spares_files_that_are_not_a_bundles) {
+    const char *model = write_file(arena, "model.json", read_file(arena, EXAMPLE("dense")));
+    assert_bad_input("would replace its model.json", "export", model, "--target", "cpu", "-o",
+                     path_folder(arena, model));
+    assert_string_equal(read_file(arena, model), read_file(arena, EXAMPLE("dense")));
+    assert_bad_input("-o DIR", "export", model);
+    assert_bad_input("clblast", "export", model, "--gemm", "clblast", "--target", "cpu", "-o",
+                     scratch_folder(arena));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_bundle_serves_as_a_model),
+        cmocka_unit_test(an_fpga_bundle_needs_no_driver_and_has_the_build_commands),
+        cmocka_unit_test(export_spares_files_that_are_not_a_bundles),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

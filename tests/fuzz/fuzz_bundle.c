@@ -1,0 +1,17 @@
+/* The input is a manifest. The files that it has hashes of are those of the checked-in bundle. */
+#include "runtime/bundle.h"
+#include "tests/fuzz/fuzzing.h"
+
+static Bytes read_part(void *input, Arena *arena, const char *path) {
+    return strcmp(path_name(path), BUNDLE_MANIFEST) == 0 ? read_input(input, arena, path)
+                                                         : file_map(arena, path);
+}
+
+static void try_input(Arena *arena, Bytes input) {
+    const Bundle *bundle =
+        bundle_read(arena, CLF_SOURCE_DIR "/tests/runtime/bundle_v1", &(FileSource){read_part, &input});
+    EACH(Memory, memory, bundle->script.memories)
+        if (memory->kind == MEMORY_CONSTANT)
+            memory_fill(memory, arena_alloc(arena, (size_t)memory->bytes, 1));
+    bundle_recall_plan(arena, bundle, &(Script){0});
+}
