@@ -1,0 +1,19 @@
+/* Runs each of tests/graphs/ on the device, planned for CLF_TARGET, at each of the levels in CLF_LEVELS. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/differential.h"
+
+static void run_graph(Arena *arena, const Sample *sample) {
+    const char *wanted = getenv("CLF_LEVELS"), *levels[COUNT_OF(level_names)];
+    int count = 0;
+    for (int level = 0; level < COUNT_OF(level_names); level++)
+        if (!wanted || strstr(wanted, level_names[level]))
+            levels[count++] = level_names[level];
+    Setting setting = {getenv("CLF_TARGET"), .whim = (uint64_t)number_from_environment("CLF_WHIM", 0)};
+    sample_check(arena, sample, setting, levels, count);
+}
+
+int main(void) {
+    return each_graph("graphs", run_graph) != 0;
+}

@@ -1,0 +1,83 @@
+/* Plans each of tests/graphs/ for every target and level, with no device. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/differential.h"
+#include "tests/fixture.h"
+
+static RuleSet rules_tested;
+
+/* A key names a level, as in "max"; or a target's level, as in "gpu max". */
+static const char *own_key(Arena *arena, const Setting *setting) {
+    return arena_format(arena, "%s %s", setting->target, setting->level);
+}
+
+static Json expected(const Sample *sample, const char *what, const char *key) {
+    Json table = json_find(sample->metadata, what);
+    return table.item ? json_find(table, key) : table;
+}
+
+static void check_launches(Arena *arena, const Sample *sample, const Setting *setting, const Plan *plan) {
+    Json most = expected(sample, "launches", own_key(arena, setting));
+    most = most.item ? most : expected(sample, "launches", setting->level);
+    if (most.item && plan->kernels.count > json_integer(most, 0, INT32_MAX))
+        json_fail(most, "it takes %d launches", plan->kernels.count);
+}
+
+static void check_feature(Arena *arena, const Sample *sample, Setting setting, const Plan *plan,
+                          Json feature) {
+    const char *name = json_string(feature);
+    if (!plan_uses(arena, plan, name))
+        json_fail(feature, "it does not use %s", name);
+    if (strpbrk(name, ".="))
+        return;
+    setting.disabled = name;
+    if (plan_uses(arena, sample_plan(arena, sample, &setting)->plan, name))
+        json_fail(feature, "it uses %s, though that is disabled", name);
+    rules_tested |= rules_parse(arena, name);
+}
+
+static void check_setting(Arena *arena, const Sample *sample, Setting setting) {
+    const Plan *plan = sample_plan(arena, sample, &setting)->plan;
+    check_launches(arena, sample, &setting, plan);
+    const char *keys[] = {setting.level, own_key(arena, &setting)};
+    for (int i = 0; i < COUNT_OF(keys); i++)
+        JSON_EACH(feature, expected(sample, "uses", keys[i]))
+            check_feature(arena, sample, setting, plan, feature);
+    for (int rule = 0; rule < RULE_COUNT && strcmp(setting.level, "max") == 0; rule++) {
+        setting.disabled = rule_info((Rule)rule)->name;
+        if (plan_uses(arena, plan, setting.disabled))
+            sample_plan(arena, sample, &setting);
+    }
+}
+
+static void plan_everywhere(Arena *arena, const Sample *sample) {
+    Arena *scratch = arena_child(arena);
+    const char *keys[(FAMILY_COUNT + 1) * COUNT_OF(level_names) + 1] = {NULL}, **key = keys;
+    for (int level = 0; level < COUNT_OF(level_names); level++) {
+        *key++ = level_names[level];
+        for (int family = 0; family < FAMILY_COUNT; family++) {
+            Setting setting = {family_name((DeviceFamily)family), level_names[level]};
+            Status status;
+            *key++ = own_key(arena, &setting);
+            CATCH(status, check_setting(scratch, sample, setting));
+            if (status != STATUS_OK)
+                fail(status, "%s: %s", key[-1], last_error());
+            arena_release(scratch);
+        }
+    }
+    JSON_MEMBERS(table, sample->metadata)
+        if (strcmp(json_key(table), "launches") == 0 || strcmp(json_key(table), "uses") == 0)
+            json_check_keys(table, keys);
+}
+
+static void every_rule_was_tested_on_and_off(void **state) {
+    (void)state;
+    assert_int_equal(rules_tested, RULE_BIT(RULE_COUNT) - 1);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(every_rule_was_tested_on_and_off)};
+    int failed = each_graph("plans", plan_everywhere);
+    return failed || (!getenv("CLF_GRAPH") && cmocka_run_group_tests(tests, NULL, NULL));
+}
