@@ -7,39 +7,39 @@
 #define COLUMN_ROOM ((COLUMNS + TILE_ROWS - 1) / TILE_ROWS * TILE_ROWS)
 #define EACH_QUERY_VECTOR UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
 
-HOOK void STAGE(score_keys)(ARGS, Queries (*scores)[TILE_VECTORS], const Queries (*q)[TILE_VECTORS], int outer, int head, int key) {
+HOOK void STAGE(score_keys)(ARGS, Queries *scores, const Queries *q, int outer, int head, int key) {
     Queries sums[TILE_ROWS][TILE_VECTORS];
     UNROLLED for (int i = 0; i < TILE_ROWS; i++)
         EACH_QUERY_VECTOR sums[i][v] = (Queries)0.0f;
     ROLLED for (int d = 0; d < DEPTH; d++) {
         UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
             const float k = STAGE(key)(PASS, outer, head, min(key + i, KEYS - 1), d);
-            EACH_QUERY_VECTOR sums[i][v] += k * q[d][v];
+            EACH_QUERY_VECTOR sums[i][v] += k * q[d * TILE_VECTORS + v];
         }
     }
     UNROLLED for (int i = 0; i < TILE_ROWS; i++)
-        EACH_QUERY_VECTOR scores[i][v] = sums[i][v];
+        EACH_QUERY_VECTOR scores[i * TILE_VECTORS + v] = sums[i][v];
 }
 
-HOOK void STAGE(mix_values)(ARGS, Queries (*mixed)[TILE_VECTORS], const Queries (*weights)[TILE_VECTORS], const Queries *fade,
+HOOK void STAGE(mix_values)(ARGS, Queries *mixed, const Queries *weights, const Queries *fade,
                             int outer, int head, int key, int keys, int column) {
     Queries sums[TILE_ROWS][TILE_VECTORS];
     UNROLLED for (int i = 0; i < TILE_ROWS; i++)
-        EACH_QUERY_VECTOR sums[i][v] = key ? mixed[i][v] * fade[v] : (Queries)0.0f;
+        EACH_QUERY_VECTOR sums[i][v] = key ? mixed[i * TILE_VECTORS + v] * fade[v] : (Queries)0.0f;
     ROLLED for (int k = 0; k < keys; k++) {
         UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
             const int at = COLUMNS % TILE_ROWS ? min(column + i, COLUMNS - 1) : column + i;
             const float value = STAGE(value)(PASS, outer, head, key + k, at);
-            EACH_QUERY_VECTOR sums[i][v] += value * weights[k][v];
+            EACH_QUERY_VECTOR sums[i][v] += value * weights[k * TILE_VECTORS + v];
         }
     }
     UNROLLED for (int i = 0; i < TILE_ROWS; i++)
-        EACH_QUERY_VECTOR mixed[i][v] = sums[i][v];
+        EACH_QUERY_VECTOR mixed[i * TILE_VECTORS + v] = sums[i][v];
 }
 
 /* For `count` queries of one sequence. A vector that would pass the sequence's end moves back. */
 HOOK void STAGE(attend)(ARGS, int outer, int head, int query, int count) {
-    Queries q[DEPTH][TILE_VECTORS], scores[CHUNK][TILE_VECTORS], mixed[COLUMN_ROOM][TILE_VECTORS];
+    Queries q[DEPTH * TILE_VECTORS], scores[CHUNK * TILE_VECTORS], mixed[COLUMN_ROOM * TILE_VECTORS];
     Queries peak[TILE_VECTORS], total[TILE_VECTORS], fade[TILE_VECTORS];
     int start[TILE_VECTORS];
     EACH_QUERY_VECTOR {
@@ -56,22 +56,23 @@ HOOK void STAGE(attend)(ARGS, int outer, int head, int query, int count) {
     ROLLED for (int key = 0; key < KEYS; key += CHUNK) {
         const int keys = min(CHUNK, KEYS - key);
         ROLLED for (int k = 0; k < keys; k += TILE_ROWS)
-            STAGE(score_keys)(PASS, scores + k, q, outer, head, key + k);
+            STAGE(score_keys)(PASS, scores + k * TILE_VECTORS, q, outer, head, key + k);
         ROLLED for (int v = 0; v < TILE_VECTORS; v++) {
             Queries highest = peak[v], sum = (Queries)0.0f;
             ROLLED for (int k = 0; k < keys; k++) {
-                scores[k][v] = STAGE(score)(PASS, outer, head, start[v], key + k, scores[k][v]);
-                highest = scores[k][v] > highest ? scores[k][v] : highest;
+                Queries *const score = &scores[k * TILE_VECTORS + v];
+                *score = STAGE(score)(PASS, outer, head, start[v], key + k, *score);
+                highest = *score > highest ? *score : highest;
             }
             const Queries shift = highest == -INFINITY ? (Queries)0.0f : highest; /* All is masked so far. */
             ROLLED for (int k = 0; k < keys; k++)
-                sum += scores[k][v] = EXP(scores[k][v] - shift);
+                sum += scores[k * TILE_VECTORS + v] = EXP(scores[k * TILE_VECTORS + v] - shift);
             fade[v] = EXP(peak[v] - shift);
             total[v] = total[v] * fade[v] + sum;
             peak[v] = highest;
         }
         ROLLED for (int column = 0; column < COLUMNS; column += TILE_ROWS)
-            STAGE(mix_values)(PASS, mixed + column, scores, fade, outer, head, key, keys, column);
+            STAGE(mix_values)(PASS, mixed + column * TILE_VECTORS, scores, fade, outer, head, key, keys, column);
     }
 
     ROLLED for (int n = 0; n < count; n++) {

@@ -247,7 +247,7 @@ static const char *vector_load(Body *body, const Buffer *buffer, const Index *in
     load = load_text(body, buffer->dtype, FORMAT("%s + (%s)", name, at));
     if (dtype_size(buffer->dtype) == 1)
         load = FORMAT("convert_int%d(%s)", lanes, load);
-    return buffer->dtype == BOOL ? FORMAT("min(%s, 1)", load) : load;
+    return buffer->dtype == BOOL ? FORMAT("(%s != 0) & 1", load) : load;
 }
 
 static const char *guarded(Body *body, const Expr *load, const char *value, int lanes) {
@@ -285,6 +285,58 @@ static void print_scalar_store(Body *body, const Effect *effect, const char *val
         LINE("%s[%s] = %s;", name, at, value);
 }
 
+static const char *spell(Body *body, const char *pattern, const char *type, const char *const *operands);
+
+/* Half arithmetic is safe where it gives what float arithmetic and a rounding would: from halves, with at
+ * most one operation that rounds, and after it only those that pick a value. `budget` bounds the operations.
+ */
+static bool is_safe_in_half(const Body *body, const Expr *expr, bool may_round, int budget) {
+    if (expr->kind == EXPR_LITERAL)
+        return half_to_float(half_from_double(expr->real)) == expr->real;
+    if (expr->kind == EXPR_LOAD)
+        return expr->buffer->dtype == F16 && !expr->guard && lanes_are_contiguous(expr->index, NULL) &&
+               !argument_for(body, expr->buffer)->as_image;
+    ScalarOp op = expr->op;
+    bool rounds = op == OP_ADD || op == OP_SUB || op == OP_MUL;
+    if (expr->kind != EXPR_APPLY || !budget ||
+        !(rounds ? may_round : op == OP_MAX || op == OP_MIN || op == OP_NEG || op == OP_ABS))
+        return false;
+    for (int i = 0; i < scalar_info(op)->arity; i++)
+        if (!is_safe_in_half(body, expr->operands[i], may_round && !rounds, budget - 1))
+            return false;
+    return true;
+}
+
+static const char *half_name(Body *body, const Expr *expr) {
+    const char *type = widen(body, "half", body->lanes), *operands[2] = {"", ""}, *text;
+    if (expr->kind == EXPR_LITERAL)
+        return FORMAT("(%s)((half)%s)", type, print_real(body->printer, (float)expr->real));
+    if (expr->kind == EXPR_LOAD) {
+        text = load_text(body, I32,
+                         FORMAT("%s + (%s)", buffer_name(body, expr->buffer),
+                                address(body, expr->buffer, expr->index, true)));
+    } else {
+        for (int i = 0; i < scalar_info(expr->op)->arity; i++)
+            operands[i] = half_name(body, expr->operands[i]);
+        text = spell(body, scalar_info(expr->op)->cl_real, type, operands);
+    }
+    const char *name = fresh_name(body, 'h');
+    LINE("const %s %s = %s;", type, name, text);
+    return name;
+}
+
+static bool print_half_store(Body *body, const Effect *effect) {
+    const Buffer *buffer = effect->buffer;
+    if (buffer->dtype != F16 || !has_half_arithmetic(body->printer->plan) ||
+        !is_safe_in_half(body, effect->value, true, 4))
+        return false;
+    const char *value = half_name(body, effect->value);
+    LINE("%s;", store_text(body, I32, value,
+                           FORMAT("%s + (%s)", buffer_name(body, buffer),
+                                  address(body, buffer, effect->index, true))));
+    return true;
+}
+
 static void print_vector_store(Body *body, const Effect *effect) {
     const Buffer *buffer = effect->buffer;
     const char *value = name_at_width(body, effect->value, body->lanes),
@@ -309,7 +361,8 @@ static void print_effect(Body *body, const Effect *effect) {
     } else if (!has_lanes(effect->index->variables)) {
         print_scalar_store(body, effect, name_of(body, effect->value));
     } else if (moves_as_vector(body, effect->buffer, effect->index, NULL)) {
-        print_vector_store(body, effect);
+        if (!print_half_store(body, effect))
+            print_vector_store(body, effect);
     } else {
         const char *value = lane_of(body, effect->value);
         open_lanes(body, effect->index, NULL);

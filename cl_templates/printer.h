@@ -23,6 +23,10 @@ const char *print_real(Printer *printer, float value);
 /* The type that a buffer's elements are declared with. */
 const char *storage_type(const Printer *printer, const Buffer *buffer);
 
+static inline bool has_half_arithmetic(const Plan *plan) {
+    return plan->options.half_storage && plan->options.device.has_fp16;
+}
+
 void print_hook(Printer *printer, const Hook *hook);
 
 #endif

@@ -10,6 +10,7 @@ static const char *template_text(const char *name) {
         const char *name, *text;
     } templates[] = {
         {"map", template_map},
+        {"transpose", template_transpose},
         {"row", template_row},
         {"window", template_window},
         {"scan", template_scan},
@@ -263,7 +264,8 @@ Specialised specialise(Arena *arena, const Plan *plan, const Kernel *kernel, con
 }
 
 const char *specialise_prelude(Arena *arena, const Plan *plan) {
-    return arena_format(arena, "#pragma OPENCL FP_CONTRACT %s\n#define HAS_INT64 %d\n\n%s\n%s\n",
+    return arena_format(arena, "%s#pragma OPENCL FP_CONTRACT %s\n#define HAS_INT64 %d\n\n%s\n%s\n",
+                        has_half_arithmetic(plan) ? "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n" : "",
                         plan->options.exact ? "OFF" : "ON", plan->options.device.has_int64, template_prelude,
                         template_math);
 }

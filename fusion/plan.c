@@ -46,6 +46,9 @@ static void finish_kernel(Planner *planner, Kernel *kernel) {
     int images = 0;
     EACH(Chain *, chain, kernel->chains)
         tiles += chain_tiles(*chain);
+    if (kernel->arguments.count > planner->argument_limit + RESERVED_ARGUMENTS - 1)
+        fail(STATUS_UNSUPPORTED, "a kernel would need %d arguments, more than the device allows",
+             kernel->arguments.count);
     kernel->local_size = schedule->group_size;
     kernel->global_size =
         schedule->ownership == OWNED_IN_TURN ? 1 : round_up(tiles * schedule->workers, schedule->group_size);
@@ -64,7 +67,7 @@ static PlanOptions settle_options(PlanOptions options) {
         options.disabled |= RULE_BIT(RULE_FOLD) | RULE_BIT(RULE_ALGEBRA) | RULE_BIT(RULE_WINOGRAD);
     if (options.device.family == FAMILY_FPGA) { /* Every distinct kernel costs chip area. */
         options.flexible = true;
-        options.library_gemm = options.always_library_gemm = false;
+        options.library_gemm = false;
         options.disabled |= options.level == LEVEL_AUTO
                                 ? RULE_BIT(RULE_STAGE) | RULE_BIT(RULE_PACK) | RULE_BIT(RULE_SIBLING)
                                 : 0;

@@ -129,8 +129,9 @@ typedef struct Tiling {
 
 typedef enum Family {
     STAGE_MAP,
-    STAGE_ROW,    /* Reductions with the lanes along what is reduced. */
-    STAGE_WINDOW, /* Reductions with the lanes across it: pooling, depthwise convolution. */
+    STAGE_TRANSPOSE, /* A map through a tile of local memory. */
+    STAGE_ROW,       /* Reductions with the lanes along what is reduced. */
+    STAGE_WINDOW,    /* Reductions with the lanes across it: pooling, depthwise convolution. */
     STAGE_SCAN,
     STAGE_CONTRACT,
     STAGE_WINOGRAD,
@@ -145,6 +146,18 @@ typedef struct Attention {
     ARRAY(Prim *) inside; /* All that is never stored, from the product to the weights. */
     bool nan_to_zero;     /* Weights that are not numbers, as in a row masked whole, count as 0. */
 } Attention;
+
+/* Row-major, in elements. */
+typedef struct Matrix {
+    Buffer *buffer;
+    int64_t offset, stride;
+} Matrix;
+
+typedef struct Gemm {
+    int64_t rows, columns, depth;
+    Matrix left, right;
+    Buffer *result;
+} Gemm;
 
 typedef struct Stage Stage;
 struct Stage {
@@ -165,7 +178,9 @@ struct Stage {
     ARRAY(Store) stores;
     ARRAY(Stage *) after; /* The stages whose stores it reads. */
     const Attention *attention;
-    Stage *host; /* The stage that it is a sibling in; else itself. */
+    const Gemm *gemm;
+    int source_axis; /* For a map: the one along which its loads are densest; or -1. */
+    Stage *host;     /* The stage that it is a sibling in; else itself. */
     Stage *seen_by;
     int size;
     int open_values; /* Members that others may yet need stored. */

@@ -15,6 +15,7 @@ static const Rewrite simplifying[] = {
 /* These come second, as folding needs contractions whole. */
 static const Rewrite fitting[] = {{rewrite_thin_contraction, ALWAYS},
                                   {rewrite_quantised_weights, ALWAYS},
+                                  {rewrite_large_weights, ALWAYS},
                                   {rewrite_long_reduction, RULE_SPLIT},
                                   {NULL}};
 

@@ -29,6 +29,7 @@ Prim *rewrite_fold(Rewriter *rewriter, Prim *prim);
 
 Prim *rewrite_thin_contraction(Rewriter *rewriter, Prim *prim);
 Prim *rewrite_quantised_weights(Rewriter *rewriter, Prim *prim);
+Prim *rewrite_large_weights(Rewriter *rewriter, Prim *prim);
 Prim *rewrite_long_reduction(Rewriter *rewriter, Prim *prim);
 
 enum { MAX_VIEWS = 8 };

@@ -61,6 +61,30 @@ Prim *rewrite_quantised_weights(Rewriter *rewriter, Prim *prim) {
                       (Prim *[]){prim->inputs[0], view_operands(rewriter, weights, views, count, 0)});
 }
 
+/* Weights that one buffer cannot hold give their columns in several products. */
+Prim *rewrite_large_weights(Rewriter *rewriter, Prim *prim) {
+    enum { PADDING = 64 }; /* The most columns that packing adds. */
+    if (prim->kind != PRIM_CONTRACT || prim->contraction.columns != 1 ||
+        !note_of(rewriter, prim->inputs[1])->folded)
+        return NULL;
+    Graph *graph = rewriter->graph;
+    Prim *weights = prim->inputs[1];
+    int axis = weights->shape.rank - 1;
+    int64_t columns = weights->shape.dims[axis],
+            column_bytes = weights->count / columns * (int64_t)dtype_size(weights->dtype);
+    int64_t most =
+        rewriter->planner->options->device.allocation_bytes / column_bytes / PADDING * PADDING - PADDING;
+    if (columns <= most || most <= 0)
+        return NULL;
+    int count = (int)ceil_div(columns, most);
+    Prim **parts = NEW_N(graph->arena, Prim *, count);
+    for (int i = 0; i < count; i++) {
+        Prim *some = build_slice_axis(graph, weights, axis, i * most, min64(most, columns - i * most));
+        parts[i] = build_contract(graph, prim->inputs[0], some, prim->contraction);
+    }
+    return build_concat(graph, parts, count, prim->shape.rank - 1);
+}
+
 /* How many pieces would keep the device busy. */
 static int64_t pieces_wanted(const Planner *planner, const Prim *reduce, int64_t extent) {
     const Schedule *schedule = planner->schedule;

@@ -4,6 +4,8 @@
 
 #include "fusion/evaluate.h"
 
+enum { MAX_WEIGHT_CUTS = 4 };
+
 typedef struct Member {
     Coords coords;
     const Expr *value;
@@ -72,6 +74,31 @@ static const Expr *weight_at(Planner *planner, Prim *prim, const Coords *coords,
     return expr_load(planner->algebra, prim->dtype, weight_buffer(planner, weight, halved), address, guard);
 }
 
+/* One too large for a buffer is cut in halves along its longest axis, and the load picks among them. */
+static const Expr *weight_in_pieces(Planner *planner, Prim *prim, const Coords *coords, const Guard *guard,
+                                    bool halved, int cuts) {
+    if (prim->count * (int64_t)dtype_size(prim->dtype) <= planner->options->device.allocation_bytes ||
+        cuts == MAX_WEIGHT_CUTS)
+        return weight_at(planner, prim, coords, guard, halved);
+    Algebra *algebra = planner->algebra;
+    int axis = 0;
+    for (int i = 1; i < prim->shape.rank; i++)
+        axis = prim->shape.dims[i] > prim->shape.dims[axis] ? i : axis;
+    int64_t extent = prim->shape.dims[axis], ends[] = {0, extent / 2, extent};
+    const Expr *result = expr_integer(algebra, prim->dtype, 0);
+    for (int i = 0; i < 2; i++) {
+        Coords inner = *coords;
+        const Guard *within = guard;
+        inner.at[axis] = index_affine(algebra, coords->at[axis], 1, -ends[i]);
+        if (!guard_within(algebra, &within, inner.at[axis], ends[i + 1] - ends[i]))
+            continue;
+        Prim *half = build_slice_axis(planner->graph, prim, axis, ends[i], ends[i + 1] - ends[i]);
+        const Expr *value = weight_in_pieces(planner, half, &inner, within, halved, cuts + 1);
+        result = expr_apply(algebra, OP_SELECT, prim->dtype, expr_test(algebra, within), value, result);
+    }
+    return result;
+}
+
 static void note_read(Scope *scope, Prim *prim) {
     EACH(Prim *, read, scope->reads)
         if (*read == prim)
@@ -86,7 +113,7 @@ static const Expr *stored_value(Scope *scope, Prim *prim, const Coords *coords, 
         note_read(scope, prim);
     if (role->folded) {
         bool is_table = role->user && role->user->kind == PRIM_GATHER;
-        return weight_at(planner, prim, coords, guard, is_table);
+        return weight_in_pieces(planner, prim, coords, guard, is_table, 0);
     }
     if (scope->probing && scope->stage && role->latest && role->latest->id >= scope->stage->id)
         scope->illegal = "it needs a concatenation that the kernel itself is still filling";
@@ -134,6 +161,14 @@ static const Expr *joined_value(Scope *scope, Prim *concat, const Coords *coords
     return result ? result : expr_integer(algebra, concat->dtype, 0);
 }
 
+static void add_check(Scope *scope, const Prim *gather, const Expr *value, const Expr *failed,
+                      const Guard *guard) {
+    Algebra *algebra = scope->planner->algebra;
+    if (guard)
+        failed = expr_apply(algebra, OP_AND, BOOL, failed, expr_test(algebra, guard), NULL);
+    PUSH(scope->memo.arena, scope->checks, (Check){gather, value, failed});
+}
+
 /* An index out of range reads element 0 instead, and is reported. */
 static const Expr *checked_index(Scope *scope, const Prim *gather, const Expr *index, const Guard *guard) {
     Algebra *algebra = scope->planner->algebra;
@@ -147,9 +182,7 @@ static const Expr *checked_index(Scope *scope, const Prim *gather, const Expr *i
         expr_apply(algebra, OP_OR, BOOL, expr_apply(algebra, OP_LESS, BOOL, index, zero, NULL),
                    expr_apply(algebra, OP_LESS_EQUAL, BOOL, extent, index, NULL), NULL);
     index = expr_apply(algebra, OP_SELECT, dtype, outside, zero, index);
-    if (guard)
-        outside = expr_apply(algebra, OP_AND, BOOL, outside, expr_test(algebra, guard), NULL);
-    PUSH(scope->memo.arena, scope->checks, (Check){gather, index, outside});
+    add_check(scope, gather, index, outside, guard);
     return index;
 }
 
@@ -165,11 +198,30 @@ static const Expr *gathered_value(Scope *scope, Prim *gather, const Coords *coor
     return guarded_value(scope, gather->inputs[0], &inner, guard);
 }
 
+const Expr *checked_apply(Scope *scope, ScalarOp op, DType dtype, const Expr *const *operands,
+                          const Guard *guard) {
+    Algebra *algebra = scope->planner->algebra;
+    const Expr *result = expr_apply(algebra, op, dtype, operands[0], operands[1], operands[2]);
+    bool may_grow = op == OP_ADD || op == OP_SUB || op == OP_MUL || op == OP_POW || op == OP_CAST;
+    if (dtype != I64 || scope->planner->options->device.has_int64 || !may_grow ||
+        (op == OP_CAST && !dtype_is_float(operands[0]->dtype)))
+        return result;
+    /* The same in floats tells whether 32 bits were enough, with a margin for their rounding. */
+    const Expr *size = expr_apply(algebra, OP_CAST, F32, operands[0], NULL, NULL);
+    if (op != OP_CAST)
+        size = expr_apply(algebra, op, F32, size, expr_apply(algebra, OP_CAST, F32, operands[1], NULL, NULL),
+                          NULL);
+    size = expr_apply(algebra, OP_ABS, F32, size, NULL, NULL);
+    add_check(scope, NULL, result,
+              expr_apply(algebra, OP_LESS, BOOL, expr_real(algebra, F32, 2.147e9), size, NULL), guard);
+    return result;
+}
+
 static const Expr *mapped_value(Scope *scope, Prim *map, const Coords *coords, const Guard *guard) {
     const Expr *operands[3] = {NULL};
     for (int i = 0; i < map->input_count; i++)
         operands[i] = guarded_value(scope, map->inputs[i], coords, guard);
-    return expr_apply(scope->planner->algebra, map->op, map->dtype, operands[0], operands[1], operands[2]);
+    return checked_apply(scope, map->op, map->dtype, operands, guard);
 }
 
 static const Expr *viewed_value(Scope *scope, Prim *view, const Coords *coords, const Guard *guard) {

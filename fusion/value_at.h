@@ -5,10 +5,10 @@
 
 #include "fusion/planner.h"
 
-/* A gather's index that has been made safe, and when it was not. */
+/* When a value is not to be trusted: a gather's index, or with no gather an i64 on a device without them. */
 typedef struct Check {
     const Prim *gather;
-    const Expr *index, *failed;
+    const Expr *value, *failed;
 } Check;
 
 /* One expression-building context within a stage. */
@@ -43,6 +43,10 @@ void scope_define(Scope *scope, const Prim *prim, const Expr *value);
 void scope_enter(Scope *scope, const Coords *position);
 
 const Expr *value_at(Scope *scope, Prim *prim, const Coords *coords);
+
+/* An operation on three operands or NULLs, with a check if the device may lack the bits for its result. */
+const Expr *checked_apply(Scope *scope, ScalarOp op, DType dtype, const Expr *const *operands,
+                          const Guard *guard);
 
 /* The twin of value_at(): a member's coordinates, pushed forward from the stage's position. */
 Coords member_coords(Algebra *algebra, const Stage *stage, const Prim *member, const Coords *via,

@@ -92,7 +92,7 @@ static void set_arguments(Execution *execution) {
     const Script *script = execution->script;
     for (int i = 0; i < script->launches.count; i++) {
         const Launch *launch = &script->launches.items[i];
-        for (int at = 0; at < launch->arguments.count; at++) {
+        for (int at = 0; at < launch->arguments.count && !launch->gemm; at++) {
             const Binding *binding = &launch->arguments.items[at];
             cl_mem memory = execution->bound[binding->memory];
             if (!execution->changed[binding->memory] || !memory)
@@ -110,12 +110,28 @@ static void set_arguments(Execution *execution) {
 static void build_kernels(Execution *execution, const ExecutionRequest *request) {
     const Script *script = execution->script;
     KernelSource *sources = NEW_N(execution->arena, KernelSource, script->launches.count);
-    for (int i = 0; i < script->launches.count; i++)
-        sources[i] = script->launches.items[i].kernel;
-    KernelRequest kernels = {script->prelude, sources,           script->launches.count, script->exact,
-                             request->binary, request->progress, request->progress_user};
-    if (kernels.count)
-        execution->kernels = programs_kernels(execution->context->programs, execution->arena, &kernels);
+    KernelRequest kernels = {script->prelude,       sources,         0,
+                             script->exact,         request->binary, request->progress,
+                             request->progress_user};
+    EACH(Launch, launch, script->launches)
+        if (!launch->gemm)
+            sources[kernels.count++] = launch->kernel;
+    cl_kernel *built =
+        kernels.count ? programs_kernels(execution->context->programs, execution->arena, &kernels) : NULL;
+    execution->kernels = NEW_N(execution->arena, cl_kernel, script->launches.count);
+    for (int i = 0; i < script->launches.count && built; i++)
+        execution->kernels[i] = script->launches.items[i].gemm ? NULL : *built++;
+}
+
+static void prepare_library(Execution *execution) {
+    int64_t bytes = -1;
+    EACH(Launch, launch, execution->script->launches) {
+        if (launch->gemm && bytes < 0)
+            clblast_hold(execution->arena);
+        if (launch->gemm)
+            bytes = max64(bytes, clblast_scratch_bytes(execution->context->queue, launch->gemm));
+    }
+    execution->library_scratch = bytes > 0 ? new_buffer(execution, CL_MEM_READ_WRITE, bytes) : NULL;
 }
 
 Execution *execution_create(Arena *arena, clf_context *context, const ExecutionRequest *request) {
@@ -137,6 +153,7 @@ Execution *execution_create(Arena *arena, clf_context *context, const ExecutionR
             execution->output_memory[script->memories.items[i].port] = i;
     }
     build_kernels(execution, request);
+    prepare_library(execution);
     allocate(execution, request);
     set_arguments(execution);
     check_cl(cl.Finish(context->queue), "upload the weights");
@@ -155,6 +172,8 @@ int64_t execution_group_limit(const Execution *execution) {
     int64_t limit = 0;
     for (int i = 0; i < execution->script->launches.count; i++) {
         size_t allowed = 0;
+        if (!execution->kernels[i])
+            continue;
         check_cl(cl.GetKernelWorkGroupInfo(execution->kernels[i], execution->context->device->id,
                                            CL_KERNEL_WORK_GROUP_SIZE, sizeof allowed, &allowed, NULL),
                  "ask for a kernel's work-group size");
@@ -242,17 +261,35 @@ void execution_upload(Execution *execution, const Run *run) {
         set_arguments(execution);
 }
 
+static void launch_gemm(Execution *execution, const Run *run, const Launch *launch, cl_event *event) {
+    cl_mem operands[3];
+    for (int i = 0; i < COUNT_OF(operands); i++)
+        operands[i] = execution->bound[launch->arguments.items[i].memory];
+    if (run->timeline) {
+        cl_event before;
+        check_cl(cl.EnqueueMarkerWithWaitList(run->queue, 0, NULL, &before), "mark the queue");
+        note_event(run->timeline, &run->timeline->before_library, before);
+    }
+    clblast_gemm(run->queue, launch->gemm, operands, execution->library_scratch, event);
+}
+
 void execution_launch(Execution *execution, const Run *run, int first, int count) {
     int64_t interval = execution->context->facts.flush_interval;
     for (int i = first; i < first + count; i++) {
         const Launch *launch = &execution->script->launches.items[i];
         size_t global = (size_t)launch->global_size, local = (size_t)launch->local_size;
-        cl_event event;
-        check_cl(cl.EnqueueNDRangeKernel(run->queue, execution->kernels[i], 1, NULL, &global, &local, 0, NULL,
-                                         run->timeline ? &event : NULL),
-                 "launch a kernel");
-        if (run->timeline)
+        cl_event event = NULL, *wanted = run->timeline ? &event : NULL;
+        if (launch->gemm)
+            launch_gemm(execution, run, launch, wanted);
+        else
+            check_cl(cl.EnqueueNDRangeKernel(run->queue, execution->kernels[i], 1, NULL, &global, &local, 0,
+                                             NULL, wanted),
+                     "launch a kernel");
+        if (run->timeline) {
             note_event(run->timeline, &run->timeline->launches, event);
+            while (run->timeline->before_library.count < run->timeline->launches.count)
+                PUSH(run->timeline->arena, run->timeline->before_library, NULL);
+        }
         if (interval && (i + 1) % interval == 0) /* Lets a phone's display have its turn. */
             check_cl(cl.Flush(run->queue), "flush the queue");
     }
@@ -338,4 +375,11 @@ Span event_span(cl_event event) {
     check_cl(cl.GetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL),
              "time a command");
     return (Span){start, end > start ? end : start};
+}
+
+Span launch_span(const Timeline *timeline, int launch) {
+    Span span = event_span(timeline->launches.items[launch]);
+    uint64_t before =
+        timeline->before_library.items[launch] ? event_span(timeline->before_library.items[launch]).end : 0;
+    return before && before < span.start ? (Span){before, span.end} : span;
 }

@@ -23,6 +23,7 @@ typedef struct Execution {
 
     int *output_memory; /* For each output. */
     int32_t *faults;
+    cl_mem library_scratch;
     bool has_run;
 } Execution;
 
@@ -48,6 +49,7 @@ typedef ARRAY(cl_event) Events;
 typedef struct Timeline {
     Arena *arena;
     Events uploads, launches, downloads;
+    Events before_library; /* For each launch: a marker before it if CLBlast made it, in several kernels. */
 } Timeline;
 
 /* In nanoseconds, on the device's clock. */
@@ -56,6 +58,7 @@ typedef struct Span {
 } Span;
 
 Span event_span(cl_event event);
+Span launch_span(const Timeline *timeline, int launch);
 
 typedef struct Run {
     cl_command_queue queue;

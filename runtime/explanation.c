@@ -142,6 +142,8 @@ const char *explain_schedule(Explainer *explainer, const Stage *stage) {
     const Tiling *tiling = &stage->tiling;
     const Chain *chain = stage->chain;
     Text text = {.arena = explainer->arena};
+    if (stage->gemm)
+        return "SGEMM";
     if (stage->patch)
         text_format(&text, "F(%dx%d, 3x3), ", stage->patch, stage->patch);
     text_format(&text, "%lld %s in blocks of %lld", (long long)chain->rows, stage->patch ? "patches" : "rows",

@@ -4,6 +4,7 @@
 
 #include "base/suggest.h"
 #include "base/text.h"
+#include "runtime/clblast.h"
 
 static int find_output(Arena *arena, const Model *model, const char *name) {
     int value = model_find(model, name);
@@ -45,7 +46,16 @@ Job job_create(Arena *arena, const Model *model, const Options *options, const D
                                 rules_parse(arena, options->disable_rule),
                                 options->exact,
                                 .half_storage = options->precision == PRECISION_OPTION_F16,
-                                .flexible = has_free_extent(&job)};
+                                .flexible = has_free_extent(&job),
+                                .library_gemm = options->gemm != GEMM_OPTION_TEMPLATE,
+                                .always_library_gemm = options->gemm == GEMM_OPTION_CLBLAST};
+    if (job.options.always_library_gemm &&
+        (job.options.half_storage || options->exact || facts->family == FAMILY_FPGA))
+        fail(STATUS_UNSUPPORTED,
+             "CLBlast serves neither f16 precision, exact results nor FPGAs; choose the gemm \"template\"");
+    if (job.options.always_library_gemm && !clblast_is_available())
+        fail(STATUS_UNSUPPORTED,
+             "CLBlast was asked for, and is not installed: on Debian and Ubuntu it is libclblast1");
     return job;
 }
 
@@ -114,7 +124,10 @@ static void plan_lowered(Arena *arena, Planned *planned) {
     Prim **outputs = NEW_N(arena, Prim *, job->outputs.count);
     for (int i = 0; i < job->outputs.count; i++)
         outputs[i] = planned->lowered.values[job->outputs.items[i]];
-    planned->plan = plan_graph(arena, planned->lowered.graph, outputs, job->outputs.count, &job->options);
+    PlanOptions options = job->options; /* Unasked, CLBlast is opened only if tuning could choose it. */
+    options.library_gemm =
+        options.always_library_gemm || (options.library_gemm && options.tuning && clblast_is_available());
+    planned->plan = plan_graph(arena, planned->lowered.graph, outputs, job->outputs.count, &options);
 }
 
 const Planned *job_plan(Arena *arena, const Job *job, const Tensor *inputs) {

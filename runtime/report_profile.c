@@ -25,20 +25,23 @@ const char *report_profile(Arena *arena, clf_runner *runner) {
     execution_run(runner->current->execution, &run);
 
     const Events *launches = &timeline.launches;
-    uint64_t origin = launches->count ? event_span(launches->items[0]).start : 0;
+    uint64_t origin = launches->count ? launch_span(&timeline, 0).start : 0;
+    double compute_ms = 0;
+    for (int i = 0; i < launches->count; i++)
+        compute_ms += milliseconds(launch_span(&timeline, i).start, launch_span(&timeline, i).end);
     Text text = {.arena = arena};
     JsonWriter *out = &(JsonWriter){.text = &text};
     json_open_object(out, NULL, JSON_LINES);
     json_put_integer(out, "clfuse", 1);
     json_put_real(out, "upload_ms", total_ms(&timeline.uploads));
-    json_put_real(out, "compute_ms", total_ms(launches));
+    json_put_real(out, "compute_ms", compute_ms);
     json_put_real(out, "span_ms",
                   launches->count ? milliseconds(origin, event_span(launches->items[launches->count - 1]).end)
                                   : 0);
     json_put_real(out, "download_ms", total_ms(&timeline.downloads));
     json_open_array(out, "kernels", JSON_LINES);
     for (int i = 0; i < launches->count; i++) {
-        Span span = event_span(launches->items[i]);
+        Span span = launch_span(&timeline, i);
         json_open_object(out, NULL, JSON_ONE_LINE);
         json_put_integer(out, "index", i);
         json_put_real(out, "start_ms", milliseconds(origin, span.start));

@@ -132,16 +132,35 @@ static Launch make_launch(Arena *arena, Script *script, const Kernel *kernel, co
     return launch;
 }
 
+static const Gemm *gemm_of(const Kernel *kernel) {
+    return kernel->chains.items[0]->stages.items[0]->gemm;
+}
+
+static Launch make_gemm_launch(Arena *arena, const Script *script, const Gemm *gemm) {
+    GemmShape shape = {gemm->rows,        gemm->columns,      gemm->depth,       gemm->left.offset,
+                       gemm->left.stride, gemm->right.offset, gemm->right.stride};
+    Launch launch = {{"clblast_sgemm", ""}, .gemm = arena_copy(arena, &shape, sizeof shape)};
+    const Buffer *operands[] = {gemm->left.buffer, gemm->right.buffer, gemm->result};
+    for (int i = 0; i < COUNT_OF(operands); i++)
+        PUSH(arena, launch.arguments, (Binding){script->memory_of[operands[i]->id]});
+    return launch;
+}
+
 static void make_launches(Arena *arena, Script *script, const Plan *plan, Variation *variation) {
     Arena *scratch = arena_child(arena);
     Table sources = {.arena = arena}, own = {.arena = arena};
     const bool **lifted = NEW_N(arena, const bool *, plan->kernels.count);
     for (int i = 0; i < plan->kernels.count && plan->options.flexible; i++) {
-        lifted[i] =
-            find_lifted(scratch, plan, plan->kernels.items[i], variation ? &variation->kernels : &own);
+        if (!gemm_of(plan->kernels.items[i]))
+            lifted[i] =
+                find_lifted(scratch, plan, plan->kernels.items[i], variation ? &variation->kernels : &own);
         arena_release(scratch);
     }
     for (int i = 0; i < plan->kernels.count; i++) {
+        if (gemm_of(plan->kernels.items[i])) {
+            PUSH(arena, script->launches, make_gemm_launch(arena, script, gemm_of(plan->kernels.items[i])));
+            continue;
+        }
         Specialised made = specialise(scratch, plan, plan->kernels.items[i], lifted[i]);
         PUSH(arena, script->launches, make_launch(arena, script, plan->kernels.items[i], &made, &sources));
         arena_release(scratch);

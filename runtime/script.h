@@ -3,6 +3,7 @@
 #ifndef RUNTIME_SCRIPT_H
 #define RUNTIME_SCRIPT_H
 
+#include "runtime/clblast.h"
 #include "runtime/planning.h"
 #include "runtime/programs.h"
 
@@ -37,6 +38,7 @@ typedef struct Launch {
     KernelSource kernel;
     int64_t global_size, local_size;
     ARRAY(Binding) arguments;
+    const GemmShape *gemm; /* If set, CLBlast computes it from three arguments, and there is no source. */
 } Launch;
 
 typedef struct Script {

@@ -12,7 +12,7 @@ static bool can_move(const Planner *planner, const Prim *part) {
 
 static bool can_store(const Planner *planner, const Prim *part) {
     const Stage *stage = role_of(planner, part)->stage;
-    return stage && stage->family != STAGE_LIBRARY && has_spare_argument(planner, stage);
+    return stage && has_spare_argument(planner, stage);
 }
 
 static void add_writer(Planner *planner, Role *role, Stage *stage) {

@@ -32,12 +32,13 @@ static const char *follow_map(Planner *planner, Prim *map) {
     for (int i = 0; stage && i < map->input_count; i++)
         if (role_of(planner, map->inputs[i])->stage == stage)
             via = map->inputs[i];
+    if (stage && stage->family == STAGE_LIBRARY)
+        return "CLBlast has no epilogue";
     if (!via)
         return "it reads the earlier result through a view that repeats, drops or pads elements";
     if (!may_join(planner, RULE_EPILOGUE, stage, map))
         return rule_info(RULE_EPILOGUE)->when_disabled;
-    if (stage->family == STAGE_LIBRARY)
-        return "a CLBlast product has no epilogue";
+
     if (belongs_to_reduction(planner, map, via))
         return "it is cheaper to compute inside the reduction that follows";
     Scope probe = scope_probe(planner, planner->arena, stage);

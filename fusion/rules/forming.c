@@ -47,7 +47,8 @@ static void visit(Planner *planner, Prim *prim) {
     if (prim->kind == PRIM_INPUT) {
         place_input(planner, prim);
     } else if (prim->kind == PRIM_CONTRACT) {
-        open_contraction(planner, prim);
+        if (!try_library(planner, prim))
+            open_contraction(planner, prim);
     } else if (prim->kind == PRIM_SCAN) {
         open_scan(planner, prim);
     } else if (prim->kind == PRIM_REDUCE) {
@@ -77,7 +78,7 @@ static void store_output(Planner *planner, Prim *prim, Buffer *buffer) {
     /* Its first store as an output was counted among the stage's open values all along. */
     bool has_room =
         role->stage && (buffer->port == role->first_port || has_spare_argument(planner, role->stage));
-    if (!has_room || role->stage->family == STAGE_LIBRARY) {
+    if (!has_room) {
         open_copy(planner, prim, place, "it is copied to an output");
         return;
     }
@@ -118,6 +119,13 @@ static void follow(Planner *planner, Stage *stage, Stage *writer) {
     }
 }
 
+void store_at_home(Planner *planner, Prim *prim) {
+    Role *role = role_of(planner, prim);
+    if (!role->home_is_stored)
+        PUSH(planner->arena, role->stage->stores, (Store){prim, home_of(planner, prim)});
+    role->home_is_stored = true;
+}
+
 static void settle_read(Planner *planner, Stage *stage, Prim *prim) {
     Role *role = role_of(planner, prim);
     EACH(Stage *, writer, role->writers)
@@ -125,9 +133,7 @@ static void settle_read(Planner *planner, Stage *stage, Prim *prim) {
     if (!role->stage)
         return;
     follow(planner, stage, role->stage);
-    if (!role->home_is_stored)
-        PUSH(planner->arena, role->stage->stores, (Store){prim, home_of(planner, prim)});
-    role->home_is_stored = true;
+    store_at_home(planner, prim);
 }
 
 static void note_prologue(Stage *stage, const Planner *planner) {

@@ -14,6 +14,9 @@ const char *try_row(Planner *planner, Prim *prim);
 const char *try_concat(Planner *planner, Prim *concat);
 const char *try_prologue(Planner *planner, Prim *prim);
 
+/* Returns whether CLBlast is to compute it. */
+bool try_library(Planner *planner, Prim *contract);
+
 /* Has a concatenation's parts stored into it, by copies where need be. */
 void place_concat(Planner *planner, Prim *concat);
 
@@ -22,6 +25,7 @@ void place_concat(Planner *planner, Prim *concat);
 /* Rules that are off still serve within one of the user's nodes, which lowering has only taken apart. */
 bool may_join(const Planner *planner, Rule rule, const Stage *stage, const Prim *prim);
 
+Stage *new_stage(Planner *planner, Family family, Prim *anchor, const Shape *space, const char *why);
 Stage *open_map(Planner *planner, Prim *prim, const char *why);
 Stage *open_reduction(Planner *planner, Prim *reduce, const char *why);
 Stage *open_scan(Planner *planner, Prim *scan);
@@ -44,6 +48,9 @@ bool has_spare_argument(const Planner *planner, const Stage *stage);
 
 /* An upper bound on the buffers that a stage needs. */
 int stage_arguments(const Stage *stage);
+
+/* Has a bound prim stored where other stages read it. */
+void store_at_home(Planner *planner, Prim *prim);
 
 /* The buffer of the first output that is `prim`. */
 Buffer *output_buffer(const Planner *planner, const Prim *prim);

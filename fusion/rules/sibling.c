@@ -12,15 +12,18 @@ static bool is_candidate(const Planner *planner, const Stage *stage) {
 
 static bool can_host(const Planner *planner, const Stage *host, const Stage *stage) {
     int arguments = stage_arguments(host) + stage_arguments(stage);
-    EACH(Stage *, sibling, host->siblings)
+    int64_t weights = host->anchor->inputs[1]->count + stage->anchor->inputs[1]->count;
+    EACH(Stage *, sibling, host->siblings) {
         arguments += stage_arguments(*sibling);
+        weights += (*sibling)->anchor->inputs[1]->count;
+    }
     EACH(Stage *, earlier, stage->after)
         if ((*earlier)->host->id >= host->id)
             return false;
     /* All share one width of vector, which a narrow sibling would force on the rest. */
     bool same_width = lanes_for(planner, stage_columns(host)) == lanes_for(planner, stage_columns(stage));
     return host->siblings.count < MAX_SIBLINGS && arguments <= planner->argument_limit &&
-           host->row_axes == stage->row_axes &&
+           8 * weights <= planner->options->device.allocation_bytes && host->row_axes == stage->row_axes &&
            host->anchor->contraction.depth == stage->anchor->contraction.depth &&
            (same_width || planner->options->level == LEVEL_MAX);
 }

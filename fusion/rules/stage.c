@@ -217,7 +217,8 @@ static bool agree_on_rows(Planner *planner, const Chain *chain, Stage *stage) {
 }
 
 static bool stands_alone(const Stage *stage) {
-    return stage->family == STAGE_WINOGRAD || stage->family == STAGE_LIBRARY;
+    return stage->family == STAGE_WINOGRAD || stage->family == STAGE_TRANSPOSE ||
+           stage->family == STAGE_LIBRARY;
 }
 
 static const char *try_stage(Planner *planner, Chain *chain, Stage *stage, double seconds_alone) {

@@ -80,7 +80,7 @@ void bind_member(Planner *planner, Stage *stage, Prim *prim, Prim *via) {
 
 /* ---- Opening */
 
-static Stage *new_stage(Planner *planner, Family family, Prim *anchor, const Shape *space, const char *why) {
+Stage *new_stage(Planner *planner, Family family, Prim *anchor, const Shape *space, const char *why) {
     Stage *stage = NEW(planner->arena, Stage);
     *stage = (Stage){planner->stages.count, family, anchor, *space, .host = stage, .why_apart = why};
     PUSH(planner->arena, planner->stages, stage);
@@ -137,7 +137,7 @@ static int last_long_axis(const Shape *shape) {
 
 static Stage *open_elementwise(Planner *planner, Prim *prim, const char *why) {
     Stage *stage = new_stage(planner, STAGE_MAP, prim, &prim->shape, why);
-    int axis = take_operand(planner, stage, prim);
+    int axis = stage->source_axis = take_operand(planner, stage, prim);
     /* A view is stored for the sake of its new order. */
     if (axis < 0 || prim_is_view(prim))
         axis = last_long_axis(&prim->shape);

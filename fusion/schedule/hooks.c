@@ -103,10 +103,10 @@ HookCase *add_case(Planner *planner, Hook *hook, Scope *scope, const Expr *resul
         walk_expr(&walk, added.effects.items[i].value);
     }
     for (int i = 0; scope && i < scope->checks.count; i++) {
-        /* Among reductions, an index that this case does not use may rest on sums that are not there yet. */
+        /* Among reductions, a value that this case does not use may rest on sums that are not there yet. */
         const Check *check = &scope->checks.items[i];
         if (scope->stage->levels.count &&
-            !table_get(&walk.seen, (const void *)&check->index, sizeof(const Expr *)))
+            !table_get(&walk.seen, (const void *)&check->value, sizeof(const Expr *)))
             continue;
         PUSH(planner->arena, added.effects, fault_report(planner, check->gather, check->failed));
         walk_expr(&walk, check->failed);

@@ -1,4 +1,4 @@
-/* The map and scan families. */
+/* The families that go element by element: map, transpose and scan. */
 #include "fusion/schedule/schedule.h"
 
 static Tiling tile_map(Planner *planner, Stage *stage, Frame frame) {
@@ -81,6 +81,56 @@ bool map_adopt_rows(Planner *planner, Stage *stage, int64_t rows) {
     return false;
 }
 
+/* ---- Transposition, where cooperating workers would otherwise scatter their loads or their stores. */
+
+enum { TRANSPOSE_SIDE = 32 };
+
+static bool should_turn(Planner *planner, Stage *stage) {
+    if (planner->schedule->workers == 1 || stage->source_axis < 0 || stage->stores.count != 1 ||
+        !dtype_is_float(stage->stores.items[0].prim->dtype))
+        return false;
+    split_at(planner, stage, AXIS(stage->source_axis));
+    const Index *address = stage->hooks.items[0]->cases.items[0].effects.items[0].index;
+    int64_t values[MAX_VARIABLES] = {0}, origin = index_evaluate(address, values);
+    values[SLOT_ROW] = TRANSPOSE_SIDE / 4 - 1;
+    return min64(stage_rows(stage), stage_columns(stage)) >= TRANSPOSE_SIDE / 2 &&
+           index_evaluate(address, values) - origin == values[SLOT_ROW];
+}
+
+void choose_map(Planner *planner, Stage *stage) {
+    if (should_turn(planner, stage))
+        stage->family = STAGE_TRANSPOSE;
+    else
+        choose_map_columns(planner, stage);
+}
+
+static Tiling tile_transpose(Planner *planner, Stage *stage, Frame frame) {
+    (void)frame;
+    return (Tiling){TRANSPOSE_SIDE, ceil_div(stage_columns(stage), TRANSPOSE_SIDE),
+                    (int64_t)TRANSPOSE_SIDE * (TRANSPOSE_SIDE + 1),
+                    operation_seconds(planner, TRANSPOSE_SIDE * TRANSPOSE_SIDE * fused_work(stage)),
+                    .lanes = 1};
+}
+
+static void instantiate_transpose(Planner *planner, Stage *stage) {
+    stage->template_name = "transpose";
+    stage->flops = (double)shape_count(&stage->space) * count_maps(stage);
+    define_number(planner, stage, "SIDE", TRANSPOSE_SIDE);
+    define_extent(planner, stage, "COLUMNS", stage_columns(stage));
+    Coords position = row_and_column(planner, stage, 1);
+    Scope scope = scope_open(planner, stage);
+    scope_enter(&scope, &position);
+    const Store *store = &stage->stores.items[0];
+    add_case(planner, add_hook(planner, stage, "load", "int row, int column", 1), &scope,
+             store_at(&scope, store).value, NULL, 0);
+    scope_define(&scope, store->prim, expr_parameter(planner->algebra, store->prim->dtype, "value", false));
+    scope.checks.count = 0;
+    add_case(planner, add_hook(planner, stage, "store", "int row, int column, float value", 1), &scope, NULL,
+             store, 1);
+}
+
+const FamilyInfo transpose_family = {"transpose", tile_transpose, instantiate_transpose};
+
 /* ---- Scan: each worker walks a row of its own. */
 
 static Tiling tile_scan(Planner *planner, Stage *stage, Frame frame) {
@@ -97,9 +147,9 @@ static void instantiate_scan(Planner *planner, Stage *stage) {
     Coords position = row_and_column(planner, stage, 1);
     Scope scope = scope_open(planner, stage);
     DType dtype = stage->anchor->dtype;
-    const Expr *total =
-        expr_apply(planner->algebra, OP_ADD, dtype, expr_parameter(planner->algebra, dtype, "total", false),
-                   value_at(&scope, stage->anchor->inputs[0], &position), NULL);
+    const Expr *operands[3] = {expr_parameter(planner->algebra, dtype, "total", false),
+                               value_at(&scope, stage->anchor->inputs[0], &position)};
+    const Expr *total = checked_apply(&scope, OP_ADD, dtype, operands, NULL);
     add_case(planner, add_hook(planner, stage, "accumulate", "int row, int column, TYPE total", 1), &scope,
              total, NULL, 0);
     add_epilogue_case(planner, add_hook(planner, stage, "store", "int row, int column, TYPE value", 1), stage,

@@ -13,6 +13,8 @@ static const FamilyInfo *const families[STAGE_FAMILIES] = {
     [STAGE_CONTRACT] = &contract_family,
     [STAGE_WINOGRAD] = &winograd_family,
     [STAGE_ATTENTION] = &attention_family,
+    [STAGE_TRANSPOSE] = &transpose_family,
+    [STAGE_LIBRARY] = &library_family,
 };
 
 const char *stage_family_name(Family family) {
@@ -119,7 +121,7 @@ void instantiate_stage(Planner *planner, Stage *stage, Tiling tiling) {
 void choose_algorithms(Planner *planner) {
     EACH(Stage *, stage, planner->stages) {
         if ((*stage)->family == STAGE_MAP)
-            choose_map_columns(planner, *stage);
+            choose_map(planner, *stage);
         else if ((*stage)->family == STAGE_CONTRACT)
             choose_winograd(planner, *stage);
     }

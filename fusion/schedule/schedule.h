@@ -21,14 +21,15 @@ typedef struct FamilyInfo {
     void (*instantiate)(Planner *planner, Stage *stage);
 } FamilyInfo;
 
-extern const FamilyInfo map_family, row_family, window_family, scan_family, contract_family, winograd_family,
-    attention_family, library_family;
+extern const FamilyInfo map_family, transpose_family, row_family, window_family, scan_family, contract_family,
+    winograd_family, attention_family, library_family;
 
 Tiling tile_stage(Planner *planner, Stage *stage, Frame frame);
 void instantiate_stage(Planner *planner, Stage *stage, Tiling tiling);
 
 /* Settles what is open before stages meet: a map's split into rows and columns, a convolution's algorithm. */
 void choose_algorithms(Planner *planner);
+void choose_map(Planner *planner, Stage *stage);
 void choose_map_columns(Planner *planner, Stage *stage);
 void choose_winograd(Planner *planner, Stage *stage);
 
