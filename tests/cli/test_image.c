@@ -75,7 +75,9 @@ ARENA_TEST(the_shape_decides_the_layout) {
     assert_is(load(arena, file, U8, (Shape){3, {-1, 2, 4}}, NULL), 10, 20, 30, 255, 40, 50, 60, 255);
     assert_fails_with(STATUS_BAD_INPUT, "neither NCHW nor NHWC",
                       load(arena, file, F32, (Shape){4, {1, 8, 8, 8}}, NULL));
-    assert_fails_with(STATUS_BAD_INPUT, "is i64", load(arena, file, I64, (Shape){2, {1, 2}}, NULL));
+    assert_fails_with(STATUS_BAD_INPUT, "neither NCHW nor NHWC",
+                      load(arena, file, F32, (Shape){2, {1, 784}}, NULL));
+    assert_fails_with(STATUS_BAD_INPUT, "is i64", load(arena, file, I64, (Shape){3, {1, 1, 2}}, NULL));
 }
 
 ARENA_TEST(grey_deep_and_transparent_files_give_the_plain_result) {
@@ -93,9 +95,9 @@ ARENA_TEST(grey_deep_and_transparent_files_give_the_plain_result) {
     for (int i = 0; i < COUNT_OF(kinds); i++) {
         Bytes file = png(arena, 2, 1, kinds[i].channels, kinds[i].bits, kinds[i].pixels, 0);
         assert_is(load(arena, file, U8, (Shape){3, {3, 1, 2}}, NULL), 7, 200, 7, 200, 7, 200);
-        assert_is(load(arena, file, U8, (Shape){2, {1, 2}}, NULL), 7, 200);
+        assert_is(load(arena, file, U8, (Shape){3, {1, 1, 2}}, NULL), 7, 200);
     }
-    Tensor deep = load(arena, png(arena, 1, 1, 1, 16, "\x12\x34", 0), F32, (Shape){2, {1, 1}}, NULL);
+    Tensor deep = load(arena, png(arena, 1, 1, 1, 16, "\x12\x34", 0), F32, (Shape){3, {1, 1, 1}}, NULL);
     assert_float_equal(element_real(F32, deep.data, 0), 0x1234 / 65535.0, 1e-7);
 }
 
@@ -106,8 +108,8 @@ ARENA_TEST(every_orientation_comes_upright) {
         {60, 30, 50, 20, 40, 10}, {30, 60, 20, 50, 10, 40},
     };
     for (int i = 0; i < 8; i++) {
-        Tensor tensor = load(arena, png(arena, 3, 2, 1, 8, six, i + 1), U8, (Shape){2, {-1, -1}}, NULL);
-        assert_int_equal(tensor.shape.dims[0], i < 4 ? 2 : 3);
+        Tensor tensor = load(arena, png(arena, 3, 2, 1, 8, six, i + 1), U8, (Shape){3, {1, -1, -1}}, NULL);
+        assert_int_equal(tensor.shape.dims[1], i < 4 ? 2 : 3);
         assert_pixels(tensor, upright[i], sizeof six);
     }
 }
@@ -128,7 +130,7 @@ static Bytes turned_jpeg(Arena *arena) {
 }
 
 ARENA_TEST(a_jpeg_comes_upright) {
-    Tensor tensor = load(arena, turned_jpeg(arena), U8, (Shape){2, {-1, -1}}, NULL);
+    Tensor tensor = load(arena, turned_jpeg(arena), U8, (Shape){3, {1, -1, -1}}, NULL);
     const int upright[] = {40, 10, 50, 20, 60, 30};
     for (int i = 0; i < COUNT_OF(upright); i++)
         assert_in_range(element_integer(U8, tensor.data, i), upright[i] - 2, upright[i] + 2);
@@ -144,19 +146,19 @@ ARENA_TEST(a_file_cut_short_is_refused) {
         const size_t sizes[] = {20, files[i].size - 16};
         for (int j = 0; j < COUNT_OF(sizes); j++)
             assert_fails_with(STATUS_BAD_INPUT, "photo: the image is damaged",
-                              load(arena, (Bytes){files[i].data, sizes[j]}, U8, (Shape){2, {2, 3}}, NULL));
+                              load(arena, (Bytes){files[i].data, sizes[j]}, U8, (Shape){3, {1, 2, 3}}, NULL));
     }
 }
 
 ARENA_TEST(an_image_is_scaled_to_cover_and_cropped_about_its_centre) {
-    assert_is(load(arena, png(arena, 6, 1, 1, 8, six, 0), U8, (Shape){2, {1, 2}}, NULL), 30, 40);
+    assert_is(load(arena, png(arena, 6, 1, 1, 8, six, 0), U8, (Shape){3, {1, 1, 2}}, NULL), 30, 40);
 
     /* Shrinking keeps a ramp, and turns the finest stripes grey. */
     enum { WIDTH = 96, HEIGHT = 24 };
     unsigned char pixels[WIDTH * HEIGHT];
     for (int i = 0; i < WIDTH * HEIGHT; i++)
         pixels[i] = (unsigned char)(i % WIDTH + i % 2 * 100);
-    Tensor small = load(arena, png(arena, WIDTH, HEIGHT, 1, 8, pixels, 0), F32, (Shape){2, {8, 8}}, NULL);
+    Tensor small = load(arena, png(arena, WIDTH, HEIGHT, 1, 8, pixels, 0), F32, (Shape){3, {1, 8, 8}}, NULL);
     for (int i = 0; i < 64; i++)
         assert_float_equal(255 * element_real(F32, small.data, i), 37 + 3 * (i % 8) + 50, 1);
 }

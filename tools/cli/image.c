@@ -14,7 +14,7 @@ typedef struct Image {
     int64_t width, height, x_step, y_step;
 } Image;
 
-/* Which of an input's axes is which; -1 for one that it lacks. */
+/* Which of an input's axes is which. */
 typedef struct Axes {
     int channel, y, x;
 } Axes;
@@ -123,8 +123,6 @@ static bool is_channel_count(int64_t extent) {
 
 static Axes find_axes(const char *path, const Value *input, const Shape *shape) {
     int last = shape->rank - 1;
-    if (shape->rank == 2)
-        return (Axes){-1, 0, 1};
     if (shape->rank == 3 || shape->rank == 4) {
         if (is_channel_count(shape->dims[last - 2]))
             return (Axes){last - 2, last - 1, last};
@@ -178,9 +176,7 @@ Tensor image_tensor(Arena *arena, const Arguments *arguments, const char *path, 
                     const Value *input, const Shape *wanted) {
     check_dtype(arguments, path, input);
     Axes axes = find_axes(path, input, wanted);
-    int channels = axes.channel < 0                            ? 1
-                   : wanted->dims[axes.channel] == UNKNOWN_DIM ? 3
-                                                               : (int)wanted->dims[axes.channel];
+    int channels = wanted->dims[axes.channel] == UNKNOWN_DIM ? 3 : (int)wanted->dims[axes.channel];
     double mean[MAX_CHANNELS], std[MAX_CHANNELS];
     read_statistic(arena, arguments, OPT_MEAN, channels, mean);
     read_statistic(arena, arguments, OPT_STD, channels, std);

@@ -64,7 +64,7 @@ function drawNode(node) {
 }
 
 function drawGraph({ shown, width, height }) {
-  return svg("svg", { class: "graph", viewBox: `0 0 ${width} ${height}`, width, height },
+  return svg("svg", { class: "graph", viewBox: `0 0 ${width} ${height}` },
     shown.map((node) => node.feeders.map((feeder) => drawEdge(feeder, node))), shown.map(drawNode));
 }
 
@@ -87,13 +87,13 @@ function logAxis(values, start, end) {
 }
 
 function drawRoof(roof, x, y) {
-  const floor = Math.max(x.ticks[0], y.ticks[0] / roof.bytes_per_second), top = y.at(roof.flops_per_second);
+  const floor = Math.max(x.ticks[0], y.ticks[0] / roof.bytes_per_second);
   const corners = [floor, roof.flops_per_second / roof.bytes_per_second, x.ticks.at(-1)];
   const height = (intensity) => y.at(Math.min(roof.flops_per_second, intensity * roof.bytes_per_second));
   return [
     svg("polyline", { points: corners.map((corner) => `${x.at(corner)},${height(corner)}`).join(" ") }),
-    svg("text", { x: x.at(corners[2]) - 4, y: top - 6, "text-anchor": "end" },
-      `measured: ${amount(roof.flops_per_second, "FLOP/s")}, ${amount(roof.bytes_per_second, "B/s")}`),
+    svg("text", { x: 92, y: 27 },
+      `measured roof: ${amount(roof.flops_per_second, "FLOP/s")}, ${amount(roof.bytes_per_second, "B/s")}`),
   ];
 }
 
@@ -162,11 +162,12 @@ function topKernels(plan, weights, format) {
 
 function graphTools(layout, graph, choose) {
   let scale = 1, found = -1;
-  const zoom = (factor) => {
-    scale = Math.min(Math.max(scale * factor, 0.02), 2);
+  const resize = (wanted) => {
+    scale = Math.min(Math.max(wanted, 0.02), 2);
     fill(graph, { width: layout.width * scale, height: layout.height * scale }, []);
-    showChosenKernel();
   };
+  const zoom = (factor) => (resize(scale * factor), showChosenKernel());
+  resize(Math.min(Math.max(570 / layout.width, 0.7), 1)); // To fit, while the text can still be read.
   const findNext = (event) => {
     const text = event.target.value.toLowerCase();
     const matches = layout.shown.filter((node) => node.kernels.length && `${node.label} ${node.op}`.toLowerCase().includes(text));
