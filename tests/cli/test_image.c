@@ -114,18 +114,24 @@ ARENA_TEST(every_orientation_comes_upright) {
     }
 }
 
-static void append(void *text, void *data, int size) {
-    text_append(text, data, (size_t)size);
-}
+/* `six` as a grey JPEG of 3 by 2, at quality 100, from its first table on. */
+static const unsigned char jpeg_body[] = {
+    255, 219, 0,  67, 0,  1,  1,   1,   1,   1,   1,   1,   1,   1,   1,   1,  1, 1,  1, 1,   1,
+    1,   1,   1,  1,  1,  1,  1,   1,   1,   1,   1,   1,   1,   1,   1,   1,  1, 1,  1, 1,   1,
+    1,   1,   1,  1,  1,  1,  1,   1,   1,   1,   1,   1,   1,   1,   1,   1,  1, 1,  1, 1,   1,
+    1,   1,   1,  1,  1,  1,  255, 192, 0,   11,  8,   0,   2,   0,   3,   1,  1, 17, 0, 255, 196,
+    0,   20,  0,  1,  0,  0,  0,   0,   0,   0,   0,   0,   0,   0,   0,   0,  0, 0,  0, 10,  255,
+    196, 0,   29, 16, 0,  1,  2,   7,   0,   0,   0,   0,   0,   0,   0,   0,  0, 0,  0, 0,   5,
+    2,   6,   0,  22, 38, 52, 69,  82,  100, 255, 218, 0,   8,   1,   1,   0,  0, 63, 0, 52,  109,
+    118, 171, 98, 95, 21, 78, 1,   181, 78,  28,  126, 202, 231, 143, 255, 217};
 
 static Bytes turned_jpeg(Arena *arena) {
-    Text plain = {.arena = arena}, file = {.arena = arena};
-    stbi_write_jpg_to_func(append, &plain, 3, 2, 1, six, 100);
+    Text file = {.arena = arena};
     text_append(&file,
                 (const char[]){'\xff', '\xd8', '\xff', '\xe1', 0, 8 + EXIF_BYTES, 'E', 'x', 'i', 'f', 0, 0},
                 12);
     text_append(&file, big_exif, EXIF_BYTES);
-    text_append(&file, plain.chars + 2, plain.length - 2);
+    text_append(&file, (const char *)jpeg_body, sizeof jpeg_body);
     return (Bytes){(const unsigned char *)file.chars, file.length};
 }
 
