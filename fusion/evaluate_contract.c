@@ -81,7 +81,7 @@ static void sweep_rows(Product *product, int64_t a_at, Cell *result) {
 }
 
 static void multiply(Product *product, int64_t a_at, int64_t b_at, Cell *result) {
-    int64_t b_steps[PANEL_DEPTH], column_steps[PANEL_COLUMNS];
+    int64_t b_steps[PANEL_DEPTH] = {0}, column_steps[PANEL_COLUMNS] = {0};
     for (int64_t k = 0; k < product->a_depth.extent; k += PANEL_DEPTH) {
         product->depth = (int)min64(PANEL_DEPTH, product->a_depth.extent - k);
         distances_to(&product->a_depth, k, product->depth, product->a_steps);

@@ -5,7 +5,7 @@
 
 #include "base/integers.h"
 
-enum { TRANSPOSED_ROW = 32, FAR_STRIDE = 8 };
+enum { TRANSPOSED_ROW = 16, FAR_STRIDE = 8 };
 
 View view_dense(DType dtype, const Shape *shape, const void *data) {
     View view = {.dtype = dtype, .shape = *shape, .data = data};

@@ -249,7 +249,7 @@ static Prim *resize_axis(Node *node, Prim *x, const Resized *axis, bool filtered
 }
 
 static Prim *lower_resize(Node *node) {
-    Resized plan[MAX_RANK];
+    Resized plan[MAX_RANK] = {{0}};
     int count = plan_axes(node, plan);
     bool filtered = attr_is(node, "mode", "linear") || attr_is(node, "mode", "cubic");
     DType dtype = node->inputs[0]->dtype;
