@@ -1,6 +1,7 @@
 # The JNI library, which holds all of clfuse, and in java/: clfuse.jar, which carries it, and javadoc/.
 
-add_library(clfuse_jni SHARED jni/clfuse_jni.c)
+add_library(clfuse_jni SHARED jni/clfuse_jni.c jni/signals.c)
+target_compile_definitions(clfuse_jni PRIVATE _DEFAULT_SOURCE _DARWIN_C_SOURCE)
 target_link_libraries(clfuse_jni PRIVATE clfuse::static)
 if(NOT MSVC)
   target_compile_options(clfuse_jni PRIVATE -Wno-unused-parameter) # JNI dictates the first two.

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "signals.h"
+
 #define NATIVE(result, name, ...) JNIEXPORT result JNICALL Java_org_clfuse_Native_##name(__VA_ARGS__)
 #define JAVA JNIEnv *env, jclass native
 
@@ -177,19 +179,25 @@ NATIVE(void, optionsSet, JAVA, jlong options, jbyteArray key, jbyteArray value) 
 
 NATIVE(jint, deviceCount, JAVA) {
     int32_t count = 0;
+    signals_save();
     check(env, clf_device_count(&count));
+    signals_restore();
     return count;
 }
 
 NATIVE(jbyteArray, deviceQuery, JAVA, jint device, jbyteArray key) {
     const char *value = NULL;
+    signals_save();
     CHECK_WITH_TEXT(key, clf_device_query(device, text, &value));
+    signals_restore();
     return to_java(env, value);
 }
 
 NATIVE(jlong, contextCreate, JAVA, jlong options) {
     clf_context *context = NULL;
+    signals_save();
     check(env, clf_context_create(pointer(options), &context));
+    signals_restore();
     return address_of(context);
 }
 

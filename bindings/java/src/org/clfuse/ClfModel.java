@@ -5,7 +5,9 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 
 /** An immutable graph with its weights. Any number of runners and threads may share one. */
@@ -25,7 +27,7 @@ public final class ClfModel implements AutoCloseable {
     /** Asks a source on native code's behalf, and keeps what it gave. */
     static final class Reader {
         private final Source source;
-        private final List<ByteBuffer> files = new ArrayList<>();
+        private final Map<String, ByteBuffer> files = new HashMap<>();
         private IOException failure;
 
         Reader(Source source) {
@@ -34,6 +36,9 @@ public final class ClfModel implements AutoCloseable {
 
         /** Returns a direct buffer whose whole capacity is the file, or null. */
         ByteBuffer read(String name) {
+            if (files.containsKey(name)) { // The library looks before it reads.
+                return files.get(name);
+            }
             ByteBuffer given;
             try {
                 failure = null;
@@ -49,14 +54,14 @@ public final class ClfModel implements AutoCloseable {
             if (!file.isDirect()) {
                 file = ByteBuffer.allocateDirect(file.capacity()).put(file);
             }
-            files.add(file);
+            files.put(name, file);
             return file;
         }
     }
 
     final Handle handle;
 
-    private ClfModel(long address, List<ByteBuffer> files) {
+    private ClfModel(long address, Map<String, ByteBuffer> files) {
         handle = new Handle(Handle.Kind.MODEL, address, files);
     }
 
@@ -71,7 +76,10 @@ public final class ClfModel implements AutoCloseable {
         return load("model", name -> name.equals("model") ? file : null);
     }
 
-    /** Loads a model or a bundle from a source, which is asked for it by name and for each file it refers to. */
+    /**
+     * Loads from a source, which is asked for {@code name} and for each file that it refers to. If the source has
+     * no such file, {@code name} is taken for a bundle's folder.
+     */
     public static ClfModel load(String name, Source source) {
         Reader reader = new Reader(source);
         try {

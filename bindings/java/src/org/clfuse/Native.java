@@ -23,10 +23,11 @@ final class Native {
     static native long optionsCreate();
     static native void optionsSet(long options, byte[] key, byte[] value);
 
-    static native int deviceCount();
-    static native byte[] deviceQuery(int device, byte[] key);
+    // Any of these may start the driver, so they take turns: see jni/signals.h.
+    static synchronized native int deviceCount();
+    static synchronized native byte[] deviceQuery(int device, byte[] key);
+    static synchronized native long contextCreate(long options);
 
-    static native long contextCreate(long options);
     static native byte[] contextQuery(long context, byte[] key);
 
     static native long modelLoad(byte[] path);
