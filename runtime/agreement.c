@@ -68,3 +68,10 @@ Agreement agreement_with(const Tensor *got, const Tensor *want, int want_count, 
     }
     return found;
 }
+
+bool plan_rounds_to_halves(const Plan *plan) {
+    bool has_halves = plan->options.half_storage;
+    EACH(Prim *, prim, plan->graph->prims)
+        has_halves |= (*prim)->dtype == F16 && !(*prim)->known;
+    return has_halves;
+}

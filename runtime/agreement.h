@@ -2,7 +2,7 @@
 #ifndef RUNTIME_AGREEMENT_H
 #define RUNTIME_AGREEMENT_H
 
-#include "graph_json/tensor.h"
+#include "fusion/plan.h"
 
 typedef struct Agreement {
     double error;        /* The worst, as a share of what is allowed: above 1 is wrong. */
@@ -16,5 +16,8 @@ Agreement agreement_with(const Tensor *got, const Tensor *want, int want_count, 
 
 /* The root mean square, leaving out what is not finite or is only a mask's stand-in for infinity. */
 double typical_size(const Tensor *tensor);
+
+/* Whether anything that a run computes passes through a half, which calls for a wider tolerance. */
+bool plan_rounds_to_halves(const Plan *plan);
 
 #endif

@@ -61,6 +61,7 @@ static void fill_runner(void *object, const void *argument) {
     runner->variation.kernels.arena = arena;
     runner->scratch = arena_child(arena);
     runner->report = arena_child(arena);
+    runner_read_tuning(runner);
     runner->inputs = NEW_N(arena, clf_tensor, model->inputs.count);
     runner->outputs = NEW_N(arena, clf_tensor, runner->job.outputs.count);
     runner->results = NEW_N(arena, clf_tensor, runner->job.outputs.count);

@@ -7,6 +7,7 @@
 #include "runtime/execution.h"
 #include "runtime/explanation.h"
 #include "runtime/target.h"
+#include "runtime/tuning_file.h"
 
 enum { WEIGHT_ALIGNMENT = 64 };
 
@@ -85,6 +86,10 @@ static void plan(Writer *writer) {
     DeviceFacts facts = context ? context->facts : target_facts(writer->arena, options.target, NULL);
     Job *job = NEW(writer->arena, Job);
     *job = job_create(writer->arena, export->model, &options, &facts);
+    if (context) {
+        TuningFile file = tuning_file_for(writer->arena, &options, context);
+        job->options.tuning = tuning_table(writer->arena, tuning_read(writer->arena, &file));
+    }
     for (;;) {
         writer->planned = job_plan(writer->arena, job, export->inputs);
         writer->script = bundle_script(writer->arena, writer->planned);

@@ -172,13 +172,6 @@ static void check_kernels(Verifier *verifier, const Plan *plan, Finding *finding
         findings[i] = check_kernel(verifier, &checks[i], i);
 }
 
-static double tolerance_for(const Plan *plan) {
-    bool has_halves = plan->options.half_storage;
-    EACH(Prim *, prim, plan->graph->prims)
-        has_halves |= (*prim)->dtype == F16 && !(*prim)->known;
-    return has_halves ? HALF_TOLERANCE : FLOAT_TOLERANCE;
-}
-
 /* ---- The report */
 
 static void put_number(JsonWriter *out, const char *key, double value) {
@@ -252,7 +245,8 @@ const char *report_verify(Arena *arena, clf_runner *runner) {
     runner_recall_plan(runner, runner->current);
     const Planned *planned = runner->current->planned;
     Verifier verifier = {arena, arena_child(arena), runner->current->execution, run,
-                         .tolerance = tolerance_for(planned->plan)};
+                         .tolerance =
+                             plan_rounds_to_halves(planned->plan) ? HALF_TOLERANCE : FLOAT_TOLERANCE};
     execution_run(verifier.execution, &run); /* An index out of range is the input's fault: say so first. */
     take_inputs(&verifier, runner);
     Finding *findings = NEW_N(arena, Finding, planned->plan->kernels.count);

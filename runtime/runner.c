@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "runtime/tuning_file.h"
+
 /* Of buffers that idle plans may hold between them, weights aside. */
 #define IDLE_PLAN_BYTES ((int64_t)256 << 20)
 
@@ -83,6 +85,18 @@ static void drop_old_plans(clf_runner *runner) {
             return;
         drop(oldest);
     }
+}
+
+void runner_read_tuning(clf_runner *runner) {
+    for (Prepared *plan = runner->plans; plan <= runner->plans + MAX_PLANS; plan++)
+        drop(plan);
+    runner->current = NULL;
+    runner->has_results = false;
+    runner->variation = (Variation){{.arena = &runner->shared.arena}};
+    TuningFile file = tuning_file_for(runner->scratch, &runner->options, runner->context);
+    Choices choices = tuning_read(runner->scratch, &file);
+    runner->job.options.tuning = choices.count ? tuning_table(&runner->shared.arena, choices) : NULL;
+    arena_release(runner->scratch);
 }
 
 static void make_plan(clf_runner *runner, Prepared *prepared, ExecutionRequest request) {

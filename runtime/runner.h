@@ -53,6 +53,9 @@ Run runner_begin(clf_runner *runner);
 /* The bound inputs, dense, with data where it is on the host. */
 const Tensor *runner_input_tensors(clf_runner *runner, Arena *arena);
 
+/* Takes the choices in the tuning file, and drops the plans that were made without them. */
+void runner_read_tuning(clf_runner *runner);
+
 /* Fails if a run has been started and not waited for. */
 void runner_require_idle(const clf_runner *runner);
 

@@ -167,6 +167,12 @@ CLF_API clf_status clf_runner_output(clf_runner *runner, const char *name, const
  * plan with each kernel's OpenCL), "profile" or "verify"; the last two run the model. */
 CLF_API clf_status clf_runner_report(clf_runner *runner, const char *kind, const char **json);
 
+/* Measures other ways to run the bound inputs for about `seconds`, and adds the faster ones to the tuning
+ * file as it finds them; this runner and later ones use them. `progress` counts milliseconds, and cancelling
+ * loses nothing. `json`, if not NULL, receives a summary that is valid until the runner's next report. */
+CLF_API clf_status clf_runner_tune(clf_runner *runner, double seconds, clf_progress_fn progress, void *user,
+                                   const char **json);
+
 CLF_API void clf_runner_release(clf_runner *runner);
 
 #ifdef __cplusplus

@@ -32,6 +32,7 @@
     X(CSV, "--csv", NULL, NULL, NULL, "print the results as CSV") \
     X(TRACE, "--trace", NULL, "FILE", NULL, "write the kernels' times for Perfetto") \
     X(HTML, "--html", NULL, "FILE", NULL, "write a self-contained web page") \
+    X(BUDGET, "--budget", NULL, "SECONDS", NULL, "how long to tune (default: 60)") \
     X(INPUT, "--input", "-i", "NAME=FILE", NULL, "an input, from .npy, .pb, PNG or JPEG") \
     X(DIM, "--dim", NULL, "NAME=N", NULL, "the extent of a named dimension") \
     X(PRESET, "--preset", NULL, "imagenet", NULL, "a known mean and deviation for images") \
@@ -45,7 +46,7 @@
     X(EXACT, "--exact", NULL, NULL, "exact", "round as the graph is written") \
     X(DISABLE_RULE, "--disable-rule", NULL, "RULE", "disable_rule", "turn off a fusion rule or a rewrite") \
     X(GEMM, "--gemm", NULL, "auto|template|clblast", "gemm", "what multiplies matrices (default: auto)") \
-    X(TUNING_FILE, "--tuning-file", NULL, "FILE", "tuning_file", "tuned choices (default: in the cache)") \
+    X(TUNING_FILE, "--tuning-file", NULL, "FILE", "tuning_file", "tuned choices, or none (default: in the cache)") \
     X(BINARY, "--binary", NULL, "FILE", "binary", "a program built ahead of time") \
     X(CACHE_DIR, "--cache-dir", NULL, "DIR", "cache_dir", "for binaries and tuning (default: ~/.cache/clfuse)") \
     X(NO_CACHE, "--no-cache", NULL, NULL, NULL, "neither read nor write the cache") \

@@ -13,13 +13,14 @@ _clfuse() {
     --gemm) choices='auto template clblast' ;;
     esac
     case $COMP_CWORD:${COMP_WORDS[1]}:$word in
-    1:*) choices='devices import run explain verify bench export --help --version' ;;
+    1:*) choices='devices import run explain verify bench tune export --help --version' ;;
     *:devices:-*) choices='--device --json --help' ;;
     *:import:-*) choices='--output --json --help' ;;
     *:run:-*) choices='--output --repeat --top --labels --input --dim --preset --mean --std --outputs --device --target --fusion --precision --exact --disable-rule --gemm --tuning-file --binary --cache-dir --no-cache --json --help' ;;
     *:explain:-*) choices='--source --kernel --dot --html --input --dim --preset --mean --std --outputs --device --target --fusion --precision --exact --disable-rule --gemm --tuning-file --binary --cache-dir --no-cache --json --help' ;;
     *:verify:-*) choices='--expect --repro --tolerance --input --dim --preset --mean --std --outputs --device --target --fusion --precision --exact --disable-rule --gemm --tuning-file --binary --cache-dir --no-cache --json --help' ;;
     *:bench:-*) choices='--tolerance --suite --runs --duration --batch --profile --cold --check --baseline --merge --csv --trace --html --input --dim --preset --mean --std --outputs --device --target --fusion --precision --exact --disable-rule --gemm --tuning-file --binary --cache-dir --no-cache --json --help' ;;
+    *:tune:-*) choices='--budget --input --dim --preset --mean --std --outputs --device --target --fusion --precision --exact --disable-rule --gemm --tuning-file --binary --cache-dir --no-cache --json --help' ;;
     *:export:-*) choices='--output --input --dim --preset --mean --std --outputs --device --target --fusion --precision --exact --disable-rule --gemm --tuning-file --binary --cache-dir --no-cache --json --help' ;;
     esac
     # shellcheck disable=SC2207 # No choice holds a space.

@@ -28,6 +28,9 @@ static clf_options *variant_options(Arena *arena, const Trial *trial, const Vari
     clf_options *options = contestant_options(arena, trial->bench->arguments, variant->contestant);
     must(clf_options_set(options, "fusion", variant->fusion));
     must(clf_options_set(options, "gemm", variant->gemm));
+    /* The suite compares devices, and not how long each was tuned. */
+    if (trial->subject->graph && !option_text(trial->bench->arguments, OPT_TUNING_FILE))
+        must(clf_options_set(options, "tuning_file", "none"));
     return options;
 }
 

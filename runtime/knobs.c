@@ -1,0 +1,126 @@
+#include "runtime/knobs.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+#include "base/integers.h"
+
+enum { MOST_ALTERNATIVES = 64, IDLE_PENALTY = 100 };
+
+static Knob *knob_for(Knobs *knobs, const Decision *decision) {
+    Arena *arena = knobs->by_key.arena;
+    Knob *knob = table_get_name(&knobs->by_key, decision->key);
+    if (!knob) {
+        knob = NEW(arena, Knob);
+        *knob = (Knob){arena_string(arena, decision->key), .company = INT_MAX};
+        table_put_name(&knobs->by_key, knob->key, knob);
+    }
+    if (knob->survey != knobs->surveys) {
+        knob->survey = knobs->surveys;
+        knob->alternatives = knob->taken = knob->launches.count = 0;
+        knob->ms = 0;
+        PUSH(arena, knobs->present, knob);
+    }
+    return knob;
+}
+
+static bool has_anchor(const Stage *stage, const Prim *anchor) {
+    bool found = stage->anchor == anchor;
+    EACH(Stage *, sibling, stage->siblings)
+        found |= (*sibling)->anchor == anchor;
+    return found;
+}
+
+/* Some decisions come before their stage is formed, and name only its anchor. -1 if it got no stage. */
+static int launch_of(const Plan *plan, const Decision *decision) {
+    if (decision->stage->host->chain)
+        return decision->stage->host->chain->kernel->id;
+    EACH(Kernel *, kernel, plan->kernels)
+        EACH(Chain *, chain, (*kernel)->chains)
+            EACH(Stage *, stage, (*chain)->stages)
+                if (has_anchor(*stage, decision->stage->anchor))
+                    return (*kernel)->id;
+    return -1;
+}
+
+void knobs_survey(Knobs *knobs, const Contest *contest, int side) {
+    const Contender *contender = contest->sides[side];
+    knobs->surveys++;
+    knobs->present.count = 0;
+    knobs->launch_count = contender->script->launches.count;
+    EACH(Decision, decision, contender->planned->plan->decisions) {
+        int launch = launch_of(contender->planned->plan, decision);
+        if (launch < 0)
+            continue;
+        Knob *knob = knob_for(knobs, decision);
+        knob->alternatives = (int)clamp64(decision->alternatives, knob->alternatives, MOST_ALTERNATIVES);
+        knob->taken = (int)max64(knob->taken, decision->taken);
+        knob->ms += contest_launch_ms(contest, side, launch);
+        PUSH(knobs->by_key.arena, knob->launches, launch);
+    }
+    EACH(Knob *, each, knobs->present) {
+        Knob *knob = *each;
+        uint64_t signature = 0;
+        EACH(int, launch, knob->launches)
+            signature += launch_signature(contender->script, *launch);
+        knob->idle = signature == knob->signature ? knob->idle : 0;
+        knob->signature = signature;
+        knob->tried |= knob->taken < MOST_ALTERNATIVES ? ALTERNATIVE(knob->taken) : 0;
+    }
+}
+
+static int count_in(const Knob *knob, uint64_t set) {
+    int count = 0;
+    for (int alternative = 0; alternative < knob->alternatives; alternative++)
+        count += (set & ALTERNATIVE(alternative)) != 0;
+    return count;
+}
+
+int knobs_open(const Knobs *knobs) {
+    int open = 0;
+    EACH(Knob *, knob, knobs->present)
+        open += count_in(*knob, ~((*knob)->tried | (*knob)->idle));
+    return open;
+}
+
+typedef struct Ranked {
+    Knob *knob;
+    double promise;
+    int order;
+} Ranked;
+
+/* The planner ranks alternatives, so each promises less than the last; and where one has changed nothing, as
+ * with the tile of a stage whose chain has the last word, the rest hardly will. */
+static double promise_of(const Knob *knob) {
+    return knob->ms / (1 + count_in(knob, knob->tried) + IDLE_PENALTY * count_in(knob, knob->idle));
+}
+
+static int by_promise(const void *left, const void *right) {
+    const Ranked *a = left, *b = right;
+    return a->promise > b->promise ? -1 : a->promise < b->promise ? 1 : a->order - b->order;
+}
+
+Turns knobs_pick(Arena *arena, const Knobs *knobs, int most) {
+    Ranked *ranked = NEW_N(arena, Ranked, knobs->present.count);
+    for (int i = 0; i < knobs->present.count; i++)
+        ranked[i] = (Ranked){knobs->present.items[i], promise_of(knobs->present.items[i]), i};
+    qsort(ranked, (size_t)knobs->present.count, sizeof *ranked, by_promise);
+    bool *busy = NEW_N(arena, bool, knobs->launch_count);
+    Turns turns = {0};
+    for (int i = 0; i < knobs->present.count && turns.count < most; i++) {
+        Knob *knob = ranked[i].knob;
+        int next = 0;
+        while (next < knob->alternatives && (knob->tried | knob->idle) & ALTERNATIVE(next))
+            next++;
+        bool fits = next < knob->alternatives && turns.count < knob->company;
+        EACH(int, launch, knob->launches)
+            fits &= !busy[*launch];
+        if (!fits)
+            continue;
+        EACH(int, launch, knob->launches)
+            busy[*launch] = true;
+        most = (int)min64(most, knob->company);
+        PUSH(arena, turns, (Turn){knob, next});
+    }
+    return turns;
+}
