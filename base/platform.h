@@ -18,6 +18,9 @@ Bytes file_map(Arena *arena, const char *path);
  * The bytes stay readable. Does nothing for memory that is not a mapped file. */
 void file_evict(Bytes part);
 
+/* Hints that memory not yet touched is large and will be read through often. */
+void prefer_huge_pages(void *memory, size_t size);
+
 bool file_exists(const char *path);
 bool is_directory(const char *path);
 void make_directories(const char *path);

@@ -120,6 +120,17 @@ void file_evict(Bytes part) {
     lock_release(&mappings_lock);
 }
 
+void prefer_huge_pages(void *memory, size_t size) {
+#ifdef MADV_HUGEPAGE
+    const size_t huge = (size_t)2 << 20, skipped = (huge - (uintptr_t)memory % huge) % huge;
+    if (size >= skipped + huge)
+        madvise((char *)memory + skipped, (size - skipped) / huge * huge, MADV_HUGEPAGE);
+#else
+    (void)memory;
+    (void)size;
+#endif
+}
+
 /* ---- Folders */
 
 bool file_exists(const char *path) {

@@ -106,6 +106,11 @@ void file_evict(Bytes part) {
                       part.size); /* Unlocking what is not locked takes it out of the working set. */
 }
 
+void prefer_huge_pages(void *memory, size_t size) {
+    (void)memory; /* Windows gives them only at allocation, and to privileged processes. */
+    (void)size;
+}
+
 /* ---- Folders */
 
 bool file_exists(const char *path) {

@@ -20,7 +20,7 @@ HOOK void STAGE(copy_left)(ARGS, float *to, int batch, int row, int tap0, int ta
 #endif
 
 HOOK void STAGE(finish)(ARGS, const Vector *sums, int batch, int row, int end, int tile) {
-#if STEP_BY_STEP
+#if !UNROLLS_STORES
     ROLLED for (int i = 0; i < min(TILE_ROWS, end - row); i++)
         ROLLED for (int j = 0; j < min(TILE_VECTORS, VECTORS - tile * TILE_VECTORS); j++)
 #else
@@ -79,7 +79,7 @@ static void STAGE(run)(ARGS, TILE) {
                     UNROLLED for (int i = 0; i < TILE_ROWS; i++)
 #if COPIES_LEFT
                         a[i][0] = left[(row_tile * TILE_ROWS + i) * CHUNK_ROOM + k];
-#elif STEP_BY_STEP
+#elif POINTS_AT_LEFT
                         a[i][0] = STAGE(left)(PASS, batch, min(row + i, end - 1), tap0 + tap, depth0)[k];
 #else
                         STORE(STEP, STAGE(left)(PASS, batch, min(row + i, end - 1), tap0 + tap, depth0 + k), a[i]);

@@ -1,7 +1,11 @@
 /* Element by element. A TEAM of workers shares each row. */
 static void STAGE(run)(ARGS, TILE) {
     const int from = part * PART_VECTORS, to = min(from + PART_VECTORS, VECTORS);
-    for (int row = first + worker / TEAM; row < end; row += WORKERS / TEAM)
+    ROLLED for (int row = first + worker / TEAM; row < end; row += WORKERS / TEAM)
+#if SHORT_ROW /* So many vectors, which share the work on their row's indices. */
+        UNROLLED for (int vector = 0; vector < SHORT_ROW; vector++)
+#else
         ROLLED for (int vector = from + worker % TEAM; vector < to; vector += TEAM)
+#endif
             STAGE(store)(PASS, row, COLUMN_OF(vector));
 }

@@ -8,7 +8,6 @@
 #define HOOK static inline __attribute__((always_inline))
 #define TILE int first, int end, int part, int worker, __local float *scratch
 #define UNROLLED _Pragma("unroll")
-#define ROLLED _Pragma("unroll 1")
 #define ALIGNED __attribute__((aligned(64)))
 
 /* Vectors of any width, 1 included. */
@@ -33,8 +32,9 @@
 #define load_floats4(from) vload4(0, from)
 #define store_floats4(value, to) vstore4(value, 0, to)
 
-/* On the CPU drivers, vstore moves a wide vector in pieces, and prefetch() does nothing. */
+/* The CPU drivers vectorise loops that are vectors already, store a wide vector in pieces, and ignore prefetch(). */
 #if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+#define ROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")
 #define PREFETCH(address) __builtin_prefetch(address, 0, 2)
 #define DEFINE_MOVES(space, N) \
     HOOK __attribute__((overloadable)) float##N load_floats##N(space const float *from) { \
@@ -50,6 +50,7 @@ DEFINE_MOVES(__global, 16)
 DEFINE_MOVES(__private, 8)
 DEFINE_MOVES(__private, 16)
 #else
+#define ROLLED _Pragma("unroll 1")
 #define PREFETCH(address)
 #define load_floats8(from) vload8(0, from)
 #define store_floats8(value, to) vstore8(value, 0, to)

@@ -471,8 +471,9 @@ static const char *multiply_add_text(Body *body, const Expr *expr, int side, int
     const char *a = name_at_width(body, product->operands[0], lanes),
                *b = name_at_width(body, product->operands[1], lanes);
     const char *c = name_at_width(body, expr->operands[1 - side], lanes),
-               *sign = expr->op == OP_SUB ? "-" : "";
-    return FORMAT("mad(%s%s, %s, %s%s)", side ? sign : "", a, b, side ? "" : sign, c);
+               *sign = expr->op == OP_SUB ? "-" : "+";
+    /* One expression contracts to one instruction; PoCL's mad() does not, and fma() is slow on Mali. */
+    return side ? FORMAT("%s %s %s * %s", c, sign, a, b) : FORMAT("%s * %s %s %s", a, b, sign, c);
 }
 
 static const char *apply_text(Body *body, const Expr *expr) {
@@ -490,6 +491,10 @@ static const char *apply_text(Body *body, const Expr *expr) {
     if (info->cl_fast && !body->printer->plan->options.exact)
         return FORMAT("%s_float%d(%s)", info->cl_fast, lanes, operands[0]);
     DType dtype = expr->operands[0]->dtype;
+    const Expr *bound = expr->op == OP_MAX || expr->op == OP_MIN ? expr->operands[1] : NULL;
+    if (bound && bound->kind == EXPR_LITERAL && dtype_is_float(dtype) &&
+        !isnan(bound->real)) /* One instruction. */
+        return spell(body, expr->op == OP_MAX ? "$0 < $1 ? $1 : $0" : "$0 > $1 ? $1 : $0", "", operands);
     const char *text = spell(body, dtype_is_float(dtype) ? info->cl_real : info->cl_integer,
                              type_of(body, dtype, lanes), operands);
     return info->gives_bool ? as_bool(body, text, lanes) : wrap(body, text, dtype);

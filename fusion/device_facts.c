@@ -7,7 +7,7 @@ static const DeviceFacts usual[FAMILY_COUNT] = {
     {.family = FAMILY_CPU, .argument_bytes = 1024, .pointer_bytes = 8, .work_group_size = 256,
      .local_bytes = 32768, .allocation_bytes = MEBIBYTES(2048), .has_int64 = true,
      .compute_units = 4, .vector_width = 8,
-     .launch_seconds = 8e-6, .bytes_per_second = 30e9, .flops_per_second = 300e9},
+     .launch_seconds = 20e-6, .bytes_per_second = 30e9, .flops_per_second = 300e9},
     {.family = FAMILY_GPU, .argument_bytes = 1024, .pointer_bytes = 8, .work_group_size = 256,
      .local_bytes = 32768, .allocation_bytes = MEBIBYTES(2048), .has_int64 = true,
      .compute_units = 32, .vector_width = 4,

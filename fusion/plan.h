@@ -96,6 +96,7 @@ typedef struct Hook {
     ARRAY(HookCase) cases;
     ARRAY(const Expr *) loads;
     Yield yield;
+    bool repeats; /* It loads only what another hook does, and so adds no traffic. */
 } Hook;
 
 /* A load or store in one of a stage's hooks. */

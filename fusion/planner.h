@@ -29,6 +29,8 @@ typedef struct Role {
     int first_port;             /* Its first place among the outputs. */
     double evaluations;         /* Of its elements, if it floats. */
     bool keeps_float;           /* Under half storage. */
+    bool is_compared;           /* For equality, perhaps through views. */
+    bool is_read_down;          /* Its readers lay their lanes along its second last axis. */
     bool in_attention;          /* Between the two contractions of an Attention; */
     const Attention *attention; /* which is set for the second. */
 

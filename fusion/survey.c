@@ -68,6 +68,8 @@ static void count_uses(Planner *planner, Prim *user) {
         Role *operand = role_of(planner, user->inputs[i]);
         if (operand->user != user)
             operand->evaluations += evaluations_by(planner, user, i);
+        operand->is_compared |=
+            user->kind == PRIM_MAP ? user->op == OP_EQUAL : prim_is_view(user) && role->is_compared;
         operand->uses++;
         operand->user = user;
     }

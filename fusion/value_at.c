@@ -133,9 +133,10 @@ static const Expr *padded_value(Scope *scope, Prim *pad, const Coords *coords, c
     const Shape *shape = &pad->inputs[0]->shape;
     Coords inner = coords_backward(algebra, pad, coords);
     const Expr *fill = guarded_value(scope, pad->inputs[1], &(Coords){0}, NULL);
+    const Guard **within = pad == scope->ignored_pad ? &scope->clear_of_padding : &guard;
     for (int axis = 0; axis < shape->rank; axis++)
         if (shape->dims[axis] != pad->shape.dims[axis] &&
-            !guard_within(algebra, &guard, inner.at[axis], shape->dims[axis]))
+            !guard_within(algebra, within, inner.at[axis], shape->dims[axis]))
             return fill;
     const Expr *value = guarded_value(scope, pad->inputs[0], &inner, guard);
     return expr_apply(algebra, OP_SELECT, pad->dtype, expr_test(algebra, guard), value, fill);

@@ -28,6 +28,10 @@ typedef struct Scope {
     /* Otherwise: each member's coordinates and value, by its id. */
     Table members;
     ARRAY(Check) checks;
+
+    /* If set, this padding is taken never to be reached; `clear_of_padding` is then when that is so. */
+    const Prim *ignored_pad;
+    const Guard *clear_of_padding;
 } Scope;
 
 /* Its lists live in `scratch`. */

@@ -32,6 +32,8 @@ static void require_32_bits(const Execution *execution, const Memory *memory, co
 /* ---- Setting up */
 
 static void fill_constant(const Execution *execution, const Memory *memory, void *mapped) {
+    if (execution->context->device->facts.family == FAMILY_CPU)
+        prefer_huge_pages(mapped, (size_t)memory->bytes);
     memory_fill(memory, mapped);
     require_32_bits(execution, memory, mapped);
 }

@@ -146,7 +146,8 @@ const char *explain_schedule(Explainer *explainer, const Stage *stage) {
         return "SGEMM";
     if (stage->patch)
         text_format(&text, "F(%dx%d, 3x3), ", stage->patch, stage->patch);
-    text_format(&text, "%lld %s in blocks of %lld", (long long)chain->rows, stage->patch ? "patches" : "rows",
+    text_format(&text, "%lld %s in blocks of %lld", (long long)chain->rows,
+                stage->patch ? (chain->rows == 1 ? "patch" : "patches") : (chain->rows == 1 ? "row" : "rows"),
                 (long long)chain->block);
     if (tiling->parts > 1)
         text_format(&text, " and %lld parts", (long long)tiling->parts);
@@ -178,6 +179,11 @@ static void add_edges(Explainer *explainer, Edges *edges, const Stage *reader) {
     const Kernel *kernel = reader->host->chain->kernel;
     EACH(Stage *, each, reader->after) {
         const Stage *writer = *each;
+        Stage **first = reader->after.items;
+        while (*first != writer)
+            first++;
+        if (first != each) /* Siblings bring the same writer again. */
+            continue;
         EACH(Store, store, writer->stores) {
             const Buffer *buffer = place_buffer(store->place, NULL);
             bool is_read = false;

@@ -1,6 +1,7 @@
 #include "runtime/programs.h"
 
 #include <string.h>
+#include <time.h>
 
 #include "base/integers.h"
 #include "base/table.h"
@@ -192,10 +193,10 @@ static void build(Program *program, const Job *job, const char *source) {
     Bytes cached = disk_cache_read(job->scratch, programs->options, program->disk_key);
     if (cached.size > 0 && load_cached(program, job, cached))
         return;
-    double start = clock_seconds();
+    clock_t start = clock(); /* Processor time, which a busy machine does not stretch. */
     program->built =
         compile_source(&program->shared.arena, programs->context, programs->device, source, job->flags);
-    remember(program, clock_seconds() - start, cached.data != NULL);
+    remember(program, (double)(clock() - start) / CLOCKS_PER_SEC, cached.data != NULL);
 }
 
 static void fill_program(void *object, const void *user) {

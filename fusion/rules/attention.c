@@ -137,6 +137,16 @@ static bool match_attention(Match *match, Prim *second, Attention *attention) {
            span(second, axes.batch + axes.rows, axes.columns) <= MAX_HEAD_SIZE;
 }
 
+/* A core lays its lanes along the queries, so a mask that is stored should have them innermost. */
+static void note_masks(Planner *planner, const Match *match, const Prim *prim) {
+    for (int i = 0; i < prim->input_count && prim->kind == PRIM_MAP && planner->schedule->overlaps; i++) {
+        const Prim *mask =
+            prim->inputs[i]->kind == PRIM_BROADCAST ? prim->inputs[i]->inputs[0] : prim->inputs[i];
+        if (!is_inside(match, mask) && mask->shape.rank >= 2 && mask->shape.dims[mask->shape.rank - 2] > 1)
+            role_of(planner, mask)->is_read_down = true;
+    }
+}
+
 void find_attention(Planner *planner) {
     if (!rule_enabled(planner, RULE_ATTENTION))
         return;
@@ -150,6 +160,7 @@ void find_attention(Planner *planner) {
         for (int i = 0; i < match.count; i++) {
             role_of(planner, match.inside[i])->in_attention = true;
             PUSH(planner->arena, attention.inside, match.inside[i]);
+            note_masks(planner, &match, match.inside[i]);
         }
         role_of(planner, second)->attention = arena_copy(planner->arena, &attention, sizeof attention);
     }

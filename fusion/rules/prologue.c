@@ -3,7 +3,7 @@
 
 enum {
     LOAD_WORK = 2,
-    STRIDED_LOAD_WORK = 24, /* Lane by lane. */
+    STRIDED_LOAD_WORK = 80, /* Lane by lane. */
     LARGE_EXPANSION = 1 << 20,
 };
 
@@ -97,6 +97,9 @@ const char *try_prologue(Planner *planner, Prim *prim) {
         measure_cone(planner, prim, &role->cone);
     if (role->is_output)
         return "it is an output, and so must be stored";
+    if (role->is_compared && prim->kind == PRIM_MAP && dtype_is_float(prim->dtype) && !prim->known &&
+        (role->uses > 1 || prim_is_view(role->user)))
+        return "it is compared for equality, so all its readers must see the same rounding";
     /* The products of a depthwise convolution are never worth storing. */
     if (role->uses == 1 && role->user->kind == PRIM_REDUCE && prim->kind == PRIM_MAP && prim->value < 0)
         return NULL;

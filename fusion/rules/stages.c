@@ -87,12 +87,14 @@ Stage *new_stage(Planner *planner, Family family, Prim *anchor, const Shape *spa
     return stage;
 }
 
-/* The axis along which the largest tensor that a probe loads moves least; -1 if it loads none. */
+/* The axis along which the largest tensor that a probe loads moves least; -1 if it loads only broadcasts. */
 static int densest_axis(const Scope *probe, const Shape *shape) {
     const Expr *largest = NULL;
-    EACH(const Expr *, load, probe->loads)
-        if (!largest || (*load)->buffer->count > largest->buffer->count)
+    EACH(const Expr *, load, probe->loads) {
+        bool is_broadcast = 4 * axes_span(shape, (*load)->index->variables) < shape_count(shape);
+        if (!is_broadcast && (!largest || (*load)->buffer->count > largest->buffer->count))
             largest = *load;
+    }
     int best = -1;
     double least = INFINITY;
     int64_t values[MAX_VARIABLES] = {0};
@@ -141,6 +143,8 @@ static Stage *open_elementwise(Planner *planner, Prim *prim, const char *why) {
     /* A view is stored for the sake of its new order. */
     if (axis < 0 || prim_is_view(prim))
         axis = last_long_axis(&prim->shape);
+    if (role_of(planner, prim)->is_read_down)
+        axis = prim->shape.rank - 2;
     stage->column_axes = stage->inner_axes = axis < 0 ? 0 : AXIS(axis);
     stage->row_axes = axes_run(0, prim->shape.rank) & ~stage->column_axes;
     return stage;

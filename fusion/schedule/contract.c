@@ -46,6 +46,7 @@ void add_announce_hook(Planner *planner, Stage *stage, Buffer *weights) {
                                                 is_direct ? min64(ahead, 16) : ahead);
     Hook *hook = add_hook(planner, stage, "announce", "int x", 1);
     hook->yield = YIELDS_NOTHING;
+    hook->repeats = true;
     bool wanted = weights && planner->options->device.family == FAMILY_CPU;
     const Expr *load =
         wanted ? expr_load(planner->algebra, F32, weights, slot_index(planner, SLOT_X, INT32_MAX), NULL)
@@ -243,7 +244,11 @@ static int define_private_body(Planner *planner, Stage *stage, const Product *pr
     int64_t waiting = chunked ? capacity(planner, rows * tiling->part_size * width, in_turn ? 16384 : 65536)
                               : tiling->tile_rows * width;
     define_number(planner, stage, "SUMS_ROOM", waiting / product->lanes);
-    define_number(planner, stage, "STEP_BY_STEP", schedule->stages_operands);
+    define_number(planner, stage, "POINTS_AT_LEFT", schedule->stages_operands && !copies);
+    /* Spelling out the epilogue keeps the sums in registers. For a core that pays only beside a short loop.
+     */
+    bool is_short = chunk <= 64 && !chunked && !stage->siblings.count && fused_work(stage) <= 20;
+    define_number(planner, stage, "UNROLLS_STORES", !schedule->stages_operands || is_short);
     return copies ? product->depth_lanes : step;
 }
 

@@ -21,7 +21,7 @@ int choose_tile_vectors(const Planner *planner, int64_t vectors) {
     for (int width = widest; width >= 1; width--) {
         int rows = (int)min64(planner->schedule->accumulators / width, MAX_TILE_ROWS);
         double cost = (double)ceil_div(vectors, width) * tile_step_operations(planner, rows, width) / rows;
-        if (cost < least) {
+        if (cost < 0.95 * least) { /* A wider tile reads the left operand less often. */
             least = cost;
             best = width;
         }

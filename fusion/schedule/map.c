@@ -21,6 +21,8 @@ static void instantiate_map(Planner *planner, Stage *stage) {
     define_vectors(planner, stage, stage_columns(stage), tiling->lanes);
     define_number(planner, stage, "TEAM", tiling->team);
     define_extent(planner, stage, "PART_VECTORS", tiling->part_size);
+    bool is_short = tiling->team == 1 && tiling->parts == 1 && tiling->lanes < 4 && tiling->part_size <= 4;
+    define_number(planner, stage, "SHORT_ROW", is_short ? tiling->part_size : 0);
     Coords position = row_and_column(planner, stage, tiling->lanes);
     add_epilogue_case(planner, add_hook(planner, stage, "store", "int row, int column", tiling->lanes), stage,
                       &position);

@@ -93,8 +93,9 @@ static bool add_store_hook(Planner *planner, Stage *stage, Hook *hook, const Coo
     return stores.count;
 }
 
-static void instantiate_reduction(Planner *planner, Stage *stage, const Index *column, const Index *tap,
-                                  const char *per_result, const char *per_tap) {
+/* Returns the position of an element. */
+static Coords instantiate_reduction(Planner *planner, Stage *stage, const Index *column, const Index *tap,
+                                    const char *per_result, const char *per_tap) {
     const Tiling *tiling = &stage->tiling;
     stage->flops = (double)shape_count(&stage->space) * (stage->levels.count + count_maps(stage));
     define_text(planner, stage, "TYPE",
@@ -114,6 +115,7 @@ static void instantiate_reduction(Planner *planner, Stage *stage, const Index *c
                    false);
     Hook *store = add_hook(planner, stage, "store", per_tap, tiling->lanes);
     define_number(planner, stage, "STORES_ELEMENTS", add_store_hook(planner, stage, store, &element, true));
+    return element;
 }
 
 static void instantiate_row(Planner *planner, Stage *stage) {
@@ -122,6 +124,46 @@ static void instantiate_row(Planner *planner, Stage *stage) {
     instantiate_reduction(planner, stage, NULL,
                           vector_index(planner, SLOT_TAP, tap_count(stage), stage->tiling.lanes),
                           "int row, const TYPE *sums", "int row, int tap, const TYPE *sums");
+}
+
+/* The padding that a window slides over, if it has any. */
+static const Prim *window_padding(const Stage *stage) {
+    EACH(Prim *, prim, stage->inlined)
+        if ((*prim)->kind == PRIM_WINDOW && (*prim)->inputs[0]->kind == PRIM_PAD)
+            return (*prim)->inputs[0];
+    return NULL;
+}
+
+/* Whether a guard holds for all taps once it holds at their four corners. */
+static bool corners_decide(const Guard *guard) {
+    int64_t stride;
+    for (const Guard *each = guard; each; each = each->outer)
+        if (!index_stride(each->index, SLOT_Y, &stride) || !index_stride(each->index, SLOT_X, &stride))
+            return false;
+    return guard && !(guard->variables & ~(VARIABLE(SLOT_ROW) | VARIABLE(SLOT_Y) | VARIABLE(SLOT_X)));
+}
+
+/* Most rows are clear of the padding, and a core runs those faster with no guards at all. */
+static bool add_interior_hooks(Planner *planner, Stage *stage, const Coords *position,
+                               const char *parameters) {
+    Prim *level = stage->anchor;
+    Scope scope = scope_open(planner, stage);
+    scope.ignored_pad = window_padding(stage);
+    if (!planner->schedule->overlaps || stage->levels.count > 1 || !scope.ignored_pad)
+        return false;
+    const Expr *operands[3] = {
+        expr_parameter(planner->algebra, level->dtype, "total", stage->tiling.lanes > 1),
+        value_at(&scope, level->inputs[0], position)};
+    if (!corners_decide(scope.clear_of_padding))
+        return false;
+    add_case(planner, add_hook(planner, stage, "is_interior", "int row, int y, int x", 1), NULL,
+             expr_test(planner->algebra, scope.clear_of_padding), NULL, 0);
+    Hook *hook = add_hook(planner, stage, "accumulate_interior",
+                          arena_format(planner->arena, "Vector total, %s", parameters), stage->tiling.lanes);
+    hook->repeats = true;
+    add_case(planner, hook, &scope, checked_apply(&scope, level->reduce.op, level->dtype, operands, NULL),
+             NULL, 0);
+    return true;
 }
 
 static void instantiate_window(Planner *planner, Stage *stage) {
@@ -135,9 +177,11 @@ static void instantiate_window(Planner *planner, Stage *stage) {
     define_number(planner, stage, "UNROLLS", unrolls_points + unrolls_lines);
     const Index *tap = index_add(planner->algebra, slot_index(planner, SLOT_X, points),
                                  slot_index(planner, SLOT_Y, lines), points);
-    instantiate_reduction(
+    const char *per_tap = "int row, int column, int y, int x, const Vector *sums";
+    Coords element = instantiate_reduction(
         planner, stage, vector_index(planner, SLOT_COLUMN, stage_columns(stage), stage->tiling.lanes), tap,
-        "int row, int column, const Vector *sums", "int row, int column, int y, int x, const Vector *sums");
+        "int row, int column, const Vector *sums", per_tap);
+    define_number(planner, stage, "HAS_INTERIOR", add_interior_hooks(planner, stage, &element, per_tap));
 }
 
 const FamilyInfo row_family = {"row", tile_row, instantiate_row};

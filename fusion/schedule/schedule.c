@@ -86,12 +86,20 @@ Tiling tile_stage(Planner *planner, Stage *stage, Frame frame) {
     return families[stage->family]->tile(planner, stage, frame);
 }
 
+/* How many elements an address can reach, as far as its terms tell. */
+static int64_t positions_of(const Index *address) {
+    double count = 1;
+    for (int i = 0; i < address->count; i++)
+        count *= (double)(address->terms[i].atom->high + 1);
+    return count < (double)MAX_ELEMENTS ? (int64_t)count : MAX_ELEMENTS;
+}
+
 /* Maps and rows load at every position, once per vector where the lanes share an element. */
 static int64_t elements_loaded(const Stage *stage, const Hook *hook, const Expr *load) {
-    if (hook->yield == YIELDS_NOTHING)
+    if (hook->repeats)
         return 0;
     if (stage->family != STAGE_MAP && stage->family != STAGE_ROW)
-        return load->buffer->count;
+        return min64(load->buffer->count, positions_of(load->index));
     bool once_per_row = stage->family == STAGE_ROW && strcmp(hook->name, "store_sums") == 0;
     int64_t positions = once_per_row ? stage_rows(stage) : shape_count(&stage->space);
     return has_lanes(load->variables) ? positions : positions / hook->lanes;
