@@ -3,7 +3,7 @@
 
 #include "base/suggest.h"
 #include "runtime/report.h"
-#include "runtime/runner.h"
+#include "runtime/split.h"
 
 /* The body of a public function that is one call. */
 #define RETURN_CAUGHT(...)                                                                                   \
@@ -25,6 +25,7 @@ static void end_flight(clf_runner *runner) {
     if (runner->in_flight)
         cl.ReleaseEvent(runner->in_flight);
     runner->in_flight = NULL;
+    runner->is_running = false;
 }
 
 static void release_holdings(void *object) {
@@ -79,14 +80,26 @@ static void fill_runner(void *object, const void *argument) {
     arena_defer(arena, release_holdings, runner);
 }
 
+clf_runner *runner_create_alone(clf_context *context, clf_model *model, const clf_options *options) {
+    return shared_create(sizeof(clf_runner), fill_runner, &(RunnerRequest){context, model, options});
+}
+
+static void fill_for_all_devices(void *object, const void *argument) {
+    clf_runner *runner = object;
+    const RunnerRequest *request = argument;
+    fill_runner(runner, request);
+    if (request->context->peers.count)
+        runner->split = split_create(runner, request->model);
+}
+
 clf_status clf_runner_create(clf_context *context, clf_model *model, const clf_options *options,
                              clf_runner **runner) {
     REFUSE_NULL(runner);
     *runner = NULL;
     REFUSE_NULL(context);
     REFUSE_NULL(model);
-    RETURN_CAUGHT(*runner =
-                      shared_create(sizeof **runner, fill_runner, &(RunnerRequest){context, model, options}));
+    RETURN_CAUGHT(*runner = shared_create(sizeof **runner, fill_for_all_devices,
+                                          &(RunnerRequest){context, model, options}));
 }
 
 void clf_runner_release(clf_runner *runner) {
@@ -114,6 +127,8 @@ static int find_port(clf_runner *runner, clf_side side, const char *name) {
 static void retain_buffer(const clf_runner *runner, const char *name, const clf_tensor *tensor) {
     size_t size = 0, needed = (size_t)shape_count(&tensor->shape) * dtype_size(tensor->dtype);
     cl_context context = NULL;
+    if (runner->split)
+        fail(STATUS_UNSUPPORTED, "\"%s\" must be in host memory, as the runner has several devices", name);
     check_cl(cl.GetMemObjectInfo(tensor->buffer, CL_MEM_SIZE, sizeof size, &size, NULL),
              "ask for a buffer's size");
     check_cl(cl.GetMemObjectInfo(tensor->buffer, CL_MEM_CONTEXT, sizeof(cl_context), (void *)&context, NULL),
@@ -159,7 +174,8 @@ clf_status clf_runner_set_output(clf_runner *runner, const char *name, const clf
 
 clf_status clf_runner_prepare(clf_runner *runner, clf_progress_fn progress, void *user) {
     REFUSE_NULL(runner);
-    RETURN_CAUGHT(runner_prepare(runner, progress, user));
+    RETURN_CAUGHT(runner->split ? split_prepare(runner->split, progress, user)
+                                : runner_prepare(runner, progress, user));
 }
 
 static void publish_results(clf_runner *runner) {
@@ -172,6 +188,11 @@ static void publish_results(clf_runner *runner) {
 }
 
 static void run(clf_runner *runner) {
+    if (runner->split) {
+        split_start(runner->split);
+        split_wait(runner->split);
+        return;
+    }
     Run described = runner_begin(runner);
     execution_run(runner->current->execution, &described);
     publish_results(runner);
@@ -185,6 +206,13 @@ clf_status clf_runner_run(clf_runner *runner) {
 static void start(clf_runner *runner, int32_t wait_count, void *const *wait_for, void **done) {
     if (wait_count < 0 || (wait_count && !wait_for))
         fail(STATUS_BAD_INPUT, "clf_runner_start: there are not %d events to wait for", (int)wait_count);
+    if (runner->split && (wait_count || done))
+        fail(STATUS_UNSUPPORTED,
+             "clf_runner_start: an event belongs to one device, and the runner has several");
+    if (runner->split) {
+        split_start(runner->split);
+        return;
+    }
     Run described = runner_begin(runner);
     if (wait_count)
         check_cl(cl.EnqueueBarrierWithWaitList(described.queue, (cl_uint)wait_count,
@@ -201,6 +229,7 @@ static void start(clf_runner *runner, int32_t wait_count, void *const *wait_for,
         end_flight(runner);
     }
     check_cl(error, "start a run");
+    runner->is_running = true;
     if (done)
         *done = marker;
 }
@@ -213,8 +242,12 @@ clf_status clf_runner_start(clf_runner *runner, int32_t wait_count, void *const 
 }
 
 static void wait_for_run(clf_runner *runner) {
-    if (!runner->in_flight)
+    if (!runner->is_running)
         fail(STATUS_BAD_INPUT, "clf_runner_wait: no run is in flight");
+    if (runner->split) {
+        split_wait(runner->split);
+        return;
+    }
     cl_int error = cl.WaitForEvents(1, &runner->in_flight);
     if (error)
         cl.Finish(runner->context->queue);
@@ -248,10 +281,15 @@ clf_status clf_runner_output(clf_runner *runner, const char *name, const clf_ten
 /* ---- Reports */
 
 static const char *report(clf_runner *runner, const char *kind) {
-    static const char *const kinds[] = {"plan", "source", "profile", "verify"};
+    static const char *const kinds[] = {"plan", "source", "profile", "verify", "shares"};
     runner_require_idle(runner);
     Arena *arena = runner->report;
     arena_release(arena);
+    if (strcmp(kind, "shares") == 0)
+        return report_shares(arena, runner);
+    if (runner->split && strcmp(kind, "verify") == 0)
+        fail(STATUS_UNSUPPORTED, "verify checks one device at a time, and several were named");
+    runner = runner->split ? split_deal(runner->split) : runner;
     if (strcmp(kind, "plan") == 0 || strcmp(kind, "source") == 0)
         return report_plan(arena, runner, strcmp(kind, "source") == 0);
     if (strcmp(kind, "profile") == 0)

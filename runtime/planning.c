@@ -130,25 +130,34 @@ static void plan_lowered(Arena *arena, Planned *planned) {
     planned->plan = plan_graph(arena, planned->lowered.graph, outputs, job->outputs.count, &options);
 }
 
-const Planned *job_plan(Arena *arena, const Job *job, const Tensor *inputs) {
+Planned *job_lower(Arena *arena, const Job *job, const Tensor *inputs) {
     const Model *model = job->model;
     job_check_inputs(arena, job, inputs);
     Planned *planned = NEW(arena, Planned);
     planned->job = job;
     planned->lowered =
         lower_model(arena, &(LowerRequest){model, inputs, job->outputs.items, job->outputs.count});
-    for (int value = model->values.count - 1; value >= 0; value--)
-        if (planned->lowered.values[value])
-            planned->lowered.values[value]->value = value;
     Tensor *kept = arena_copy(arena, inputs, (size_t)model->inputs.count * sizeof *inputs);
     for (int i = 0; i < model->inputs.count; i++)
         kept[i].data = planned->lowered.shapes_graph[i]
                            ? arena_copy(arena, inputs[i].data, tensor_bytes(&inputs[i]))
                            : NULL;
     planned->inputs = kept;
+    return planned;
+}
+
+const Planned *job_plan_lowered(Arena *arena, Planned *planned) {
+    const Model *model = planned->job->model;
+    for (int value = model->values.count - 1; value >= 0; value--)
+        if (planned->lowered.values[value])
+            planned->lowered.values[value]->value = value;
     Status status;
     CATCH(status, plan_lowered(arena, planned));
     if (status != STATUS_OK)
         fail(status, "%s: %s", model->path, last_error());
     return planned;
+}
+
+const Planned *job_plan(Arena *arena, const Job *job, const Tensor *inputs) {
+    return job_plan_lowered(arena, job_lower(arena, job, inputs));
 }

@@ -29,4 +29,8 @@ void job_check_inputs(Arena *scratch, const Job *job, const Tensor *inputs);
 
 const Planned *job_plan(Arena *arena, const Job *job, const Tensor *inputs);
 
+/* Its two halves, for a caller that changes the graph in between. */
+Planned *job_lower(Arena *arena, const Job *job, const Tensor *inputs);
+const Planned *job_plan_lowered(Arena *arena, Planned *planned);
+
 #endif

@@ -169,6 +169,7 @@ const char *report_plan(Arena *arena, clf_runner *runner, bool with_source) {
         const Planned *recalled = bundle_recall_plan(arena, runner->bundle, script);
         return plan_json(arena, recalled, script, with_source);
     }
-    const Planned *planned = job_plan(arena, &runner->job, runner_input_tensors(runner, arena));
-    return plan_json(arena, planned, script_from_plan(arena, planned, NULL), with_source);
+    Prepared draft = {0};
+    runner_plan(runner, arena, &draft);
+    return plan_json(arena, draft.planned, script_from_plan(arena, draft.planned, NULL), with_source);
 }

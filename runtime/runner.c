@@ -18,7 +18,7 @@ static bool is_needed(const clf_runner *runner, int port) {
 }
 
 void runner_require_idle(const clf_runner *runner) {
-    if (runner->in_flight)
+    if (runner->is_running)
         fail(STATUS_BAD_INPUT, "a run is in flight: call clf_runner_wait() first");
 }
 
@@ -59,7 +59,8 @@ int runner_differing_input(clf_runner *runner, const Tensor *planned) {
 }
 
 static bool fits_inputs(clf_runner *runner, const Prepared *prepared) {
-    return prepared->execution && runner_differing_input(runner, prepared->planned->inputs) < 0;
+    return prepared->execution && memcmp(&prepared->share, &runner->share, sizeof(Share)) == 0 &&
+           runner_differing_input(runner, prepared->planned->inputs) < 0;
 }
 
 static void drop(Prepared *prepared) {
@@ -99,17 +100,26 @@ void runner_read_tuning(clf_runner *runner) {
     arena_release(runner->scratch);
 }
 
+void runner_plan(clf_runner *runner, Arena *arena, Prepared *prepared) {
+    clf_runner *bound = runner->share.count ? runner->whole : runner;
+    Planned *planned = job_lower(arena, &runner->job, runner_input_tensors(bound, runner->scratch));
+    if (runner->share.count)
+        prepared->batch_axes = batch_cut(arena, planned, runner->batch_axes, runner->share);
+    prepared->planned = job_plan_lowered(arena, planned);
+}
+
 static void make_plan(clf_runner *runner, Prepared *prepared, ExecutionRequest request) {
     Table constants = {.arena = runner->scratch};
     for (const Prepared *plan = runner->plans; plan <= runner->plans + MAX_PLANS; plan++)
         if (plan->execution)
             execution_share_constants(plan->execution, &constants);
     request.constants = &constants;
+    prepared->share = runner->share;
+    prepared->batch_axes = NULL;
     if (runner->bundle && runner_load_bundle(runner, prepared, &request))
         return;
-    const Tensor *inputs = runner_input_tensors(runner, runner->scratch);
     for (;;) {
-        prepared->planned = job_plan(&prepared->arena, &runner->job, inputs);
+        runner_plan(runner, &prepared->arena, prepared);
         request.script = script_from_plan(&prepared->arena, prepared->planned, &runner->variation);
         Execution *execution = execution_create(&prepared->arena, runner->context, &request);
         /* Only the built kernel knows how many work-items its registers leave room for. */
@@ -158,9 +168,8 @@ void runner_prepare(clf_runner *runner, clf_progress_fn progress, void *user) {
 
 /* ---- Checks before a run */
 
-static void check_output(clf_runner *runner, int port) {
+void runner_check_output(clf_runner *runner, int port, const Tensor *made) {
     const clf_tensor *given = &runner->outputs[port];
-    const Tensor *made = &runner->current->execution->script->outputs.items[port];
     const Model *model = runner->job.model;
     const char *name = model->values.items[runner->job.outputs.items[port]].name;
     if ((given->data || given->buffer) &&
@@ -192,6 +201,6 @@ Run runner_begin(clf_runner *runner) {
     }
     runner_prepare(runner, NULL, NULL);
     for (int port = 0; port < runner->job.outputs.count; port++)
-        check_output(runner, port);
+        runner_check_output(runner, port, &runner->current->execution->script->outputs.items[port]);
     return (Run){runner->context->queue, runner->inputs, runner->outputs};
 }

@@ -2,6 +2,7 @@
 #ifndef RUNTIME_RUNNER_H
 #define RUNTIME_RUNNER_H
 
+#include "runtime/batch_cut.h"
 #include "runtime/bundle.h"
 #include "runtime/execution.h"
 
@@ -12,6 +13,8 @@ typedef struct Prepared {
     Arena arena;
     const Planned *planned; /* For a bundle's script, it has only the inputs until runner_recall_plan(). */
     Execution *execution;   /* NULL while the place is free. */
+    Share share;
+    const int *batch_axes; /* Of the outputs, if it has a share. */
     uint64_t last_used;
 } Prepared;
 
@@ -33,10 +36,23 @@ struct clf_runner {
     Prepared *current;
     uint64_t clock;
 
-    cl_event in_flight;
-    bool has_results;
+    struct Split *split; /* On several devices, its members do the work. */
+
+    /* For such a member: whose it is, its rows (all zero for all of them), and their axis in each input. */
+    clf_runner *whole;
+    Share share;
+    const int *batch_axes;
+
+    bool is_running, has_results;
+    cl_event in_flight;      /* The end of the run, on one device. */
     Arena *scratch, *report; /* Emptied at each use. */
 };
+
+/* A runner on the context's first device, whatever its peers. */
+clf_runner *runner_create_alone(clf_context *context, clf_model *model, const clf_options *options);
+
+/* Plans for the bound inputs: sets `planned` and `batch_axes`, which live in `arena`. */
+void runner_plan(clf_runner *runner, Arena *arena, Prepared *prepared);
 
 /* The first needed input that is not bound as in `planned`, which is as a Planned's; or -1. */
 int runner_differing_input(clf_runner *runner, const Tensor *planned);
@@ -49,6 +65,9 @@ void runner_prepare(clf_runner *runner, clf_progress_fn progress, void *user);
 
 /* Prepares, checks that all memory is there, and describes a run on the context's queue. */
 Run runner_begin(clf_runner *runner);
+
+/* Fails if the caller's memory for an output does not suit what a run makes. */
+void runner_check_output(clf_runner *runner, int port, const Tensor *made);
 
 /* The bound inputs, dense, with data where it is on the host. */
 const Tensor *runner_input_tensors(clf_runner *runner, Arena *arena);

@@ -18,6 +18,8 @@ static const char *input_misfit(clf_runner *runner) {
 static const char *misfit(clf_runner *runner) {
     const Bundle *bundle = runner->bundle;
     const clf_context *context = runner->context;
+    if (runner->share.count)
+        return "it was made for one device";
     const char *option = bundle_contrary_option(bundle, &runner->options);
     if (!option && context->options.target && context->facts.family != bundle->facts.family)
         option = "target";

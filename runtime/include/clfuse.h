@@ -164,7 +164,8 @@ CLF_API clf_status clf_runner_wait(clf_runner *runner);
 CLF_API clf_status clf_runner_output(clf_runner *runner, const char *name, const clf_tensor **tensor);
 
 /* A report in JSON for the bound inputs, valid until the runner's next one. `kind` is "plan", "source" (the
- * plan with each kernel's OpenCL), "profile" or "verify"; the last two run the model. */
+ * plan with each kernel's OpenCL), "profile" or "verify", which both run the model, or "shares" (of several
+ * devices). */
 CLF_API clf_status clf_runner_report(clf_runner *runner, const char *kind, const char **json);
 
 /* Measures other ways to run the bound inputs for about `seconds`, and adds the faster ones to the tuning

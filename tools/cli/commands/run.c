@@ -4,6 +4,7 @@
 
 #include "base/integers.h"
 #include "graph_json/tensor_file.h"
+#include "runtime/context.h"
 #include "tools/cli/command.h"
 #include "tools/cli/labels.h"
 #include "tools/cli/library.h"
@@ -186,6 +187,17 @@ static Output *collect_outputs(Arena *arena, const Arguments *arguments, const W
     return outputs;
 }
 
+/* The device's name; or each one's, with its rows. */
+static const char *devices_text(Arena *arena, clf_context *context, clf_runner *runner) {
+    if (context->peers.count == 0)
+        return context_property(context, "name");
+    Text text = {.arena = arena};
+    JSON_EACH(device, json_get(runner_report(arena, runner, "shares"), "devices"))
+        text_format(&text, "%s%s (%s)", text.length ? ", " : "", string_at(device, "name"),
+                    count_text(arena, integer_at(device, "rows"), "row", "rows"));
+    return text_string(&text);
+}
+
 static Exit run(Arena *arena, const Arguments *arguments) {
     double start = clock_seconds();
     int repeat = option_count(arguments, OPT_REPEAT, 1), top = option_count(arguments, OPT_TOP, 0);
@@ -207,7 +219,7 @@ static Exit run(Arena *arena, const Arguments *arguments) {
     progress_clear();
 
     const Output *outputs = collect_outputs(arena, arguments, &workload, runner, &labels, top);
-    const char *device = context_property(context, "name");
+    const char *device = devices_text(arena, context, runner);
     if (option_text(arguments, OPT_JSON)) {
         JsonWriter out = open_report(arena);
         json_put_string(&out, "model", workload.model->name);
