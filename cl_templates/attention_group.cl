@@ -79,7 +79,7 @@ HOOK void STAGE(attend)(ARGS, int outer, int head, int query, int count, int wor
                          NAN_TO_ZERO && !(total > 0.0f) ? (Vector)0.0f : mixed[n] / total);
 }
 
-static void STAGE(run)(ARGS, TILE) {
+TEMPLATE STAGE(run)(RUN_ARGS, TILE) {
     for (int row = first, count; row < end; row += count) {
         count = min(min(end - row, QUERIES - row % QUERIES), AT_ONCE);
         STAGE(attend)(PASS, row / QUERIES, part, row % QUERIES, count, worker, scratch);

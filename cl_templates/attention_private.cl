@@ -1,5 +1,5 @@
 /* Attention by one work-item, over a CHUNK of keys at a time with a running maximum and sum. The lanes lie along
- * the queries, so the softmax needs nothing across lanes, and keys and values are read as they lie. TILE_ROWS
+ * the queries, so the softmax needs nothing across lanes, and keys and values need no turning. TILE_ROWS
  * keys, or columns of values, share the registers. */
 
 #define Queries VECTOR(float, QUERY_LANES)
@@ -9,11 +9,24 @@
 
 HOOK void STAGE(score_keys)(ARGS, Queries *scores, const Queries *q, int outer, int head, int key) {
     Queries sums[TILE_ROWS][TILE_VECTORS];
+#if COPIES
+    float copy[TILE_ROWS * DEPTH] ALIGNED;
+    ROLLED for (int i = 0; i < TILE_ROWS; i++) {
+        ROLLED for (int d = 0; d < DEPTH; d += LEFT_LANES) {
+            const int at = min(d, DEPTH - LEFT_LANES);
+            STORE(LEFT_LANES, STAGE(key)(PASS, outer, head, min(key + i, KEYS - 1), at), copy + i * DEPTH + at);
+        }
+    }
+#endif
     UNROLLED for (int i = 0; i < TILE_ROWS; i++)
         EACH_QUERY_VECTOR sums[i][v] = (Queries)0.0f;
     ROLLED for (int d = 0; d < DEPTH; d++) {
         UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
+#if COPIES
+            const float k = (copy + i * DEPTH)[d];
+#else
             const float k = STAGE(key)(PASS, outer, head, min(key + i, KEYS - 1), d);
+#endif
             EACH_QUERY_VECTOR sums[i][v] += k * q[d * TILE_VECTORS + v];
         }
     }
@@ -22,14 +35,18 @@ HOOK void STAGE(score_keys)(ARGS, Queries *scores, const Queries *q, int outer, 
 }
 
 HOOK void STAGE(mix_values)(ARGS, Queries *mixed, const Queries *weights, const Queries *fade,
-                            int outer, int head, int key, int keys, int column) {
+                            const float *copy, int outer, int head, int key, int keys, int column) {
     Queries sums[TILE_ROWS][TILE_VECTORS];
     UNROLLED for (int i = 0; i < TILE_ROWS; i++)
         EACH_QUERY_VECTOR sums[i][v] = key ? mixed[i * TILE_VECTORS + v] * fade[v] : (Queries)0.0f;
     ROLLED for (int k = 0; k < keys; k++) {
         UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
             const int at = COLUMNS % TILE_ROWS ? min(column + i, COLUMNS - 1) : column + i;
+#if COPIES
+            const float value = (copy + at)[k * COLUMNS];
+#else
             const float value = STAGE(value)(PASS, outer, head, key + k, at);
+#endif
             EACH_QUERY_VECTOR sums[i][v] += value * weights[k * TILE_VECTORS + v];
         }
     }
@@ -41,6 +58,7 @@ HOOK void STAGE(mix_values)(ARGS, Queries *mixed, const Queries *weights, const 
 HOOK void STAGE(attend)(ARGS, int outer, int head, int query, int count) {
     Queries q[DEPTH * TILE_VECTORS], scores[CHUNK * TILE_VECTORS], mixed[COLUMN_ROOM * TILE_VECTORS];
     Queries peak[TILE_VECTORS], total[TILE_VECTORS], fade[TILE_VECTORS];
+    float rows[(COPIES ? CHUNK : 1) * COLUMNS] ALIGNED; /* Of values, and in the end of results. */
     int start[TILE_VECTORS];
     EACH_QUERY_VECTOR {
         start[v] = min(query + v * QUERY_LANES, QUERIES - QUERY_LANES);
@@ -49,8 +67,13 @@ HOOK void STAGE(attend)(ARGS, int outer, int head, int query, int count) {
     }
     ROLLED for (int i = 0; i < AT_ONCE; i++) {
         const int row = outer * QUERIES + clamp(start[i / QUERY_LANES] + i % QUERY_LANES, query, query + count - 1);
-        for (int d = 0; d < DEPTH; d++)
-            ((float *)q)[d * AT_ONCE + i] = STAGE(query)(PASS, head, row, d);
+        ROLLED for (int d = 0; d < DEPTH; d += LEFT_LANES) {
+            const int at = min(d, DEPTH - LEFT_LANES);
+            float lanes[LEFT_LANES];
+            STORE(LEFT_LANES, STAGE(query)(PASS, head, row, at), lanes);
+            UNROLLED for (int lane = 0; lane < LEFT_LANES; lane++)
+                ((float *)q + at * AT_ONCE + i)[lane * AT_ONCE] = lanes[lane];
+        }
     }
 
     ROLLED for (int key = 0; key < KEYS; key += CHUNK) {
@@ -71,24 +94,32 @@ HOOK void STAGE(attend)(ARGS, int outer, int head, int query, int count) {
             total[v] = total[v] * fade[v] + sum;
             peak[v] = highest;
         }
+#if COPIES
+        ROLLED for (int k = 0; k < keys; k++)
+            ROLLED for (int vector = 0; vector < VECTORS; vector++)
+                STORE(LANES, STAGE(value)(PASS, outer, head, key + k, COLUMN_OF(vector)), rows + k * COLUMNS + COLUMN_OF(vector));
+#endif
         ROLLED for (int column = 0; column < COLUMNS; column += TILE_ROWS)
-            STAGE(mix_values)(PASS, mixed + column * TILE_VECTORS, scores, fade, outer, head, key, keys, column);
+            STAGE(mix_values)(PASS, mixed + column * TILE_VECTORS, scores, fade, rows, outer, head, key, keys, column);
     }
 
+    ROLLED for (int column = 0; column < COLUMNS; column++) {
+        EACH_QUERY_VECTOR {
+            const Queries mean = mixed[column * TILE_VECTORS + v] / total[v];
+            float lanes[QUERY_LANES];
+            STORE(QUERY_LANES, !NAN_TO_ZERO ? mean : total[v] > 0.0f ? mean : (Queries)0.0f, lanes);
+            UNROLLED for (int lane = 0; lane < QUERY_LANES; lane++)
+                (rows + v * QUERY_LANES * COLUMNS + column)[lane * COLUMNS] = lanes[lane];
+        }
+    }
     ROLLED for (int n = 0; n < count; n++) {
         const int i = n / QUERY_LANES * QUERY_LANES + query + n - start[n / QUERY_LANES];
-        const float sum = ((float *)total)[i];
-        ROLLED for (int vector = 0; vector < VECTORS; vector++) {
-            float lanes[LANES];
-            UNROLLED for (int lane = 0; lane < LANES; lane++)
-                lanes[lane] = ((float *)mixed)[(COLUMN_OF(vector) + lane) * AT_ONCE + i];
-            const Vector result = NAN_TO_ZERO && !(sum > 0.0f) ? (Vector)0.0f : LOAD(LANES, lanes) / sum;
-            STAGE(store)(PASS, head, outer * QUERIES + query + n, COLUMN_OF(vector), result);
-        }
+        ROLLED for (int vector = 0; vector < VECTORS; vector++)
+            STAGE(store)(PASS, head, outer * QUERIES + query + n, COLUMN_OF(vector), LOAD(LANES, rows + i * COLUMNS + COLUMN_OF(vector)));
     }
 }
 
-static void STAGE(run)(ARGS, TILE) {
+TEMPLATE STAGE(run)(RUN_ARGS, TILE) {
     for (int row = first, count; row < end; row += count) {
         count = min(min(end - row, QUERIES - row % QUERIES), AT_ONCE);
         STAGE(attend)(PASS, row / QUERIES, part, row % QUERIES, count);

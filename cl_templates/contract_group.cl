@@ -67,7 +67,7 @@ HOOK void STAGE(multiply)(Vector *sums, __local const float *buffer, int slice, 
     }
 }
 
-static void STAGE(run)(ARGS, TILE) {
+TEMPLATE STAGE(run)(RUN_ARGS, TILE) {
     const int batch = part / COLUMN_PARTS, vector = part % COLUMN_PARTS * GROUP_VECTORS;
     const int mate = worker % TEAM, own_row = worker % (WORKERS / SLICES) / TEAM * TILE_ROWS;
     const int slice = worker / (WORKERS / SLICES);

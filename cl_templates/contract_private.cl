@@ -31,7 +31,7 @@ HOOK void STAGE(finish)(ARGS, const Vector *sums, int batch, int row, int end, i
                 STAGE(store)(PASS, batch, row + i, (tile * TILE_VECTORS + j) * LANES, sums[i * TILE_VECTORS + j]);
 }
 
-static void STAGE(run)(ARGS, TILE) {
+TEMPLATE STAGE(run)(RUN_ARGS, TILE) {
     const int batch = part / COLUMN_PARTS, width = TILE_VECTORS * LANES, size = TILE_ROWS * TILE_VECTORS;
     const int first_tile = part % COLUMN_PARTS * PART_TILES, end_tile = min(first_tile + PART_TILES, TILES);
     const int row_tiles = (end - first + TILE_ROWS - 1) / TILE_ROWS;

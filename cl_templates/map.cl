@@ -1,5 +1,5 @@
 /* Element by element. A TEAM of workers shares each row. */
-static void STAGE(run)(ARGS, TILE) {
+TEMPLATE STAGE(run)(RUN_ARGS, TILE) {
     const int from = part * PART_VECTORS, to = min(from + PART_VECTORS, VECTORS);
     ROLLED for (int row = first + worker / TEAM; row < end; row += WORKERS / TEAM)
 #if SHORT_ROW /* So many vectors, which share the work on their row's indices. */

@@ -7,6 +7,7 @@
 
 #define HOOK static inline __attribute__((always_inline))
 #define TILE int first, int end, int part, int worker, __local float *scratch
+#define ARGS ARGS_AS(const)
 #define UNROLLED _Pragma("unroll")
 #define ALIGNED __attribute__((aligned(64)))
 
@@ -35,6 +36,8 @@
 /* The CPU drivers vectorise loops that are vectors already, store a wide vector in pieces, and ignore prefetch(). */
 #if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
 #define ROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")
+#define TEMPLATE static __attribute__((noinline)) void
+#define RUN_ARGS ARGS_AS(restrict)
 #define PREFETCH(address) __builtin_prefetch(address, 0, 2)
 #define DEFINE_MOVES(space, N) \
     HOOK __attribute__((overloadable)) float##N load_floats##N(space const float *from) { \
@@ -50,6 +53,8 @@ DEFINE_MOVES(__global, 16)
 DEFINE_MOVES(__private, 8)
 DEFINE_MOVES(__private, 16)
 #else
+#define TEMPLATE static void
+#define RUN_ARGS ARGS
 #define ROLLED _Pragma("unroll 1")
 #define PREFETCH(address)
 #define load_floats8(from) vload8(0, from)

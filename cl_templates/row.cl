@@ -50,7 +50,7 @@ HOOK TYPE STAGE(combine_team)(ARGS, int level, TYPE own, int worker, int step, _
 }
 #endif
 
-static void STAGE(run)(ARGS, TILE) {
+TEMPLATE STAGE(run)(RUN_ARGS, TILE) {
     const int mate = worker % TEAM;
     for (int base = first; base < end; base += WORKERS / TEAM) {
         /* A team past the end repeats the last row, as all must reach the barriers. */

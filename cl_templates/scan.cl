@@ -1,5 +1,5 @@
 /* Running sums. Each worker walks rows of its own. */
-static void STAGE(run)(ARGS, TILE) {
+TEMPLATE STAGE(run)(RUN_ARGS, TILE) {
     for (int row = first + worker; row < end; row += WORKERS) {
         TYPE total = 0;
         for (int column = 0; column < COLUMNS; column++) {

@@ -219,8 +219,8 @@ static void print_argument_macros(const Printer *printer, Text *text) {
     const char *panel = !has_panels(kernel)   ? ""
                         : cooperates(printer) ? ", __local float *panel, int panel_row"
                                               : ", float *panel, int panel_row";
-    text_format(text, "\n#define ARGS BUFFERS(const)%s\n#define PASS %s%s\n", panel, names.chars,
-                *panel ? ", panel, panel_row" : "");
+    text_format(text, "\n#define ARGS_AS(qualifier) BUFFERS(qualifier)%s\n#define PASS %s%s\n", panel,
+                names.chars, *panel ? ", panel, panel_row" : "");
     text_format(text, "#define PASS_TILE %s%s, first, end\n", names.chars,
                 !*panel               ? ""
                 : cooperates(printer) ? ", shared, first"
@@ -239,7 +239,7 @@ static const char *print_kernel(Printer *printer) {
     Text whole = {.arena = printer->arena};
     print_argument_macros(printer, &whole);
     text_add(&whole, printer->text.chars);
-    text_add(&whole, "#undef BUFFERS\n#undef ARGS\n#undef PASS\n#undef PASS_TILE\n#undef WORKERS\n");
+    text_add(&whole, "#undef BUFFERS\n#undef ARGS_AS\n#undef PASS\n#undef PASS_TILE\n#undef WORKERS\n");
     return whole.chars;
 }
 

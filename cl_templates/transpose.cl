@@ -1,6 +1,6 @@
 /* A map whose loads are dense along the columns and whose store is dense along the rows, by a work-group. A tile
  * of SIDE x SIDE values turns in local memory, whose odd stride keeps both directions free of bank conflicts. */
-static void STAGE(run)(ARGS, TILE) {
+TEMPLATE STAGE(run)(RUN_ARGS, TILE) {
     const int near = worker % SIDE, column = part * SIDE;
     for (int far = worker / SIDE; far < SIDE; far += WORKERS / SIDE)
         if (first + far < end && column + near < COLUMNS)

@@ -41,7 +41,7 @@ HOOK void STAGE(run_row)(ARGS, int row, int from, int to, bool is_interior) {
     }
 }
 
-static void STAGE(run)(ARGS, TILE) {
+TEMPLATE STAGE(run)(RUN_ARGS, TILE) {
     const int from = part * PART_VECTORS, to = min(from + PART_VECTORS, VECTORS);
     ROLLED for (int row = first + worker / TEAM; row < end; row += WORKERS / TEAM) {
 #if HAS_INTERIOR

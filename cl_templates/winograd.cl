@@ -88,7 +88,7 @@ HOOK void STAGE(multiply)(ARGS, Vector *to, const float *left, int tile, int poi
             to[i * TILE_VECTORS + j] = sums[i][j];
 }
 
-static void STAGE(run)(ARGS, TILE) {
+TEMPLATE STAGE(run)(RUN_ARGS, TILE) {
     const int patches = end - first, row_tiles = (patches + TILE_ROWS - 1) / TILE_ROWS;
     float inputs[SIDE * SIDE * PLANE] ALIGNED;
     Vector sums[SIDE * SIDE * SUMS_PLANE];

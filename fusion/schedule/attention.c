@@ -34,7 +34,7 @@ bool attention_fits(const Planner *planner, const Prim *second, const Attention 
         return group_scratch(planner, &heads, TEAM) * 4 <= planner->schedule->on_chip_bytes;
     /* A core lays its lanes along the queries, and so needs a few. */
     bool too_few = planner->schedule->overlaps && heads.queries < 4 && planner->options->level != LEVEL_MAX;
-    return !too_few && (heads.depth + heads.columns + LIGHT_KEYS) * 4 <= planner->schedule->on_chip_bytes;
+    return !too_few && (heads.depth + 2 * heads.columns + LIGHT_KEYS) * 4 <= planner->schedule->on_chip_bytes;
 }
 
 static Tiling tile_attention(Planner *planner, Stage *stage, Frame frame) {
@@ -117,8 +117,8 @@ static void instantiate_attention(Planner *planner, Stage *stage) {
     const Tiling *tiling = &stage->tiling;
     Heads heads = heads_of(stage->anchor, stage->attention);
     bool cooperates = planner->schedule->workers > 1;
-    int lanes = lanes_for(planner, heads.columns),
-        depth_lanes = cooperates ? lanes_for(planner, heads.depth) : 1;
+    bool copies = cooperates || planner->schedule->stages_operands;
+    int lanes = lanes_for(planner, heads.columns), depth_lanes = copies ? lanes_for(planner, heads.depth) : 1;
     stage->template_name = cooperates ? "attention_group" : "attention_private";
     stage->flops = 2.0 * (double)stage->attention->score->count * (double)(heads.depth + heads.columns);
     define_number(planner, stage, "LANES", lanes);
@@ -133,14 +133,15 @@ static void instantiate_attention(Planner *planner, Stage *stage) {
     define_number(planner, stage, "NAN_TO_ZERO", stage->attention->nan_to_zero);
     define_text(planner, stage, "EXP",
                 planner->options->exact ? "exp" : "PASTE(fast_exp_float, QUERY_LANES)");
+    define_number(planner, stage, "LEFT_LANES", depth_lanes);
     if (cooperates) {
         define_number(planner, stage, "TEAM", TEAM);
-        define_number(planner, stage, "LEFT_LANES", depth_lanes);
     } else {
+        define_number(planner, stage, "COPIES", copies);
         define_number(planner, stage, "TILE_ROWS", tiling->tile_rows);
         define_number(planner, stage, "TILE_VECTORS", tiling->tile_vectors);
     }
-    add_operand_hooks(planner, stage, &heads, depth_lanes, cooperates ? lanes : 1);
+    add_operand_hooks(planner, stage, &heads, depth_lanes, copies ? lanes : 1);
     Coords position = stage_position(planner, stage, slot_index(planner, SLOT_BATCH, heads.heads),
                                      slot_index(planner, SLOT_ROW, stage_rows(stage)),
                                      vector_index(planner, SLOT_COLUMN, heads.columns, lanes));
