@@ -135,15 +135,19 @@ static void print_chains(Printer *printer, int indent) {
     int64_t start = 0;
     int number = 0;
     EACH(Chain *, chain, kernel->chains) {
-        text_format(text, "%*s%sif (index < %s) {\n", indent, "", start ? "} else " : "",
-                    print_number(printer, start + chain_tiles(*chain)));
-        text_format(text, "%*sconst int tile = index%s%s;\n", indent + 4, "", start ? " - " : "",
-                    start ? print_number(printer, start) : "");
-        print_chain(printer, *chain, number, indent + 4);
+        /* PoCL 3.1 miscompiles barriers in alternative branches, unless one that all reach lies between them.
+         */
+        if (start && cooperates(printer))
+            text_format(text, "%*sbarrier(CLK_LOCAL_MEM_FENCE);\n", indent, "");
+        const char *from = start ? print_number(printer, start) : "0";
         start += chain_tiles(*chain);
+        text_format(text, "%*sif (index >= %s && index < %s) {\n", indent, "", from,
+                    print_number(printer, start));
+        text_format(text, "%*sconst int tile = index - %s;\n", indent + 4, "", from);
+        print_chain(printer, *chain, number, indent + 4);
+        text_format(text, "%*s}\n", indent, "");
         number += (*chain)->stages.count;
     }
-    text_format(text, "%*s}\n", indent, "");
 }
 
 static bool has_panels(const Kernel *kernel) {

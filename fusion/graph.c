@@ -74,8 +74,12 @@ Prim *prim_intern(Graph *graph, const Prim *draft, Prim *const *inputs, int inpu
 }
 
 Prim *build_like(Graph *graph, const Prim *prim, Prim *const *inputs) {
-    if (prim->kind != PRIM_CONSTANT)
-        return prim_intern(graph, prim, inputs, prim->input_count);
+    if (prim->kind != PRIM_CONSTANT) {
+        Prim draft;
+        memcpy(&draft, prim, sizeof draft);
+        draft.dtype = prim_is_view(prim) ? inputs[0]->dtype : prim->dtype;
+        return prim_intern(graph, &draft, inputs, prim->input_count);
+    }
     Prim *same = graph_find(graph, prim->hash);
     return same ? same : add(graph, prim, prim->hash);
 }

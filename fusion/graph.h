@@ -141,7 +141,7 @@ Prim *build_contract(Graph *graph, Prim *a, Prim *b, Contraction axes);
 /* Inclusive running sums along an axis. */
 Prim *build_scan(Graph *graph, Prim *x, int axis);
 
-/* `prim` again in `graph`, over other inputs of the same shapes. */
+/* `prim` again in `graph`, over other inputs of the same shapes. A view takes its new operand's dtype. */
 Prim *build_like(Graph *graph, const Prim *prim, Prim *const *inputs);
 
 /* The shape that two broadcast to; fails if they do not. */
