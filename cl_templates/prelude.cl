@@ -33,11 +33,24 @@
 #define load_floats4(from) vload4(0, from)
 #define store_floats4(value, to) vstore4(value, 0, to)
 
-/* The CPU drivers vectorise loops that are vectors already, store a wide vector in pieces, and ignore prefetch(). */
 #if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
-#define ROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")
+#define ON_CPU_DRIVER 1
+#else
+#define ON_CPU_DRIVER 0
+#endif
+
+/* PoCL would compile an inlined template three times, once for each way to launch it. Barriers must be inlined. */
+#if ON_CPU_DRIVER && WORKERS == 1
 #define TEMPLATE static __attribute__((noinline)) void
 #define RUN_ARGS ARGS_AS(restrict)
+#else
+#define TEMPLATE static void
+#define RUN_ARGS ARGS
+#endif
+
+/* The CPU drivers vectorise loops that are vectors already, store a wide vector in pieces, and ignore prefetch(). */
+#if ON_CPU_DRIVER
+#define ROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")
 #define PREFETCH(address) __builtin_prefetch(address, 0, 2)
 #define DEFINE_MOVES(space, N) \
     HOOK __attribute__((overloadable)) float##N load_floats##N(space const float *from) { \
@@ -53,8 +66,6 @@ DEFINE_MOVES(__global, 16)
 DEFINE_MOVES(__private, 8)
 DEFINE_MOVES(__private, 16)
 #else
-#define TEMPLATE static void
-#define RUN_ARGS ARGS
 #define ROLLED _Pragma("unroll 1")
 #define PREFETCH(address)
 #define load_floats8(from) vload8(0, from)

@@ -229,7 +229,7 @@ static void print_argument_macros(const Printer *printer, Text *text) {
                 !*panel               ? ""
                 : cooperates(printer) ? ", shared, first"
                                       : ", panel, first");
-    text_format(text, "#define WORKERS %d\n\n", printer->plan->schedule.workers);
+    text_add(text, "\n");
 }
 
 /* All of a kernel's source but its name. */
@@ -243,7 +243,7 @@ static const char *print_kernel(Printer *printer) {
     Text whole = {.arena = printer->arena};
     print_argument_macros(printer, &whole);
     text_add(&whole, printer->text.chars);
-    text_add(&whole, "#undef BUFFERS\n#undef ARGS_AS\n#undef PASS\n#undef PASS_TILE\n#undef WORKERS\n");
+    text_add(&whole, "#undef BUFFERS\n#undef ARGS_AS\n#undef PASS\n#undef PASS_TILE\n");
     return whole.chars;
 }
 
@@ -256,7 +256,7 @@ Skeleton kernel_skeleton(Arena *arena, const Plan *plan, const Kernel *kernel) {
 Specialised specialise(Arena *arena, const Plan *plan, const Kernel *kernel, const bool *lifted) {
     Printer printer = {arena, plan, kernel, .lifted = lifted};
     const char *text = print_kernel(&printer);
-    bool modes[] = {plan->options.exact, plan->options.device.has_int64};
+    int modes[] = {plan->options.exact, plan->options.device.has_int64, plan->schedule.workers};
     char digits[HASH_TEXT_SIZE];
     hash_text(hash_more(hash_string(text), modes, sizeof modes), digits);
     const char *name = arena_format(
@@ -268,8 +268,9 @@ Specialised specialise(Arena *arena, const Plan *plan, const Kernel *kernel, con
 }
 
 const char *specialise_prelude(Arena *arena, const Plan *plan) {
-    return arena_format(arena, "%s#pragma OPENCL FP_CONTRACT %s\n#define HAS_INT64 %d\n\n%s\n%s\n",
-                        has_half_arithmetic(plan) ? "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n" : "",
-                        plan->options.exact ? "OFF" : "ON", plan->options.device.has_int64, template_prelude,
-                        template_math);
+    return arena_format(
+        arena, "%s#pragma OPENCL FP_CONTRACT %s\n#define HAS_INT64 %d\n#define WORKERS %d\n\n%s\n%s\n",
+        has_half_arithmetic(plan) ? "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n" : "",
+        plan->options.exact ? "OFF" : "ON", plan->options.device.has_int64, plan->schedule.workers,
+        template_prelude, template_math);
 }

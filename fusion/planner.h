@@ -11,6 +11,7 @@ typedef struct Cone {
     int shuffles;          /* The most permutations on any path: each may deepen the indices. */
     int work;              /* Per element, in additions. */
     int64_t read_elements; /* In the stored prims that it reads. */
+    int concats;           /* The most on any path: a load through each is a choice among loads. */
     bool strided;          /* It reads the caller's layout against the grain. */
 } Cone;
 

@@ -61,6 +61,13 @@ void place_concat(Planner *planner, Prim *concat) {
     role->placed = role->home_is_stored = true;
 }
 
+bool has_storable_part(const Planner *planner, const Prim *concat) {
+    for (int i = 0; i < concat->input_count; i++)
+        if (can_move(planner, concat->inputs[i]) || can_store(planner, concat->inputs[i]))
+            return rule_enabled(planner, RULE_CONCAT);
+    return false;
+}
+
 const char *try_concat(Planner *planner, Prim *concat) {
     if (!rule_enabled(planner, RULE_CONCAT))
         return rule_info(RULE_CONCAT)->when_disabled;

@@ -33,7 +33,8 @@ static void visit_elementwise(Planner *planner, Prim *prim) {
     if (!why_stored)
         return;
     bool fits_one_stage = role->cone.size <= MAX_STAGE_SIZE && role->cone.reads < planner->argument_limit;
-    if (prim->kind == PRIM_CONCAT && !fits_one_stage)
+    if (prim->kind == PRIM_CONCAT &&
+        (!fits_one_stage || (planner->options->level == LEVEL_AUTO && has_storable_part(planner, prim))))
         place_concat(planner, prim);
     else
         open_map(planner, prim, why_apart)->why_stored = why_stored;

@@ -17,6 +17,9 @@ const char *try_prologue(Planner *planner, Prim *prim);
 /* Returns whether CLBlast is to compute it. */
 bool try_library(Planner *planner, Prim *contract);
 
+/* Whether placing it would spare some part a copy. */
+bool has_storable_part(const Planner *planner, const Prim *concat);
+
 /* Has a concatenation's parts stored into it, by copies where need be. */
 void place_concat(Planner *planner, Prim *concat);
 

@@ -41,6 +41,7 @@ static Cone estimate_cone(const Planner *planner, const Prim *prim) {
         cone.work += under.work;
         cone.read_elements += under.read_elements;
         cone.shuffles = (int)max64(cone.shuffles, under.shuffles);
+        cone.concats = (int)max64(cone.concats, under.concats + (prim->kind == PRIM_CONCAT));
         cone.strided |= under.strided;
     }
     if (prim->kind == PRIM_PERMUTE) {
@@ -79,6 +80,8 @@ static const char *judge_profit(const Planner *planner, const Prim *prim, const 
     bool strided = cone->strided && is_windowed(role) && rule_enabled(planner, RULE_PROLOGUE);
     if (planner->options->level == LEVEL_MAX || prim->known || (prim_is_view(prim) && !strided))
         return NULL;
+    if (cone->concats > 1 && prim->kind == PRIM_CONCAT && cone->shuffles)
+        return "its readers would choose among choices of shuffled loads";
     if (prim->count > LARGE_EXPANSION && prim->count > 8 * cone->read_elements)
         return NULL; /* Storing it would take far more memory than what it is made of. */
     double again =

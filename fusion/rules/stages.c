@@ -159,6 +159,11 @@ Stage *open_map(Planner *planner, Prim *prim, const char *why) {
 Stage *open_copy(Planner *planner, Prim *prim, const Place *place, const char *why) {
     Stage *stage = open_elementwise(planner, prim, why);
     stage->is_copy = true;
+    Axes inner = place_buffer(place, NULL)->inner;
+    if (inner) { /* It follows the layout that it stores to. */
+        stage->column_axes = stage->inner_axes = (Axes)floor_power_of_two(inner);
+        stage->row_axes = axes_run(0, prim->shape.rank) & ~stage->column_axes;
+    }
     PUSH(planner->arena, stage->members, prim);
     PUSH(planner->arena, stage->stores, (Store){prim, place});
     return stage;
