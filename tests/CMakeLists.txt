@@ -36,6 +36,23 @@ clf_add_tests(graph_json graph_json)
 clf_add_tests(fusion cl_templates)
 clf_add_tests(runtime runtime)
 
+# tests/graphs/ under every schedule: fused on the device, and at every level under Oclgrind where it is installed.
+function(clf_add_variant name program label)
+  add_test(NAME ${name} COMMAND ${program})
+  set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT 900 COST 100 ENVIRONMENT "${environment};${ARGN}")
+endfunction()
+find_library(CLF_oclgrind_LIBRARY oclgrind-rt PATH_SUFFIXES oclgrind)
+set(oclgrind CLFUSE_OPENCL_LIBRARY=${CLF_oclgrind_LIBRARY})
+foreach(target cpu gpu mobile fpga)
+  clf_add_variant(runtime_graphs_${target} runtime_graphs runtime CLF_TARGET=${target} CLF_LEVELS=auto,max)
+  if(CLF_oclgrind_LIBRARY)
+    clf_add_variant(oclgrind_graphs_${target} runtime_graphs oclgrind CLF_TARGET=${target} ${oclgrind})
+  endif()
+endforeach()
+if(CLF_oclgrind_LIBRARY)
+  set_tests_properties(runtime_traffic PROPERTIES LABELS oclgrind ENVIRONMENT "${environment};${oclgrind}")
+endif()
+
 # Libraries that pass for a vendor's OpenCL.
 function(clf_add_stand_in name)
   add_library(stand_in_${name} MODULE runtime/stand_in.c)

@@ -78,12 +78,17 @@ static Bytes give_bytes(void *user, Arena *arena, const char *path) {
 }
 
 static Sample sample_of(Arena *arena, const char *path, Bytes bytes) {
-    static const char *const keys[] = {"about",  "launches", "uses",  "inputs",    "extent",
+    static const char *const keys[] = {"about",  "launches", "uses",  "inputs",    "extents",
                                        "device", "options",  "fails", "magnitude", NULL};
     Sample sample = {model_load(arena, path, &(FileSource){give_bytes, &bytes}),
                      json_get(json_parse(arena, path, bytes), "metadata")};
     json_check_keys(sample.metadata, keys);
-    sample.inputs = sample_inputs(arena, &sample, (int64_t)real_or(json_find(sample.metadata, "extent"), 1));
+    JSON_EACH(extent, json_find(sample.metadata, "extents")) {
+        REQUIRE(sample.extent_count < MOST_EXTENTS);
+        sample.extents[sample.extent_count++] = json_integer(extent, 0, INT32_MAX);
+    }
+    sample.extent_count += !sample.extent_count;
+    sample.inputs = sample_inputs(arena, &sample, sample.extents[0]);
     return sample;
 }
 
@@ -145,14 +150,14 @@ int each_graph(const char *group, void (*test)(Arena *, const Sample *)) {
 
 /* ---- Planning */
 
-static void override_fact(DeviceFacts *facts, Json value) {
+static void override_fact(DeviceFacts *facts, Json value, const DeviceFacts *device) {
     const FactField *field = fact_fields;
     while (field->key && strcmp(field->key, json_key(value)) != 0)
         field++;
     if (!field->key)
         json_fail(value, "a device has no such fact");
     int64_t wanted = field->is_flag ? json_bool(value) : json_integer(value, field->least, field->most);
-    if (field->is_limit && wanted > fact_value(facts, field))
+    if (device && field->is_limit && wanted > fact_value(device, field))
         return;
     void *place = (char *)facts + field->offset;
     if (field->is_flag)
@@ -180,7 +185,7 @@ Job sample_job(Arena *arena, const Sample *sample, const Setting *setting, const
         options_set(arena, &options, json_key(option), json_string(option));
     DeviceFacts facts = target_facts(arena, setting->target, device);
     JSON_MEMBERS(fact, json_find(sample->metadata, "device"))
-        override_fact(&facts, fact);
+        override_fact(&facts, fact, device);
     Job job = job_create(arena, sample->model, &options, &facts);
     if (setting->whim)
         job.options.tuning = whimsical_tuning(arena, sample, &job, setting->whim);

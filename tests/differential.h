@@ -6,11 +6,15 @@
 #include "base/json_reader.h"
 #include "runtime/runner.h"
 
+enum { MOST_EXTENTS = 8 };
+
 /* A graph, with values for its inputs. */
 typedef struct Sample {
     const Model *model;
     Json metadata; /* An object. */
     const Tensor *inputs;
+    int64_t extents[MOST_EXTENTS]; /* For its free dimensions, in turn. `inputs` has the first. */
+    int extent_count;
 } Sample;
 
 /* How to plan it. */

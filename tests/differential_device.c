@@ -14,7 +14,7 @@ enum {
 
 typedef struct Guarded {
     cl_mem whole, inner;
-    size_t size; /* Of the inner one. */
+    cl_buffer_region region;
 } Guarded;
 
 static Arena lasting;
@@ -22,6 +22,7 @@ static clf_context *context;
 static Driver unwatched;
 static ARRAY(Guarded) guarded; /* Each until its inner buffer is released. */
 
+static bool wants_images; /* PoCL makes none over a sub-buffer, so there is only the zone behind. */
 static bool is_oclgrind;
 static char log_path[] = "/tmp/clfuse-oclgrind-XXXXXX";
 static size_t log_seen;
@@ -43,23 +44,25 @@ static cl_mem CL_API_CALL create_buffer(cl_context owner, cl_mem_flags flags, si
         return unwatched.CreateBuffer(owner, flags, size, host, error);
     if (is_oclgrind) /* It sees stray reads too, but only beyond a whole buffer. */
         return poisoned_buffer(owner, flags, size, error);
-    cl_mem whole = poisoned_buffer(owner, CL_MEM_READ_WRITE, size + 2 * GUARD_BYTES, error);
-    cl_buffer_region region = {GUARD_BYTES, size};
-    cl_mem inner =
-        whole ? cl.CreateSubBuffer(whole, flags, CL_BUFFER_CREATE_TYPE_REGION, &region, error) : NULL;
+    cl_buffer_region region = {wants_images ? 0 : GUARD_BYTES, size};
+    cl_mem whole = poisoned_buffer(owner, CL_MEM_READ_WRITE, region.origin + size + GUARD_BYTES, error);
+    cl_mem inner = whole && region.origin
+                       ? cl.CreateSubBuffer(whole, flags, CL_BUFFER_CREATE_TYPE_REGION, &region, error)
+                       : whole;
     if (inner)
-        PUSH(&lasting, guarded, (Guarded){whole, inner, size});
+        PUSH(&lasting, guarded, (Guarded){whole, inner, region});
     return inner;
 }
 
 static cl_int CL_API_CALL release_buffer(cl_mem buffer) {
     cl_int error = unwatched.ReleaseMemObject(buffer);
     EACH(Guarded, each, guarded) {
-        if (each->inner == buffer) {
+        if (each->inner != buffer)
+            continue;
+        if (each->whole != buffer)
             unwatched.ReleaseMemObject(each->whole);
-            *each = guarded.items[--guarded.count];
-            break;
-        }
+        *each = guarded.items[--guarded.count];
+        break;
     }
     return error;
 }
@@ -72,13 +75,14 @@ static void check_zone(const Guarded *buffer, size_t offset) {
     for (size_t at = 0; at < sizeof zone; at++)
         if (zone[at] != POISON)
             fail(STATUS_DEVICE_FAILED, "a kernel wrote byte %lld of a buffer of %zu",
-                 (long long)(offset + at) - GUARD_BYTES, buffer->size);
+                 (long long)(offset + at) - (long long)buffer->region.origin, buffer->region.size);
 }
 
 static void check_for_damage(Arena *arena) {
     EACH(Guarded, buffer, guarded) {
-        check_zone(buffer, 0);
-        check_zone(buffer, GUARD_BYTES + buffer->size);
+        if (buffer->region.origin)
+            check_zone(buffer, 0);
+        check_zone(buffer, buffer->region.origin + buffer->region.size);
     }
     Bytes log = is_oclgrind ? file_map(arena, log_path) : (Bytes){0};
     size_t seen = log_seen;
@@ -103,8 +107,6 @@ static void set_up_oclgrind(const char *target) {
     close(log);
     atexit(remove_log);
     setenv("OCLGRIND_LOG", log_path, true);
-    /* Inlining turns restrict into an intrinsic that Oclgrind 21.10 does not know. */
-    setenv("OCLGRIND_BUILD_OPTIONS", "-Drestrict=", false);
     set_number("OCLGRIND_MAX_ERRORS", 1000000);
     set_number("OCLGRIND_DATA_RACES", 1);
     set_number("OCLGRIND_CHECK_API", 1);
@@ -150,6 +152,7 @@ clf_runner *sample_runner(Arena *arena, const Sample *sample, const Setting *set
     fail_again((Status)status);
     arena_defer(arena, release_runner, runner);
     runner->job.options = options;
+    wants_images = options.device.prefers_images;
     return runner;
 }
 
@@ -177,28 +180,38 @@ const Tensor *sample_run(Arena *arena, const Sample *sample, clf_runner *runner)
     return outputs;
 }
 
-static void run_once(Arena *arena, const Sample *sample, const Setting *setting, const Tensor **outputs) {
-    *outputs = sample_run(arena, sample, sample_runner(arena, sample, setting));
+static void run_expecting(Arena *arena, const Sample *sample, clf_runner *runner, const char *message) {
+    Status status;
+    CATCH(status, sample_run(arena, sample, runner));
+    if (status == STATUS_OK)
+        fail(STATUS_DEVICE_FAILED, "the run should have failed");
+    if (!strstr(last_error(), message))
+        fail_again(status);
+}
+
+/* `first` holds the first level's outputs for each set of inputs, once there are any. */
+static void check_level(Arena *arena, Sample sample, const Setting *setting, const Tensor **first) {
+    Json fails = json_find(sample.metadata, "fails");
+    clf_runner *runner = sample_runner(arena, &sample, setting);
+    if (fails.item)
+        run_expecting(arena, &sample, runner, json_string(fails));
+    for (int i = 0; i < sample.extent_count && !fails.item; i++) {
+        sample.inputs = sample_inputs(arena, &sample, sample.extents[i]);
+        const Tensor *outputs = sample_run(arena, &sample, runner);
+        sample_compare(&sample, "against the reference", outputs, sample_reference(arena, &sample));
+        first[i] = first[i] ? first[i] : outputs;
+        sample_compare(&sample, "against the first level", outputs, first[i]);
+    }
 }
 
 void sample_check(Arena *arena, const Sample *sample, Setting setting, const char *const *levels, int count) {
-    Json fails = json_find(sample->metadata, "fails");
-    const Tensor *expected = fails.item ? NULL : sample_reference(arena, sample);
-    const Tensor **outputs = NEW_N(arena, const Tensor *, count);
+    const Tensor **first = NEW_N(arena, const Tensor *, sample->extent_count);
     for (int i = 0; i < count; i++) {
-        setting.level = levels[i];
-        const char *label = arena_format(arena, "%s, %s %s", sample->model->name,
-                                         setting.target ? setting.target : "device", levels[i]);
         Status status;
-        CATCH(status, run_once(arena, sample, &setting, &outputs[i]));
-        if (status != STATUS_OK && !(fails.item && strstr(last_error(), json_string(fails))))
-            fail(status, "%s: %s", label, last_error());
+        setting.level = levels[i];
+        CATCH(status, check_level(arena, *sample, &setting, first));
         if (status != STATUS_OK)
-            continue;
-        if (fails.item)
-            fail(STATUS_DEVICE_FAILED, "%s: the run should have failed", label);
-        sample_compare(sample, label, outputs[i], expected);
-        sample_compare(sample, arena_format(arena, "%s against %s", label, levels[0]), outputs[i],
-                       outputs[0]);
+            fail(status, "%s, %s %s: %s", sample->model->name, setting.target ? setting.target : "device",
+                 levels[i], last_error());
     }
 }

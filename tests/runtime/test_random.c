@@ -1,0 +1,69 @@
+/* Seeded random graphs. One that fails is printed, ready to be saved in tests/graphs/. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "graph_json/random.h"
+#include "tests/differential.h"
+#include "tests/fixture.h"
+
+typedef void (*Check)(Arena *arena, const Sample *sample, uint64_t seed);
+
+/* Seeds take turns at the targets, at tuning's choices, and at doing without a rule. */
+static Setting setting_for(uint64_t seed, int family) {
+    uint64_t bits = random_bits(seed, UINT32_MAX);
+    const char *rule = bits % 4 ? NULL : rule_info((Rule)(bits / 4 % RULE_COUNT))->name;
+    return (Setting){family_name((DeviceFamily)family), NULL, rule, bits >> 63 ? seed : 0};
+}
+
+static void check_seeds(Arena *arena, Check check, int64_t first, int64_t count) {
+    Arena *scratch = arena_child(arena);
+    int failed = 0;
+    for (uint64_t seed = (uint64_t)first; seed < (uint64_t)(first + count); seed++) {
+        const char *json = random_graph(scratch, seed);
+        Sample sample = sample_parse(scratch, arena_format(scratch, "seed %lld", (long long)seed), json);
+        Status status;
+        CATCH(status, check(scratch, &sample, seed));
+        if (status != STATUS_OK) {
+            Setting setting = setting_for(seed, 0);
+            printf("FAILED seed %lld, whim %lld, rule disabled: %s\n%s\n%s", (long long)seed,
+                   (long long)setting.whim, setting.disabled ? setting.disabled : "none", last_error(), json);
+            fflush(stdout);
+            failed++;
+        }
+        arena_release(scratch);
+    }
+    assert_int_equal(failed, 0);
+}
+
+static void plan_everywhere(Arena *arena, const Sample *sample, uint64_t seed) {
+    for (int i = 0; i < FAMILY_COUNT * COUNT_OF(level_names); i++) {
+        Setting setting = setting_for(seed, i % FAMILY_COUNT);
+        setting.level = level_names[i / FAMILY_COUNT];
+        Status status;
+        CATCH(status, sample_plan(arena, sample, &setting));
+        if (status != STATUS_OK)
+            fail(status, "%s %s: %s", setting.target, setting.level, last_error());
+    }
+}
+
+static void run_fused(Arena *arena, const Sample *sample, uint64_t seed) {
+    Setting setting = setting_for(seed, (int)(seed % FAMILY_COUNT));
+    setting.target = getenv("CLF_TARGET") ? getenv("CLF_TARGET") : setting.target;
+    sample_check(arena, sample, setting, &level_names[seed / FAMILY_COUNT % 2 ? LEVEL_AUTO : LEVEL_MAX], 1);
+}
+
+ARENA_TEST(are_planned_for_every_target_and_level) {
+    check_seeds(arena, plan_everywhere, number_from_environment("CLF_RANDOM_FIRST", 1),
+                number_from_environment("CLF_RANDOM_PLANS", 300));
+}
+
+ARENA_TEST(match_the_reference) {
+    check_seeds(arena, run_fused, number_from_environment("CLF_RANDOM_FIRST", 1),
+                number_from_environment("CLF_RANDOM_COUNT", 8));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(are_planned_for_every_target_and_level),
+                                       cmocka_unit_test(match_the_reference)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
