@@ -144,6 +144,21 @@ public class RunnerTest extends Fixture {
         assertTrue(runner.report(ClfRunner.Report.SOURCE).contains("__kernel"));
         assertTrue(runner.report(ClfRunner.Report.PROFILE).contains("\"compute_ms\""));
         assertTrue(runner.report(ClfRunner.Report.VERIFY).contains("\"ok\": true"));
+        assertTrue(runner.report(ClfRunner.Report.SHARES).contains("\"clfuse\": 1"));
+    }
+
+    @Test
+    public void tunesIntoAFile() {
+        File file = new File(folder.getRoot(), "tuning.json");
+        try (ClfRunner tuned = ClfRunner.create(context, model, new ClfOptions().tuningFile(file))) {
+            tuned.setInput("x", X);
+            assertEquals(ClfException.Status.CANCELLED,
+                assertThrows(ClfException.class, () -> tuned.tune(60, (activity, done, total) -> false)).status());
+            assertTrue(tuned.tune(0.2, (activity, done, total) -> true).contains("tuning.json"));
+            assertRunsDense(tuned);
+        }
+        runner.setInput("x", X);
+        assertRefused("tuning file", () -> runner.tune(1, (activity, done, total) -> true));
     }
 
     private static void assertRunsBundle(ClfRunner bundled, long rows, long columns) {

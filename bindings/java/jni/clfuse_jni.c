@@ -308,6 +308,12 @@ NATIVE(void, runnerPrepare, JAVA, jlong runner, jobject progress) {
     check(env, clf_runner_prepare(pointer(runner), on_progress, &(Callback){env, progress}));
 }
 
+NATIVE(jbyteArray, runnerTune, JAVA, jlong runner, jdouble seconds, jobject progress) {
+    const char *json = NULL;
+    check(env, clf_runner_tune(pointer(runner), seconds, on_progress, &(Callback){env, progress}, &json));
+    return to_java(env, json);
+}
+
 NATIVE(void, runnerRun, JAVA, jlong runner) {
     check(env, clf_runner_run(pointer(runner)));
 }

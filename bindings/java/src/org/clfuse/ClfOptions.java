@@ -54,7 +54,7 @@ public final class ClfOptions {
         return set("fusion", fusion.name().toLowerCase(Locale.ROOT));
     }
 
-    /** Has a runner use the choices that {@code clfuse tune} saved in a file. */
+    /** Names the file of choices that {@link ClfRunner#tune} and {@code clfuse tune} write, and runners read. */
     public ClfOptions tuningFile(File file) {
         return set("tuning_file", file.getPath());
     }

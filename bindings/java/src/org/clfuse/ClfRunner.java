@@ -29,7 +29,9 @@ public final class ClfRunner implements AutoCloseable {
         /** Each kernel's time in one run. */
         PROFILE,
         /** Each kernel's results against the reference evaluator's, which is slow. */
-        VERIFY
+        VERIFY,
+        /** How a batch is shared between several devices. */
+        SHARES
     }
 
     private final Handle handle;
@@ -128,6 +130,21 @@ public final class ClfRunner implements AutoCloseable {
         }
     }
 
+    /**
+     * Measures other ways to run the bound inputs for about so many seconds, and adds the faster ones to the
+     * tuning file, or else to the cache folder. Returns a summary in JSON. {@code progress} counts milliseconds;
+     * cancelling throws as it does from {@link #prepare(Progress)}, but loses nothing.
+     */
+    public String tune(double seconds, Progress progress) {
+        Objects.requireNonNull(progress, "progress");
+        synchronized (turn) {
+            try (Handle.Use use = use()) {
+                hasResults = false;
+                return Utf8.decode(Native.runnerTune(use.address, seconds, guarded(progress)));
+            }
+        }
+    }
+
     /** Runs, and returns when the outputs are ready. */
     public void run() {
         synchronized (turn) {
@@ -167,7 +184,7 @@ public final class ClfRunner implements AutoCloseable {
         }
     }
 
-    /** Releases the runner without waiting: a run that is under way finishes, and a prepare is cancelled. */
+    /** Releases the runner without waiting. A run that is under way finishes; a prepare or tune is cancelled. */
     @Override
     public void close() {
         handle.close();

@@ -49,6 +49,7 @@ final class Native {
         long runner, int side, byte[] name, int type, long[] shape, long[] strides, ByteBuffer memory, int alignment);
     static native void runnerUnbindOutput(long runner, byte[] name);
     static native void runnerPrepare(long runner, Object progress);
+    static native byte[] runnerTune(long runner, double seconds, Object progress);
     static native void runnerRun(long runner);
     static native long runnerOutput(long runner, byte[] name);
     static native byte[] runnerReport(long runner, byte[] kind);
