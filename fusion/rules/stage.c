@@ -4,7 +4,7 @@
 
 #include "fusion/schedule/schedule.h"
 
-enum { MAX_STAGES = 8, MAX_BLOCKS = 24, LARGEST_BLOCK = 512, PANEL_ALIGNMENT = 16 };
+enum { MAX_STAGES = 8, MAX_BLOCKS = 40, USUAL_TILE_ROWS = 6, LARGEST_BLOCK = 512, PANEL_ALIGNMENT = 16 };
 
 /* A way to run some stages as one chain. */
 typedef struct Layout {
@@ -172,11 +172,11 @@ static int64_t nth_block(const Trial *trial, int n) {
     int64_t block = (int64_t)LARGEST_BLOCK >> n;
     if (!planner->schedule->overlaps || planner->options->flexible)
         return block < 2 * trial->rows || block == 1 ? block : 0;
-    int64_t shares = ceil_div(trial->rows, LARGEST_BLOCK) * (n % 2 ? 3 : 2) << (n / 2) >> 1;
+    int64_t shares = ceil_div(trial->rows, LARGEST_BLOCK) * (n / 2 % 2 ? 3 : 2) << (n / 4) >> 1;
     if (shares > trial->rows)
         return 0;
     block = ceil_div(trial->rows, round_up(shares, concurrency(planner)));
-    return block > 24 ? round_up(block, 6) : block;
+    return n % 2 ? round_up(block, USUAL_TILE_ROWS) : block;
 }
 
 static Layout lay_out(const Trial *trial) {
