@@ -144,7 +144,7 @@ public class RunnerTest extends Fixture {
         assertTrue(runner.report(ClfRunner.Report.SOURCE).contains("__kernel"));
         assertTrue(runner.report(ClfRunner.Report.PROFILE).contains("\"compute_ms\""));
         assertTrue(runner.report(ClfRunner.Report.VERIFY).contains("\"ok\": true"));
-        assertTrue(runner.report(ClfRunner.Report.SHARES).contains("\"clfuse\": 1"));
+        assertRefused("one device", () -> runner.report(ClfRunner.Report.SHARES));
     }
 
     @Test
