@@ -1,11 +1,14 @@
 /* A contraction by one work-item, in register tiles of TILE_ROWS by TILE_VECTORS. What is summed over is TAPS
  * runs of DEPTH; it is taken in chunks that stay in cache, with the sums waiting in between if CHUNKED. An
- * operand that is dear to load is first copied, so that its prologue runs once. */
+ * operand that is dear to load is first copied, so that its prologue runs once. Where a schedule
+ * STAGES_OPERANDS, the hook for one that is not copied gives its address. */
 
+#if COPIES_RIGHT || !STAGES_OPERANDS
 HOOK Vector STAGE(right_vector)(ARGS, int batch, int tile, int step, int j) {
     const int column = min((tile * TILE_VECTORS + j) * LANES, COLUMNS - LANES);
     return STAGE(right)(PASS, batch, tile, step, j * LANES, column);
 }
+#endif
 
 #if COPIES_LEFT
 /* A last vector moves back to end with the depth, which may take it into the room before its row. */
@@ -72,14 +75,14 @@ TEMPLATE STAGE(run)(RUN_ARGS, TILE) {
                         sums[i][j] = is_first ? (Vector)0.0f : kept[i * TILE_VECTORS + j];
 
                 ROLLED for (int tap = 0; tap < (COPIES_LEFT ? 1 : taps); tap++)
-                ROLLED for (int k = 0; k < (COPIES_LEFT ? steps : depth); k += STEP) {
-                    const int step = tap * depth + k;
+                INNERMOST for (Offset k = 0; k < (COPIES_LEFT ? steps : depth); k += STEP) {
+                    const Offset step = tap * depth + k;
                     float a[TILE_ROWS][STEP];
-                    STAGE(announce)(PASS, ahead + step * AHEAD);
+                    STAGE(announce)(PASS, ahead + tap * depth * AHEAD, k * AHEAD);
                     UNROLLED for (int i = 0; i < TILE_ROWS; i++)
 #if COPIES_LEFT
-                        a[i][0] = left[(row_tile * TILE_ROWS + i) * CHUNK_ROOM + k];
-#elif POINTS_AT_LEFT
+                        a[i][0] = (left + row_tile * TILE_ROWS * CHUNK_ROOM)[i * CHUNK_ROOM + k];
+#elif STAGES_OPERANDS
                         a[i][0] = STAGE(left)(PASS, batch, min(row + i, end - 1), tap0 + tap, depth0)[k];
 #else
                         STORE(STEP, STAGE(left)(PASS, batch, min(row + i, end - 1), tap0 + tap, depth0 + k), a[i]);
@@ -89,6 +92,8 @@ TEMPLATE STAGE(run)(RUN_ARGS, TILE) {
                         UNROLLED for (int j = 0; j < TILE_VECTORS; j++)
 #if COPIES_RIGHT
                             b[j] = right[step + s][j];
+#elif STAGES_OPERANDS
+                            b[j] = LOAD(LANES, STAGE(right)(PASS, batch, tile, step0, 0, 0) + step * width + j * LANES);
 #else
                             b[j] = STAGE(right_vector)(PASS, batch, tile, step0 + step + s, j);
 #endif

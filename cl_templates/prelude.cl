@@ -48,9 +48,12 @@
 #define RUN_ARGS ARGS
 #endif
 
-/* The CPU drivers vectorise loops that are vectors already, store a wide vector in pieces, and ignore prefetch(). */
+/* The CPU drivers vectorise loops that are vectors already, widen an int at every step, store a wide vector in
+ * pieces, and ignore prefetch(). */
 #if ON_CPU_DRIVER
 #define ROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")
+#define INNERMOST _Pragma("clang loop unroll_count(LANES < 16 ? 4 : 1) vectorize(disable)")
+#define Offset ptrdiff_t
 #define PREFETCH(address) __builtin_prefetch(address, 0, 2)
 #define DEFINE_MOVES(space, N) \
     HOOK __attribute__((overloadable)) float##N load_floats##N(space const float *from) { \
@@ -66,6 +69,8 @@ DEFINE_MOVES(__global, 16)
 DEFINE_MOVES(__private, 8)
 DEFINE_MOVES(__private, 16)
 #else
+#define INNERMOST ROLLED
+#define Offset int
 #define ROLLED _Pragma("unroll 1")
 #define PREFETCH(address)
 #define load_floats8(from) vload8(0, from)

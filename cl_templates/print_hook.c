@@ -538,7 +538,7 @@ static void print_case(Printer *printer, const Hook *hook, const HookCase *one, 
         print_effect(body, effect);
     const Expr *result = one->result;
     if (result && hook->yield != YIELDS_VALUE)
-        LINE(hook->yield == YIELDS_ADDRESS ? "return %s + (%s);" : "PREFETCH(%s + (%s));",
+        LINE(hook->yield == YIELDS_ADDRESS ? "return %s + (%s);" : "PREFETCH(%s + (%s) + further);",
              buffer_name(body, result->buffer), address(body, result->buffer, result->index, true));
     else if (result)
         LINE("return %s;", name_at_width(body, result, hook->lanes));
@@ -552,7 +552,7 @@ void print_hook(Printer *printer, const Hook *hook) {
     else
         text_format(text, "HOOK %s",
                     result ? compute_type(result->dtype, printer->plan->options.device.has_int64) : "void");
-    if (result && hook->lanes > 1)
+    if (result && hook->lanes > 1 && hook->yield == YIELDS_VALUE)
         text_format(text, "%d", hook->lanes);
     text_format(text, " STAGE(%s)(ARGS, %s) {\n", hook->name, hook->parameters);
     int count = hook->cases.count;

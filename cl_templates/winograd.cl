@@ -73,12 +73,12 @@ HOOK void STAGE(multiply)(ARGS, Vector *to, const float *left, int tile, int poi
     UNROLLED for (int i = 0; i < TILE_ROWS; i++)
         UNROLLED for (int j = 0; j < TILE_VECTORS; j++)
             sums[i][j] = (Vector)0.0f;
-    ROLLED for (int k = 0; k < DEPTH; k++) {
+    INNERMOST for (Offset k = 0; k < DEPTH; k++) {
         Vector b[TILE_VECTORS];
         UNROLLED for (int line = 0; line < AHEAD; line += 16)
-            STAGE(announce)(PASS, ahead + k * AHEAD + line);
+            STAGE(announce)(PASS, ahead, k * AHEAD + line);
         UNROLLED for (int j = 0; j < TILE_VECTORS; j++)
-            b[j] = STAGE(right)(PASS, tile, point * DEPTH + k, j * LANES);
+            b[j] = LOAD(LANES, STAGE(right)(PASS, tile, point * DEPTH, 0) + (k * TILE_VECTORS + j) * LANES);
         UNROLLED for (int i = 0; i < TILE_ROWS; i++)
             UNROLLED for (int j = 0; j < TILE_VECTORS; j++)
                 sums[i][j] += left[i * DEPTH + k] * b[j];

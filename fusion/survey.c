@@ -1,10 +1,13 @@
 /* What the rules need to know of each prim before any of them runs. */
+#include <math.h>
+
+#include "fusion/evaluate.h"
 #include "fusion/planner.h"
 
 enum {
     SMALL_WEIGHT = 1024,     /* Elements; below this, 8-bit weights are not worth keeping so. */
     LARGE_PATTERN = 1 << 16, /* Elements; above this, a mask made from two ranges is computed, not kept. */
-    LONG_REDUCTION = 64,
+    LARGEST_HALF = 65504,
 };
 
 bool is_folded(const Prim *prim, bool inputs_folded) {
@@ -75,17 +78,50 @@ static void count_uses(Planner *planner, Prim *user) {
     }
 }
 
-/* Sums and what goes into them keep their range, and so does all that is made from the inputs alone: masks.
- */
+static bool exceeds_half(Planner *planner, const Prim *prim) {
+    prim = prim->kind == PRIM_BROADCAST ? prim->inputs[0] : prim;
+    if (!planner->options->half_storage || prim->dtype != F32)
+        return false;
+    Arena *scratch = arena_child(planner->arena);
+    float *values = NEW_N(scratch, float, prim->count);
+    evaluate_into(prim, F32, values);
+    bool exceeds = false;
+    for (int64_t i = 0; i < prim->count; i++)
+        exceeds |= fabsf(values[i]) > LARGEST_HALF && isfinite(values[i]);
+    arena_release(scratch);
+    return exceeds;
+}
+
+/* Pooling and depthwise convolution give activations; any other reduction gives statistics. */
+static bool slides(const Prim *reduce) {
+    const Prim *terms =
+        reduce->inputs[0]->kind == PRIM_MAP ? reduce->inputs[0]->inputs[0] : reduce->inputs[0];
+    while (terms->kind == PRIM_RESHAPE || terms->kind == PRIM_BROADCAST)
+        terms = terms->inputs[0];
+    return terms->kind == PRIM_WINDOW;
+}
+
+/* What needs a float's range: sums and their terms, all that is made from the inputs and from sums alone, and
+ * whatever a huge constant has masked, until an exponential tames it. */
 static void find_kept_floats(Planner *planner) {
+    bool *masked = NEW_N(planner->arena, bool, planner->graph->prims.count);
     EACH(Prim *, each, planner->live) {
         const Prim *prim = *each;
-        bool keeps = prim->kind != PRIM_CONTRACT && prim->kind != PRIM_REDUCE;
-        for (int i = 0; i < prim->input_count; i++)
-            keeps &= role_of(planner, prim->inputs[i])->keeps_float || prim->inputs[i]->known;
-        if (prim->kind == PRIM_REDUCE)
-            keeps = prim->inputs[0]->count / prim->count >= LONG_REDUCTION;
-        role_of(planner, prim)->keeps_float = keeps || prim->kind == PRIM_SCAN;
+        Role *role = role_of(planner, prim);
+        bool passes =
+            !role->folded && prim->kind != PRIM_CONTRACT && !(prim->kind == PRIM_MAP && prim->op == OP_EXP);
+        role->keeps_float = prim->kind != PRIM_CONTRACT;
+        for (int i = 0; i < prim->input_count && !role->folded; i++) {
+            const Prim *operand = prim->inputs[i];
+            const Role *before = role_of(planner, operand);
+            role->keeps_float &= before->keeps_float || operand->known;
+            masked[prim->id] |=
+                passes && (before->folded ? prim->kind != PRIM_GATHER && exceeds_half(planner, operand)
+                                          : masked[operand->id]);
+        }
+        if (prim->kind == PRIM_REDUCE || prim->kind == PRIM_SCAN)
+            role->keeps_float = prim->kind == PRIM_SCAN || !slides(prim);
+        role->keeps_float |= masked[prim->id];
     }
     EACH(Prim *, prim, planner->live)
         if ((*prim)->kind == PRIM_REDUCE)

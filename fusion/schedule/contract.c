@@ -44,7 +44,7 @@ void add_announce_hook(Planner *planner, Stage *stage, Buffer *weights) {
     bool is_direct = stage->family == STAGE_CONTRACT;
     (is_direct ? define_extent : define_number)(planner, stage, "AHEAD",
                                                 is_direct ? min64(ahead, 16) : ahead);
-    Hook *hook = add_hook(planner, stage, "announce", "int x", 1);
+    Hook *hook = add_hook(planner, stage, "announce", "int x, Offset further", 1);
     hook->yield = YIELDS_NOTHING;
     hook->repeats = true;
     bool wanted = weights && planner->options->device.family == FAMILY_CPU;
@@ -108,6 +108,11 @@ static Coords left_coords(Planner *planner, const Stage *stage, int64_t taps, in
     return coords;
 }
 
+/* A core walks packed floats where they lie. */
+static bool points_at_right(const Planner *planner, const Product *product) {
+    return planner->schedule->overlaps && product->right_is_plain;
+}
+
 static const Expr *add_right_hook(Planner *planner, Stage *stage, const Product *product) {
     Algebra *algebra = planner->algebra;
     Contraction axes = stage->anchor->contraction;
@@ -122,10 +127,10 @@ static const Expr *add_right_hook(Planner *planner, Stage *stage, const Product 
     Scope scope = scope_open(planner, stage);
     const Expr *value = role_of(planner, right)->folded ? joined_weights(planner, stage, product)
                                                         : right_value(&scope, product, right, &coords);
-    add_case(planner,
-             add_hook(planner, stage, "right", "int batch, int tile, int depth, int x, int column",
-                      product->lanes),
-             &scope, value, NULL, 0);
+    Hook *hook = add_hook(planner, stage, "right", "int batch, int tile, int depth, int x, int column",
+                          product->lanes);
+    hook->yield = points_at_right(planner, product) ? YIELDS_ADDRESS : YIELDS_VALUE;
+    add_case(planner, hook, &scope, value, NULL, 0);
     return value;
 }
 
@@ -151,29 +156,30 @@ static void add_store_hook(Planner *planner, Stage *stage, const Product *produc
 
 /* ---- The product */
 
-static bool loads_are_dense(Planner *planner, Stage *stage, Product *product, int64_t depth) {
-    int64_t steps = product->taps * product->depth;
-    int lanes = lanes_for(planner, depth);
-    Coords coords = left_coords(planner, stage, steps / depth, depth, lanes);
+/* Fills in the product for this depth, and returns whether every load then runs straight along it. */
+static bool try_depth(Planner *planner, Stage *stage, Product *product, int64_t depth) {
+    product->taps = product->taps * product->depth / depth;
+    product->depth = depth;
+    product->depth_lanes = lanes_for(planner, depth);
+    Coords coords = left_coords(planner, stage, product->taps, depth, product->depth_lanes);
     Scope probe = scope_probe(planner, planner->arena, NULL);
     const Expr *value = value_at(&probe, stage->anchor->inputs[0], &coords);
-    bool dense = true;
-    EACH(const Expr *, load, probe.loads) {
-        int64_t stride;
-        bool steady = index_stride((*load)->index, SLOT_DEPTH, &stride) && stride <= 1;
-        bool guarded_along = (*load)->guard && (*load)->guard->variables & VARIABLE(SLOT_LANE);
-        dense &= !guarded_along && (steady || lanes_are_contiguous((*load)->index, NULL)) &&
-                 (!has_lanes((*load)->variables) || lanes_are_contiguous((*load)->index, NULL));
+    bool straight = true;
+    int64_t stride = 0;
+    product->left_is_dense = true;
+    EACH(const Expr *, each, probe.loads) {
+        const Expr *load = *each;
+        product->left_is_dense &=
+            !has_lanes(load->variables) || lanes_are_contiguous(load->index, load->guard);
+        straight &= index_stride(load->index, SLOT_DEPTH, &stride) && stride <= 1 &&
+                    !(load->guard && load->guard->variables & VARIABLE(SLOT_DEPTH));
     }
-    product->taps = steps / depth;
-    product->depth = depth;
-    product->depth_lanes = lanes;
-    product->left_is_dense = dense;
-    int64_t stride;
-    product->left_is_plain = dense && !probe.checks.count && value->kind == EXPR_LOAD && !value->guard &&
-                             value->buffer->dtype == F32 && index_stride(value->index, SLOT_DEPTH, &stride) &&
-                             (stride == 1 || depth == lanes) && has_lanes(value->variables) == (lanes > 1);
-    return dense;
+    straight &= product->left_is_dense;
+    bool moves = product->depth_lanes > 1 ? has_lanes(value->variables) : stride == 1 || depth == 1;
+    product->left_is_plain = straight && moves && probe.loads.count == 1 && value == probe.loads.items[0] &&
+                             !value->guard && value->buffer->dtype == F32 && !probe.checks.count &&
+                             (stride == 1 || depth == product->depth_lanes);
+    return straight;
 }
 
 /* The depth is the longest run of the last summed axes that is neighbouring in memory. */
@@ -185,7 +191,7 @@ static void find_depth(Planner *planner, Stage *stage, Product *product) {
     product->depth = shape_span(shape, first, axes.depth);
     for (int axis = first; axis < shape->rank; axis++) {
         int64_t depth = shape_span(shape, axis, shape->rank - axis);
-        if ((depth > 1 || axis == first) && loads_are_dense(planner, stage, product, depth))
+        if ((depth > 1 || axis == first) && try_depth(planner, stage, product, depth))
             return;
     }
 }
@@ -232,7 +238,7 @@ static int define_private_body(Planner *planner, Stage *stage, const Product *pr
     define_number(planner, stage, "STEP", step);
     define_number(planner, stage, "COPIES_LEFT", copies);
     define_number(planner, stage, "COPIES_RIGHT",
-                  schedule->stages_operands && (!product->right_is_plain || in_turn));
+                  schedule->stages_operands && !points_at_right(planner, product));
     define_number(planner, stage, "CHUNKED", chunked);
     int64_t rows = round_up(tiling->block, tiling->tile_rows),
             width = (int64_t)tiling->tile_vectors * product->lanes;
@@ -244,7 +250,7 @@ static int define_private_body(Planner *planner, Stage *stage, const Product *pr
     int64_t waiting = chunked ? capacity(planner, rows * tiling->part_size * width, in_turn ? 16384 : 65536)
                               : tiling->tile_rows * width;
     define_number(planner, stage, "SUMS_ROOM", waiting / product->lanes);
-    define_number(planner, stage, "POINTS_AT_LEFT", schedule->stages_operands && !copies);
+    define_number(planner, stage, "STAGES_OPERANDS", schedule->stages_operands);
     /* Spelling out the epilogue keeps the sums in registers. For a core that pays only beside a short loop.
      */
     bool is_short = chunk <= 64 && !chunked && !stage->siblings.count && fused_work(stage) <= 20;

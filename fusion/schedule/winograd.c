@@ -5,7 +5,7 @@
 
 #include "fusion/schedule/contract.h"
 
-enum { LEAST_CHANNELS = 16, MAX_CANDIDATES = 32 };
+enum { LEAST_CHANNELS = 16, MAX_CANDIDATES = 32, LARGEST_SCRATCH = 768 * 1024 };
 
 static int64_t channels(const Stage *stage) {
     return stage->anchor->inputs[0]->shape.dims[6];
@@ -32,13 +32,14 @@ static bool winograd_tiling(Planner *planner, Stage *stage, Frame frame, int64_t
     int64_t vectors = ceil_div(stage_columns(stage), lanes), depth = channels(stage);
     double points = (stage->patch + 2) * (stage->patch + 2);
     *tiling = (Tiling){block, .lanes = lanes, .tile_vectors = choose_tile_vectors(planner, vectors)};
+    /* There are few patches to a block, so a taller tile wastes less than a wider one. */
+    tiling->tile_vectors = tiling->tile_vectors == 4 ? 2 : tiling->tile_vectors;
     tiling->tile_rows = choose_tile_rows(planner, block, tiling->tile_vectors);
     int64_t tiles = ceil_div(vectors, tiling->tile_vectors), rows = round_up(block, tiling->tile_rows);
     tiling->part_size = ceil_div(tiles, splits);
     tiling->parts = ceil_div(tiles, tiling->part_size);
-    if (splits > tiles ||
-        points * (double)rows * (double)(depth + (int64_t)tiling->tile_vectors * lanes) * 4 >
-            (double)frame.room_bytes)
+    double bytes = points * (double)rows * (double)(depth + (int64_t)tiling->tile_vectors * lanes) * 4;
+    if (splits > tiles || bytes > LARGEST_SCRATCH)
         return false;
     double part_vectors = (double)tiling->part_size * tiling->tile_vectors;
     double products = points * (double)rows / tiling->tile_rows * (double)tiling->part_size *
@@ -46,7 +47,8 @@ static bool winograd_tiling(Planner *planner, Stage *stage, Frame frame, int64_t
                       tile_step_operations(planner, tiling->tile_rows, tiling->tile_vectors);
     double transforms = (double)block * (points * (9 * (double)depth / lanes + 4 * part_vectors) +
                                          stage->patch * stage->patch * part_vectors * fused_work(stage));
-    double compute = operation_seconds(planner, products + transforms);
+    double compute =
+        operation_seconds(planner, products + transforms) * (bytes > (double)frame.room_bytes ? 1.15 : 1);
     double fetch = transfer_seconds(planner, 4 * points * (double)depth * part_vectors * lanes);
     tiling->tile_seconds = fmax(compute, fetch) + fmin(compute, fetch) / 4;
     return true;
@@ -151,8 +153,9 @@ static void instantiate_winograd(Planner *planner, Stage *stage) {
     add_load_hook(planner, stage, "left", "int outer, int y, int x, int depth", depth_lanes,
                   stage->anchor->inputs[0]->inputs[0], &pixel);
     const Expr *right = packed_load(planner, transformed_weights(planner, stage), tiling->lanes);
-    add_case(planner, add_hook(planner, stage, "right", "int tile, int depth, int x", tiling->lanes), NULL,
-             right, NULL, 0);
+    Hook *hook = add_hook(planner, stage, "right", "int tile, int depth, int x", tiling->lanes);
+    hook->yield = YIELDS_ADDRESS;
+    add_case(planner, hook, NULL, right, NULL, 0);
     add_announce_hook(planner, stage, right->buffer);
     Coords position = {5,
                        {zero, image, slot_index(planner, SLOT_Y, dims[2]),
