@@ -294,7 +294,8 @@ def parse_arguments() -> argparse.Namespace:
 
 def compare(args: argparse.Namespace) -> int:
     clf = Clfuse(args.library, dict(args.option))
-    about, status = {}, 0
+    about: dict[str, bool] = {}
+    status = 0
     print(HEADER)
     for path in args.models:
         entries = race(path, clf.query("name"), args)
