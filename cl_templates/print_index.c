@@ -1,0 +1,96 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "cl_templates/body.h"
+
+static const char *atom_name(Body *body, const Atom *atom) {
+    static const char *const slots[SLOT_END] = {
+        [SLOT_BATCH] = "batch", [SLOT_ROW] = "row",   [SLOT_COLUMN] = "column", [SLOT_TAP] = "tap",
+        [SLOT_DEPTH] = "depth", [SLOT_TILE] = "tile", [SLOT_OUTER] = "outer",   [SLOT_QUERY] = "query",
+        [SLOT_KEY] = "key",     [SLOT_Y] = "y",       [SLOT_X] = "x",           [SLOT_LANE] = "lane"};
+    if (atom->kind == ATOM_VARIABLE)
+        return slots[atom->slot];
+    if (atom->kind == ATOM_VALUE)
+        return lane_of(body, atom->value);
+    Table *names = has_lanes(atom->variables) ? &body->lane_names : &body->names;
+    const char *name = find(names, atom);
+    if (name)
+        return name;
+    const char *of = index_text(body, atom->of, false);
+    name = fresh_name(body, 'i');
+    /* What is divided is never negative, and unsigned division is the cheaper. */
+    LINE(strchr(of, ' ') ? "const int %s = (uint)(%s) %c %s;" : "const int %s = (uint)%s %c %s;", name, of,
+         atom->kind == ATOM_DIV ? '/' : '%', print_number(body->printer, atom->by));
+    return remember(names, atom, name);
+}
+
+/* Outermost first, and in an order that does not depend on what was interned before. */
+static int by_position(const void *left, const void *right) {
+    const Term *a = left, *b = right;
+    if (a->atom->variables != b->atom->variables)
+        return a->atom->variables < b->atom->variables ? -1 : 1;
+    if (llabs(a->factor) != llabs(b->factor))
+        return llabs(a->factor) > llabs(b->factor) ? -1 : 1;
+    return a->atom->id - b->atom->id;
+}
+
+static void add_signed(Body *body, Text *text, int64_t factor, const char *name) {
+    text_add(text, text->length ? (factor < 0 ? " - " : " + ") : factor < 0 ? "-" : "");
+    if (!name || llabs(factor) != 1)
+        text_format(text, name ? "%s * " : "%s", print_number(body->printer, llabs(factor)));
+    text_add(text, name ? name : "");
+}
+
+const char *index_text(Body *body, const Index *index, bool first_lane) {
+    if (index->low < -INT32_MAX || index->high > INT32_MAX)
+        fail(STATUS_UNSUPPORTED, "a kernel would need an index past 2^31; try a smaller batch");
+    Term *terms = arena_copy(body->arena, index->terms, (size_t)index->count * sizeof *terms);
+    qsort(terms, (size_t)index->count, sizeof *terms, by_position);
+    Text text = {.arena = body->arena};
+    for (Term *term = terms; term < terms + index->count; term++) {
+        const Atom *atom = term->atom;
+        if (first_lane && has_lanes(atom->variables))
+            continue;
+        const char *name = atom_name(body, atom);
+        int64_t step = atom->kind == ATOM_VARIABLE ? atom->by : 1;
+        if (term->factor % step == 0)
+            add_signed(body, &text, term->factor / step, name);
+        else
+            add_signed(body, &text, term->factor, FORMAT("(%s / %d)", name, (int)step));
+    }
+    if (index->constant)
+        add_signed(body, &text, index->constant, NULL);
+    return text.length ? text_string(&text) : "0";
+}
+
+const char *guard_text(Body *body, const Guard *guard) {
+    const char *outer = guard->outer ? FORMAT("%s && ", guard_text(body, guard->outer)) : "";
+    return FORMAT("%s%s >= 0", outer, index_text(body, guard->index, false));
+}
+
+/* Prints whatever a loop over the lanes needs that does not belong inside it. */
+static void prepare_index(Body *body, const Index *index) {
+    for (int i = 0; index && i < index->count; i++) {
+        const Atom *atom = index->terms[i].atom;
+        if (!has_lanes(atom->variables) || atom->kind == ATOM_VALUE) {
+            atom_name(body, atom);
+        } else if (!find(&body->spilled, atom)) {
+            remember(&body->spilled, atom, "");
+            prepare_index(body, atom->of);
+        }
+    }
+}
+
+void open_lanes(Body *body, const Index *index, const Guard *guard) {
+    prepare_index(body, index);
+    for (; guard; guard = guard->outer)
+        prepare_index(body, guard->index);
+    body->lane_names = (Table){.arena = body->arena};
+    LINE("UNROLLED for (int lane = 0; lane < %d; lane++) {", body->lanes);
+    body->indent++;
+}
+
+void close_brace(Body *body) {
+    body->indent--;
+    line(body, "}");
+}
