@@ -2,8 +2,8 @@
 # On Debian, with no NDK and no phone: makes the AAR with cross compilers standing in for the NDK, checks what is in
 # it, and runs the quick tests that need no device under qemu-user, as aarch64 and as 32-bit Arm.
 #
-# With --device it also unpacks each processor's own PoCL and JVM, 1.3 GB in all, and runs kernels from C and from
-# Java, which takes some minutes. A further argument is a regular expression for other C tests to run.
+# With --device it also unpacks each processor's own PoCL and JVM, 1.3 GB in all, and runs the driver's tests and
+# Java's, which takes some minutes. A further argument is a regular expression for other C tests to run.
 set -euo pipefail
 source "$(dirname "$0")/setup.sh"
 
