@@ -12,7 +12,6 @@ typedef struct Body {
     Table names;      /* Of expressions, and of atoms that have no lanes. */
     Table lane_names; /* Of atoms, within the present loop over the lanes. */
     Table spilled;    /* Arrays that hold a vector's lanes. */
-    Table uses;
 } Body;
 
 #define FORMAT(...) arena_format(body->arena, __VA_ARGS__)

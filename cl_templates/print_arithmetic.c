@@ -80,19 +80,11 @@ static const char *select_text(Body *body, const Expr *expr, int lanes) {
     return FORMAT("%s ? %s : %s", condition, if_true, if_false);
 }
 
-/* For a sum with a product that nothing else needs, that product's side; else -1. */
-static int fusable_product(const Body *body, const Expr *expr) {
-    if ((expr->op != OP_ADD && expr->op != OP_SUB) || !dtype_is_float(expr->dtype) ||
-        body->printer->plan->options.exact)
+/* For a sum with a product that contracts, that product's side; else -1. */
+static int fusable_product(const Expr *expr) {
+    if (expr->op != OP_ADD && expr->op != OP_SUB)
         return -1;
-    for (int side = 0; side < 2; side++) {
-        const Expr *product = expr->operands[side];
-        if (product->kind == EXPR_APPLY && product->op == OP_MUL &&
-            has_lanes(product->variables) == has_lanes(expr->variables) &&
-            find(&body->uses, product)[0] == '1')
-            return side;
-    }
-    return -1;
+    return expr->operands[0]->contracts ? 0 : expr->operands[1]->contracts ? 1 : -1;
 }
 
 static const char *multiply_add_text(Body *body, const Expr *expr, int side, int lanes) {
@@ -106,7 +98,7 @@ static const char *multiply_add_text(Body *body, const Expr *expr, int side, int
 }
 
 const char *apply_text(Body *body, const Expr *expr) {
-    int lanes = lanes_of(body, expr), side = fusable_product(body, expr);
+    int lanes = lanes_of(body, expr), side = fusable_product(expr);
     if (expr->op == OP_CAST)
         return cast_text(body, expr, lanes);
     if (expr->op == OP_SELECT)

@@ -37,21 +37,10 @@ const char *lane_of(Body *body, const Expr *expr) {
 
 /* ---- Hooks */
 
-static void count_uses(Body *body, const Expr *expr) {
-    if (!expr)
-        return;
-    bool seen = find(&body->uses, expr);
-    remember(&body->uses, expr, seen ? "many" : "1");
-    for (int i = 0; i < 3 && !seen; i++)
-        count_uses(body, expr->operands[i]);
-}
-
 static void print_case(Printer *printer, const Hook *hook, const HookCase *one, int indent) {
     Table empty = {.arena = printer->arena};
-    Body *body = &(Body){printer, printer->arena, hook->lanes, indent, 0, empty, empty, empty, empty};
-    count_uses(body, one->result);
-    EACH(Effect, effect, one->effects)
-        count_uses(body, effect->value);
+    Body *body = &(Body){printer, printer->arena, hook->lanes, indent, 0, empty, empty, empty};
+
     if (one->rebases) {
         const char *first = print_number(printer, one->first);
         LINE("%s = min(%s - %s, %s);", hook->selector, hook->selector, first,

@@ -28,6 +28,7 @@ Coords coords_zero(Algebra *algebra, int rank) {
 }
 
 void coords_spread(Algebra *algebra, Coords *coords, const Shape *shape, Axes axes, const Index *position) {
+    REQUIRE(shape->rank >= 0);
     int64_t outer = axes_span(shape, axes);
     for (int axis = shape->rank - 1; axis >= 0; axis--) {
         if (!(axes & AXIS(axis)))

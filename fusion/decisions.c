@@ -36,7 +36,7 @@ int decide(Planner *planner, Stage *stage, const char *what, int alternatives) {
 
 int decide_by_estimate(Planner *planner, Stage *stage, const char *what, const double *seconds, int count) {
     enum { MOST = 8, DOUBT = 2 }; /* Those estimated at over twice the best are not worth measuring. */
-    int ranked[MOST], doubtful = 0;
+    int ranked[MOST] = {0}, doubtful = 0;
     REQUIRE(count <= MOST);
     for (int i = 0; i < count; i++) {
         int at = i;

@@ -10,6 +10,7 @@ static const Expr *intern(Algebra *algebra, Expr draft) {
                      KEY_EXPR,
                      draft.dtype,
                      draft.op,
+                     draft.contracts,
                      draft.integer,
                      draft.variables,
                      (intptr_t)draft.name,
@@ -45,8 +46,9 @@ const Expr *expr_integer(Algebra *algebra, DType dtype, int64_t value) {
 }
 
 const Expr *expr_parameter(Algebra *algebra, DType dtype, const char *name, bool has_lanes) {
-    return intern(algebra, (Expr){EXPR_PARAMETER, dtype, .name = name,
-                                  .variables = has_lanes ? VARIABLE(SLOT_LANE) : 0});
+    return intern(algebra,
+                  (Expr){EXPR_PARAMETER, dtype, .name = name,
+                         .variables = VARIABLE(SLOT_PARAMETER) | (has_lanes ? VARIABLE(SLOT_LANE) : 0)});
 }
 
 const Expr *expr_test(Algebra *algebra, const Guard *guard) {
@@ -68,6 +70,12 @@ const Expr *expr_apply(Algebra *algebra, ScalarOp op, DType dtype, const Expr *a
     if (op == OP_CAST && a->dtype == dtype)
         return a;
     return intern(algebra, (Expr){EXPR_APPLY, dtype, op, .operands = {a, b, c}});
+}
+
+const Expr *expr_contractible(Algebra *algebra, const Expr *product) {
+    Expr draft = *product;
+    draft.contracts = true;
+    return intern(algebra, draft);
 }
 
 static bool narrow(Algebra *algebra, const Guard **guard, const Index *index) {

@@ -20,6 +20,7 @@ typedef enum Slot {
     SLOT_Y,
     SLOT_X,
     SLOT_LANE,
+    SLOT_PARAMETER, /* No index: it marks what rests on a value that the template passes in. */
     SLOT_END
 } Slot;
 
@@ -42,6 +43,7 @@ typedef struct Expr {
     ExprKind kind;
     DType dtype;
     ScalarOp op;
+    bool contracts; /* A product that its one user may fuse into a multiply-add. */
     double real;
     int64_t integer;
     const char *name;
@@ -66,6 +68,10 @@ const Expr *expr_load(Algebra *algebra, DType dtype, struct Buffer *buffer, cons
 /* Unused operands are NULL. */
 const Expr *expr_apply(Algebra *algebra, ScalarOp op, DType dtype, const Expr *a, const Expr *b,
                        const Expr *c);
+
+/* Marks a product so. The graph decides, not the hook, so that a value rounds alike wherever it is computed.
+ */
+const Expr *expr_contractible(Algebra *algebra, const Expr *product);
 
 /* Narrows *guard to where `index` is in [0, count). Returns false if it then never holds. */
 bool guard_within(Algebra *algebra, const Guard **guard, const Index *index, int64_t count);

@@ -60,7 +60,7 @@ void buffer_strides(const Buffer *buffer, int64_t *strides) {
 }
 
 const Index *place_address(Algebra *algebra, const Place *place, const Coords *coords) {
-    int64_t origin[MAX_RANK], strides[MAX_RANK];
+    int64_t origin[MAX_RANK], strides[MAX_RANK] = {0};
     const Buffer *buffer = place_buffer(place, origin);
     buffer_strides(buffer, strides);
     const Index *address = index_constant(algebra, 0);

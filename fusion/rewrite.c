@@ -23,7 +23,7 @@ Note *note_of(Rewriter *rewriter, const Prim *prim) {
     while (rewriter->notes.count <= prim->id) {
         const Prim *next = rewriter->graph->prims.items[rewriter->notes.count];
         bool inputs_folded = true;
-        for (int i = 0; i < next->input_count; i++)
+        for (int i = 0; i < next->input_count && rewriter->notes.items; i++)
             inputs_folded &= rewriter->notes.items[next->inputs[i]->id].folded;
         PUSH(rewriter->planner->arena, rewriter->notes, (Note){.folded = is_folded(next, inputs_folded)});
     }

@@ -90,7 +90,8 @@ static int64_t pieces_wanted(const Planner *planner, const Prim *reduce, int64_t
     const Schedule *schedule = planner->schedule;
     const Shape *space = &reduce->inputs[0]->shape;
     int last = space->rank - 1;
-    while (space->dims[last] == 1)
+    REQUIRE(last >= 0);
+    while (last && space->dims[last] == 1)
         last--;
     bool along_rows = reduce->reduce.axes & AXIS(last);
     int64_t owners =
@@ -112,6 +113,7 @@ Prim *rewrite_long_reduction(Rewriter *rewriter, Prim *prim) {
     for (int i = 0; i < x->shape.rank; i++)
         if (axes & AXIS(i) && (axis < 0 || x->shape.dims[i] > x->shape.dims[axis]))
             axis = i;
+    REQUIRE(axis >= 0);
     int64_t extent = x->shape.dims[axis], pieces = pieces_wanted(rewriter->planner, prim, extent);
     if (pieces < 2)
         return NULL;

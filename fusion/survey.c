@@ -71,8 +71,9 @@ static void count_uses(Planner *planner, Prim *user) {
         Role *operand = role_of(planner, user->inputs[i]);
         if (operand->user != user)
             operand->evaluations += evaluations_by(planner, user, i);
-        operand->is_compared |=
-            user->kind == PRIM_MAP ? user->op == OP_EQUAL : prim_is_view(user) && role->is_compared;
+        operand->is_compared |= user->kind == PRIM_MAP
+                                    ? user->op == OP_EQUAL
+                                    : (prim_is_view(user) || user->kind == PRIM_CONCAT) && role->is_compared;
         operand->uses++;
         operand->user = user;
     }
@@ -101,8 +102,8 @@ static bool slides(const Prim *reduce) {
     return terms->kind == PRIM_WINDOW;
 }
 
-/* What needs a float's range: sums and their terms, all that is made from the inputs and from sums alone, and
- * whatever a huge constant has masked, until an exponential tames it. */
+/* What needs a float's range: sums and their terms, what is compared for equality, all that is made from the
+ * inputs and from sums alone, and whatever a huge constant has masked, until an exponential tames it. */
 static void find_kept_floats(Planner *planner) {
     bool *masked = NEW_N(planner->arena, bool, planner->graph->prims.count);
     EACH(Prim *, each, planner->live) {
@@ -123,9 +124,13 @@ static void find_kept_floats(Planner *planner) {
             role->keeps_float = prim->kind == PRIM_SCAN || !slides(prim);
         role->keeps_float |= masked[prim->id];
     }
-    EACH(Prim *, prim, planner->live)
-        if ((*prim)->kind == PRIM_REDUCE)
-            role_of(planner, (*prim)->inputs[0])->keeps_float = true;
+    for (int i = planner->live.count - 1; i >= 0; i--) {
+        const Prim *prim = planner->live.items[i];
+        Role *role = role_of(planner, prim);
+        role->keeps_float |= role->is_compared;
+        if (prim->kind == PRIM_REDUCE || (is_one_to_one(prim) && role->keeps_float))
+            role_of(planner, prim->inputs[0])->keeps_float = true;
+    }
 }
 
 void survey_graph(Planner *planner) {

@@ -222,7 +222,11 @@ static const Expr *mapped_value(Scope *scope, Prim *map, const Coords *coords, c
     const Expr *operands[3] = {NULL};
     for (int i = 0; i < map->input_count; i++)
         operands[i] = guarded_value(scope, map->inputs[i], coords, guard);
-    return checked_apply(scope, map->op, map->dtype, operands, guard);
+    REQUIRE(operands[0]);
+    const Expr *value = checked_apply(scope, map->op, map->dtype, operands, guard);
+    bool contracts = map->op == OP_MUL && dtype_is_float(map->dtype) &&
+                     role_of(scope->planner, map)->uses == 1 && !scope->planner->options->exact;
+    return contracts ? expr_contractible(scope->planner->algebra, value) : value;
 }
 
 static const Expr *viewed_value(Scope *scope, Prim *view, const Coords *coords, const Guard *guard) {

@@ -39,7 +39,7 @@ static void place_part(Planner *planner, Prim *concat, Prim *part, Place slice) 
     PUSH(planner->arena, own->stage->stores, (Store){part, place});
     own->stage->rules |= RULE_BIT(RULE_CONCAT);
     add_writer(planner, role, own->stage);
-    if (!own->home_is_stored && !role->is_output) {
+    if (!own->home_is_stored && !role->is_output && !own->is_compared) {
         own->home = place;
         own->home_is_stored = true;
     }

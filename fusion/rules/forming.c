@@ -84,7 +84,8 @@ static void store_output(Planner *planner, Prim *prim, Buffer *buffer) {
         return;
     }
     PUSH(planner->arena, role->stage->stores, (Store){prim, place});
-    if (!role->home_is_stored && is_dense(prim, preferred_inner_axes(planner, prim))) {
+    if (!role->home_is_stored && !(role->is_compared && prim->dtype == F16) &&
+        is_dense(prim, preferred_inner_axes(planner, prim))) {
         role->home = place;
         role->home_is_stored = true;
     }

@@ -131,10 +131,10 @@ static int take_operand(Planner *planner, Stage *stage, Prim *operand) {
 }
 
 static int last_long_axis(const Shape *shape) {
-    int axis = shape->rank - 1;
-    while (axis > 0 && shape->dims[axis] == 1)
-        axis--;
-    return axis;
+    int last = shape->rank ? 0 : -1;
+    for (int axis = 0; axis < shape->rank; axis++)
+        last = shape->dims[axis] > 1 ? axis : last;
+    return last;
 }
 
 static Stage *open_elementwise(Planner *planner, Prim *prim, const char *why) {

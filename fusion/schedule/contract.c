@@ -177,7 +177,8 @@ static bool try_depth(Planner *planner, Stage *stage, Product *product, int64_t 
     straight &= product->left_is_dense;
     bool moves = product->depth_lanes > 1 ? has_lanes(value->variables) : stride == 1 || depth == 1;
     product->left_is_plain = straight && moves && probe.loads.count == 1 && value == probe.loads.items[0] &&
-                             !value->guard && value->buffer->dtype == F32 && !probe.checks.count &&
+                             !value->guard && value->buffer->dtype == F32 &&
+                             value->buffer->kind != BUFFER_WEIGHT && !probe.checks.count &&
                              (stride == 1 || depth == product->depth_lanes);
     return straight;
 }

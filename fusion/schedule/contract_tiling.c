@@ -30,7 +30,7 @@ int choose_tile_vectors(const Planner *planner, int64_t vectors) {
 }
 
 int choose_tile_rows(const Planner *planner, int64_t rows, int tile_vectors) {
-    int most = (int)min64(planner->schedule->accumulators / tile_vectors, MAX_TILE_ROWS), best = most;
+    int most = (int)clamp64(planner->schedule->accumulators / tile_vectors, 1, MAX_TILE_ROWS), best = most;
     if (planner->options->flexible)
         return rows == 1 && planner->schedule->ownership != OWNED_IN_TURN ? 1 : most;
     double least = INFINITY;

@@ -105,7 +105,7 @@ HookCase *add_case(Planner *planner, Hook *hook, Scope *scope, const Expr *resul
     for (int i = 0; scope && i < scope->checks.count; i++) {
         /* Among reductions, a value that this case does not use may rest on sums that are not there yet. */
         const Check *check = &scope->checks.items[i];
-        if (scope->stage->levels.count &&
+        if (scope->stage->levels.count && check->failed->variables & VARIABLE(SLOT_PARAMETER) &&
             !table_get(&walk.seen, (const void *)&check->value, sizeof(const Expr *)))
             continue;
         PUSH(planner->arena, added.effects, fault_report(planner, check->gather, check->failed));

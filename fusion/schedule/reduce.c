@@ -74,8 +74,9 @@ static void add_level_hooks(Planner *planner, Stage *stage, const Coords *positi
         const Expr *term = value_at(&scope, level->inputs[0], position);
         add_case(planner, identity, NULL,
                  expr_of_scalar(algebra, build_identity(planner->graph, op, level->dtype)), NULL, 0);
-        add_case(planner, combine, &scope,
-                 checked_apply(&scope, op, level->dtype, (const Expr *[3]){total, more}, NULL), NULL, 0);
+        Scope bare = scope_open(planner, stage);
+        add_case(planner, combine, &bare,
+                 checked_apply(&bare, op, level->dtype, (const Expr *[3]){total, more}, NULL), NULL, 0);
         add_case(planner, accumulate, &scope,
                  checked_apply(&scope, op, level->dtype, (const Expr *[3]){total, term}, NULL), NULL, 0);
     }
