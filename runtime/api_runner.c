@@ -31,7 +31,7 @@ static void end_flight(clf_runner *runner) {
 static void release_holdings(void *object) {
     clf_runner *runner = object;
     if (runner->in_flight)
-        cl.Finish(runner->context->queue);
+        finish_flushed(runner->context->queue);
     end_flight(runner);
     for (int i = 0; i <= MAX_PLANS; i++)
         arena_release(&runner->plans[i].arena);
@@ -225,7 +225,7 @@ static void start(clf_runner *runner, int32_t wait_count, void *const *wait_for,
     error = error ? error : cl.Flush(described.queue);
     error = error || !done ? error : cl.RetainEvent(marker);
     if (error) {
-        cl.Finish(described.queue);
+        finish_flushed(described.queue);
         end_flight(runner);
     }
     check_cl(error, "start a run");
@@ -250,7 +250,7 @@ static void wait_for_run(clf_runner *runner) {
     }
     cl_int error = cl.WaitForEvents(1, &runner->in_flight);
     if (error)
-        cl.Finish(runner->context->queue);
+        finish_flushed(runner->context->queue);
     end_flight(runner);
     check_cl(error, "finish a run");
     execution_collect(runner->current->execution,

@@ -178,3 +178,8 @@ DEFINE_OWN(own_kernel, cl_kernel, ReleaseKernel)
 DEFINE_OWN(own_program, cl_program, ReleaseProgram)
 DEFINE_OWN(own_queue, cl_command_queue, ReleaseCommandQueue)
 DEFINE_OWN(own_context, cl_context, ReleaseContext)
+
+cl_int finish_flushed(cl_command_queue queue) {
+    cl_int marked = cl.EnqueueMarkerWithWaitList(queue, 0, NULL, NULL), finished = cl.Finish(queue);
+    return marked ? marked : finished;
+}

@@ -107,6 +107,9 @@ _Noreturn void fail_no_driver(const char *finding);
  * a kernel: CL_OUT_OF_RESOURCES". The status is STATUS_OUT_OF_MEMORY or STATUS_DEVICE_FAILED. */
 void check_cl(cl_int error, const char *action);
 
+/* clFinish for a queue that may have been flushed: Rusticl 22.3 waits only if some command is unflushed. */
+cl_int finish_flushed(cl_command_queue queue);
+
 /* Each hands one reference to the arena, and returns its argument. */
 cl_mem own_memory(Arena *arena, cl_mem object);
 cl_event own_event(Arena *arena, cl_event object);

@@ -348,13 +348,14 @@ void execution_enqueue(Execution *execution, const Run *run) {
     Status status;
     CATCH(status, enqueue_all(execution, run));
     if (status != STATUS_OK)
-        cl.Finish(run->queue); /* What was enqueued still points at the caller's memory. */
+        finish_flushed(run->queue); /* What was enqueued still points at the caller's memory. */
     fail_again(status);
 }
 
 void execution_run(Execution *execution, const Run *run) {
     execution_enqueue(execution, run);
-    check_cl(cl.Finish(run->queue), "finish a run");
+    check_cl((execution->context->facts.flush_interval ? finish_flushed : cl.Finish)(run->queue),
+             "finish a run");
     execution_collect(execution, run);
 }
 

@@ -8,8 +8,9 @@
 typedef struct Member {
     clf_runner *runner;
     Run run; /* Its queue is NULL unless it is in flight. */
-    Timeline timeline;
 } Member;
+
+double (*split_clock)(void) = clock_seconds;
 
 struct Split {
     clf_runner *whole;
@@ -20,8 +21,8 @@ struct Split {
     Member *members;
     Share *shares;
     Balance balance;
+    bool is_timed;
     double *seconds;
-    Arena *events;
 
     /* For each output that the caller gives no memory. */
     Arena **storage;
@@ -73,7 +74,7 @@ static int batch_axis(const Split *split, int port) {
 static cl_int finish_all(Split *split) {
     cl_int first = CL_SUCCESS;
     for (Member *member = split->members; member < split->members + split->count; member++) {
-        cl_int error = member->run.queue ? cl.Finish(member->run.queue) : CL_SUCCESS;
+        cl_int error = member->run.queue ? finish_flushed(member->run.queue) : CL_SUCCESS;
         first = first ? first : error;
         member->run.queue = NULL;
     }
@@ -102,8 +103,8 @@ Split *split_create(clf_runner *runner, clf_model *model) {
                      NEW_N(arena, Member, count),
                      NEW_N(arena, Share, count),
                      balance_create(arena, count),
+                     false,
                      NEW_N(arena, double, count),
-                     arena_child(arena),
                      NEW_N(arena, Arena *, job->outputs.count),
                      NEW_N(arena, clf_tensor, job->outputs.count)};
     for (int port = 0; port < job->model->inputs.count; port++)
@@ -228,30 +229,23 @@ static void deal_output(Split *split, int port) {
 /* A plan's first run may be slowed by a driver that compiles late. */
 static bool is_worth_timing(const Split *split) {
     bool is_worth = !balance_is_settled(&split->balance);
-    for (int i = 0; is_worth && i < split->count; i++) {
-        const Prepared *current = split->members[i].runner->current;
-        is_worth = split->shares[i].count && current->execution->has_run &&
-                   current->execution->script->launches.count;
-    }
+    for (int i = 0; is_worth && i < split->count; i++)
+        is_worth = split->shares[i].count && split->members[i].runner->current->execution->has_run;
     return is_worth;
 }
 
+/* In a timed run the devices take turns, so that one clock, the host's, serves for all. */
 static void start_members(Split *split) {
-    bool is_timed = is_worth_timing(split);
-    arena_release(split->events);
+    split->is_timed = is_worth_timing(split);
     for (int i = 0; i < split->count; i++) {
         Member *member = &split->members[i];
-        member->timeline = (Timeline){split->events};
-        member->run.timeline = NULL;
         if (!takes_part(split, i))
             continue;
         member->run = runner_begin(member->runner);
-        if (is_timed) {
-            member->run.queue = context_profiling_queue(member->runner->context);
-            member->run.timeline = &member->timeline;
-        }
+        double start = split_clock();
         execution_enqueue(member->runner->current->execution, &member->run);
-        check_cl(cl.Flush(member->run.queue), "start a run");
+        check_cl((split->is_timed ? finish_flushed : cl.Flush)(member->run.queue), "start a run");
+        split->seconds[i] = split_clock() - start;
     }
 }
 
@@ -265,14 +259,6 @@ void split_start(Split *split) {
         finish_all(split);
     fail_again(status);
     split->whole->is_running = true;
-}
-
-/* Transfers count, as they are part of what a row costs on that device. */
-static double timeline_seconds(const Timeline *timeline) {
-    const Events *first = timeline->uploads.count ? &timeline->uploads : &timeline->launches;
-    const Events *last = timeline->downloads.count ? &timeline->downloads : &timeline->launches;
-    uint64_t start = event_span(first->items[0]).start, end = event_span(last->items[last->count - 1]).end;
-    return end > start ? (double)(end - start) / 1e9 : 0;
 }
 
 /* Each member is collected even after one has failed, which clears its faults for the next run. */
@@ -293,11 +279,8 @@ static void collect_all(Split *split) {
 void split_wait(Split *split) {
     check_cl(finish_all(split), "finish a run");
     collect_all(split);
-    if (split->members[0].run.timeline) {
-        for (int i = 0; i < split->count; i++)
-            split->seconds[i] = timeline_seconds(&split->members[i].timeline);
+    if (split->is_timed)
         balance_observe(&split->balance, split->shares, split->seconds);
-    }
     split->whole->has_results = true;
 }
 

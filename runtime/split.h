@@ -19,6 +19,9 @@ void split_prepare(Split *split, clf_progress_fn progress, void *user);
 void split_start(Split *split);
 void split_wait(Split *split);
 
+/* Times the devices. Tests swap it. */
+extern double (*split_clock)(void);
+
 /* The report "shares", for any runner. */
 const char *report_shares(Arena *arena, clf_runner *runner);
 

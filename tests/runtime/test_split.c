@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "runtime/balance.h"
+#include "runtime/split.h"
 #include "tests/pretend.h"
 #include "tests/runtime/running.h"
 
@@ -69,23 +70,23 @@ ARENA_TEST(any_batch_gives_the_right_answer) {
     assert_refused(CLF_UNSUPPORTED, "an event", clf_runner_start(runner, 0, NULL, &(void *){NULL}));
 }
 
-static cl_context slow_context;
+static cl_command_queue slow_queue;
+static double now;
 
-/* Every run seems to take three times as long on one device as on the other. */
-static cl_int CL_API_CALL stretched_time(cl_event event, cl_profiling_info key, size_t size, void *answer,
-                                         size_t *needed) {
-    (void)size, (void)needed;
-    cl_context context = NULL;
-    cl_int error = real_cl.GetEventInfo(event, CL_EVENT_CONTEXT, sizeof(cl_context), (void *)&context, NULL);
-    *(cl_ulong *)answer = key == CL_PROFILING_COMMAND_START ? 0 : context == slow_context ? 3000 : 1000;
-    return error;
+static double pretend_clock(void) {
+    return now;
+}
+
+static cl_int CL_API_CALL slow_finish(cl_command_queue queue) {
+    now += queue == slow_queue ? 3 : 1;
+    return real_cl.Finish(queue);
 }
 
 ARENA_TEST(the_slower_device_gets_fewer_rows_and_then_it_settles) {
     clf_runner *runner = runner_of(arena, DENSE_PATH, BOTH);
     pretend_begin(arena);
-    slow_context = runner->context->context;
-    cl.GetEventProfilingInfo = stretched_time;
+    slow_queue = runner->context->queue;
+    cl.Finish = slow_finish;
     for (int run = 0; run < 1 + RUNS_PER_ROUND; run++)
         run_dense(arena, runner, 16);
     assert_int_equal(rows_on(arena, runner, 0), 4);
@@ -215,6 +216,7 @@ ARENA_TEST(a_fault_on_any_device_fails_one_run) {
 
 int main(void) {
         setenv("POCL_DEVICES", "pthread pthread", 0);
+        split_clock = pretend_clock;
         const struct CMUnitTest tests[] = {
             cmocka_unit_test(shares_follow_speed_and_cover_the_batch),
             cmocka_unit_test(noise_moves_nothing_and_wild_swings_end),
