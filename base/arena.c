@@ -30,6 +30,7 @@ typedef struct ArenaCleanup {
 } ArenaCleanup;
 
 void *(*arena_source)(size_t, size_t) = calloc;
+void (*arena_sink)(void *) = free;
 
 static char *add_block(Arena *arena, size_t size) {
     ArenaBlock *block = arena_source(1, sizeof *block + ALIGNMENT + size);
@@ -125,7 +126,7 @@ void arena_release(Arena *arena) {
         cleanup->run(cleanup->resource);
     while (owned.blocks) {
         ArenaBlock *older = owned.blocks->older;
-        free(owned.blocks);
+        arena_sink(owned.blocks);
         owned.blocks = older;
     }
 }

@@ -38,7 +38,9 @@ Arena *arena_child(Arena *parent);
 /* Runs the cleanups and frees the memory, leaving an empty arena. */
 void arena_release(Arena *arena);
 
-/* Where arenas get zeroed memory that free() takes back. Tests swap it to make allocations fail. */
+/* Where arenas get zeroed memory, and give it back. Tests swap them to count allocations, or make them fail.
+ */
 extern void *(*arena_source)(size_t count, size_t size);
+extern void (*arena_sink)(void *block);
 
 #endif

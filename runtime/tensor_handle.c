@@ -1,7 +1,6 @@
 /* The public API for tensors, and copies through their strides. */
 #include "runtime/handles.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/integers.h"
@@ -144,5 +143,5 @@ void *clf_tensor_data(const clf_tensor *tensor) {
 
 void clf_tensor_release(clf_tensor *tensor) {
     if (tensor && tensor->is_wrapped)
-        free(tensor);
+        arena_sink(tensor);
 }
