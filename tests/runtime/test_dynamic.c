@@ -7,7 +7,7 @@
 
 #define LAYER CLF_SOURCE_DIR "/tests/graphs/stage_transformer_layer.json"
 
-enum { LENGTHS = 100, MOST_PROGRAMS = 25 };
+enum { LENGTHS = 100, MOST_PROGRAMS = 20 };
 
 /* Each of 1 to LENGTHS once, in no order. */
 static int64_t nth_length(int n) {
