@@ -46,7 +46,8 @@ typedef struct Role {
 
     Place *home; /* Where other stages read it. */
     bool home_is_stored;
-    ARRAY(Stage *) writers; /* Of a placed concatenation. */
+    ARRAY(Stage *) writers; /* Of a placed prim. */
+    Stage *first_reader;
     const Expr *literal;
 } Role;
 
@@ -77,6 +78,11 @@ enum { MAX_CONE_SIZE = 96, MAX_STAGE_SIZE = 320, MAX_SHUFFLES = 6, MAX_LEVELS = 
 
 static inline Role *role_of(const Planner *planner, const Prim *prim) {
     return &planner->roles[prim->id];
+}
+
+/* A folded prim that holds no broadcast, so that it can be packed as it is. */
+static inline bool is_whole_weight(const Planner *planner, const Prim *prim) {
+    return role_of(planner, prim)->folded && role_of(planner, prim)->cone.size == 1;
 }
 
 static inline bool rule_enabled(const Planner *planner, Rule rule) {

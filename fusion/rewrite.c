@@ -45,6 +45,12 @@ Prim *peel_views(Prim *prim, Prim **views, int *count) {
     return prim;
 }
 
+bool is_plain_weight(Rewriter *rewriter, Prim *prim) {
+    Prim *views[MAX_VIEWS];
+    int count;
+    return note_of(rewriter, prim)->folded && peel_views(prim, views, &count)->kind != PRIM_BROADCAST;
+}
+
 Prim *apply_views(Graph *graph, Prim *prim, Prim *const *views, int count) {
     while (count--)
         prim = build_like(graph, views[count], &prim);

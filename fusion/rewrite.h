@@ -21,6 +21,9 @@ typedef struct Rewriter {
 
 Note *note_of(Rewriter *rewriter, const Prim *prim);
 
+/* As is_whole_weight(), before there are roles. */
+bool is_plain_weight(Rewriter *rewriter, Prim *prim);
+
 /* Each gives a prim of equal value, or NULL to leave it. */
 
 Prim *rewrite_algebra(Rewriter *rewriter, Prim *prim);

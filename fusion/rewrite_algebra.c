@@ -155,7 +155,7 @@ static Prim *scale_for_weights(Rewriter *rewriter, const Affine *affine, Prim *s
 static Prim *fold_scale(Rewriter *rewriter, const Affine *affine, Prim *scale) {
     Graph *graph = rewriter->graph;
     Prim *contract = affine->contract, *weights = contract->inputs[1];
-    Prim *factors = note_of(rewriter, weights)->folded ? scale_for_weights(rewriter, affine, scale) : NULL;
+    Prim *factors = is_plain_weight(rewriter, weights) ? scale_for_weights(rewriter, affine, scale) : NULL;
     if (!factors)
         return NULL;
     int source = graph->source;

@@ -65,7 +65,7 @@ Prim *rewrite_quantised_weights(Rewriter *rewriter, Prim *prim) {
 Prim *rewrite_large_weights(Rewriter *rewriter, Prim *prim) {
     enum { PADDING = 64 }; /* The most columns that packing adds. */
     if (prim->kind != PRIM_CONTRACT || prim->contraction.columns != 1 ||
-        !note_of(rewriter, prim->inputs[1])->folded)
+        !is_plain_weight(rewriter, prim->inputs[1]))
         return NULL;
     Graph *graph = rewriter->graph;
     Prim *weights = prim->inputs[1];

@@ -128,14 +128,19 @@ void store_at_home(Planner *planner, Prim *prim) {
     role->home_is_stored = true;
 }
 
-static void settle_read(Planner *planner, Stage *stage, Prim *prim) {
-    Role *role = role_of(planner, prim);
-    EACH(Stage *, writer, role->writers)
-        follow(planner, stage, *writer);
-    if (!role->stage)
-        return;
-    follow(planner, stage, role->stage);
-    store_at_home(planner, prim);
+/* Where a concatenation has many writers, its later readers wait for its first, which keeps the graph of
+ * stages from growing with the square of the model. */
+static void follow_writers(Planner *planner, Stage *stage, Role *role) {
+    enum { MANY_WRITERS = 32 };
+    if (role->stage) {
+        follow(planner, stage, role->stage);
+    } else if (role->writers.count > MANY_WRITERS && role->first_reader) {
+        follow(planner, stage, role->first_reader);
+    } else {
+        role->first_reader = stage;
+        EACH(Stage *, writer, role->writers)
+            follow(planner, stage, *writer);
+    }
 }
 
 static void note_prologue(Stage *stage, const Planner *planner) {
@@ -156,7 +161,8 @@ void settle_stores(Planner *planner) {
         if (!stage->stores.count) /* All its readers turned out to slice it away. */
             continue;
         EACH(Prim *, read, stage->reads)
-            settle_read(planner, stage, *read);
+            if (role_of(planner, *read)->stage)
+                store_at_home(planner, *read);
         stage->open_values = 0;
         note_prologue(stage, planner);
     }
@@ -165,4 +171,7 @@ void settle_stores(Planner *planner) {
         if ((*stage)->stores.count)
             planner->stages.items[kept++] = *stage;
     planner->stages.count = kept;
+    EACH(Stage *, stage, planner->stages)
+        EACH(Prim *, read, (*stage)->reads)
+            follow_writers(planner, *stage, role_of(planner, *read));
 }

@@ -6,7 +6,7 @@
 enum { MAX_SIBLINGS = 7 };
 
 static bool is_candidate(const Planner *planner, const Stage *stage) {
-    return stage->family == STAGE_CONTRACT && role_of(planner, stage->anchor->inputs[1])->folded &&
+    return stage->family == STAGE_CONTRACT && is_whole_weight(planner, stage->anchor->inputs[1]) &&
            axes_span(&stage->space, stage->batch_axes) == 1;
 }
 

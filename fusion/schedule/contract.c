@@ -79,7 +79,7 @@ static const Expr *joined_weights(Planner *planner, Stage *stage, const Product 
 static const Expr *right_value(Scope *scope, const Product *product, Prim *prim, const Coords *coords) {
     Planner *planner = scope->planner;
     const Role *role = role_of(planner, prim);
-    if (role->folded && role->cone.size == 1 && prim->count > 1) {
+    if (is_whole_weight(planner, prim) && prim->count > 1) {
         Prim *packed =
             pack_columns(planner, as_matrices(planner, product, prim), packed_width(planner, product));
         return packed_load(planner, packed, product->lanes);
@@ -125,7 +125,7 @@ static const Expr *add_right_hook(Planner *planner, Stage *stage, const Product 
     coords_spread(algebra, &coords, &right->shape, axes_run(axes.batch + axes.depth, axes.columns),
                   vector_index(planner, SLOT_COLUMN, stage_columns(stage), product->lanes));
     Scope scope = scope_open(planner, stage);
-    const Expr *value = role_of(planner, right)->folded ? joined_weights(planner, stage, product)
+    const Expr *value = is_whole_weight(planner, right) ? joined_weights(planner, stage, product)
                                                         : right_value(&scope, product, right, &coords);
     Hook *hook = add_hook(planner, stage, "right", "int batch, int tile, int depth, int x, int column",
                           product->lanes);
@@ -210,7 +210,7 @@ const Product *product_of(Planner *planner, Stage *stage) {
         product->vectors += ceil_div(stage_columns(nth_sibling(stage, i)), product->lanes);
     const Prim *right = stage->anchor->inputs[1];
     product->right_is_plain =
-        role_of(planner, right)->folded && right->dtype == F32 && !planner->options->half_storage;
+        is_whole_weight(planner, right) && right->dtype == F32 && !planner->options->half_storage;
     find_depth(planner, stage, product);
     return stage->product = product;
 }
@@ -295,7 +295,7 @@ static void instantiate_contraction(Planner *planner, Stage *stage) {
     const Expr *right = add_right_hook(planner, stage, product);
     if (!cooperates)
         add_announce_hook(planner, stage,
-                          role_of(planner, stage->anchor->inputs[1])->folded ? right->buffer : NULL);
+                          is_whole_weight(planner, stage->anchor->inputs[1]) ? right->buffer : NULL);
     add_store_hook(planner, stage, product);
 }
 

@@ -21,7 +21,7 @@ static bool is_eligible(const Planner *planner, const Stage *stage) {
         if (window->size[i] != 3 || window->stride[i] != 1 || window->dilation[i] != 1)
             return false;
     /* The transforms magnify rounding errors some tenfold, which halves cannot afford. */
-    return role_of(planner, right)->folded && right->dtype == F32 && !planner->options->half_storage &&
+    return is_whole_weight(planner, right) && right->dtype == F32 && !planner->options->half_storage &&
            32 * right->count <= planner->options->device.allocation_bytes &&
            min64(channels(stage), stage_columns(stage)) >= LEAST_CHANNELS;
 }

@@ -39,10 +39,12 @@ const char *explanation(Arena *arena, clf_context *context, const Workload *work
                         Json plan) {
     static const char *const totals[] = {"launches", "distinct_kernels", "flops",
                                          "bytes",    "weight_bytes",     "peak_bytes"};
-    Json unfused = plan;
+    Json *unfused = arena_copy(arena, &plan, sizeof plan);
     if (strcmp(string_at(plan, "fusion"), "none") != 0) {
         must(clf_options_set(options, "fusion", "none"));
-        unfused = make_plan(arena, context, workload, options, false);
+        Status status; /* Unfused, it may need tensors that the device cannot hold. */
+        CATCH(status, *unfused = make_plan(arena, context, workload, options, false));
+        unfused = status == STATUS_OK ? unfused : NULL;
         must(clf_options_set(options, "fusion", string_at(plan, "fusion")));
     }
 
@@ -50,8 +52,8 @@ const char *explanation(Arena *arena, clf_context *context, const Workload *work
     json_put_string(&out, "device", context ? context_property(context, "name") : NULL);
     copy_members(&out, plan, "device");
     json_open_object(&out, "unfused", JSON_ONE_LINE);
-    for (int i = 0; i < COUNT_OF(totals); i++)
-        copy_value(&out, totals[i], json_get(unfused, totals[i]));
+    for (int i = 0; unfused && i < COUNT_OF(totals); i++)
+        copy_value(&out, totals[i], json_get(*unfused, totals[i]));
     json_close_object(&out);
     json_open_array(&out, "nodes", JSON_LINES);
     EACH(const ModelNode, node, workload->model->nodes)

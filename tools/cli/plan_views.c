@@ -1,6 +1,7 @@
 #include "tools/cli/plan_views.h"
 
 #include <limits.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -110,12 +111,13 @@ void print_kernels(Arena *arena, Json explanation, int first, int count, bool wi
 }
 
 static void add_total(Grid *grid, Json explanation, const char *heading, const char *key, const char *unit) {
-    double amounts[] = {real_at(json_get(explanation, "unfused"), key), real_at(explanation, key)};
+    double amounts[] = {real_or_nan(json_get(explanation, "unfused"), key), real_at(explanation, key)};
     grid_add(grid, PLAIN, heading);
     for (int i = 0; i < COUNT_OF(amounts); i++)
         grid_add(grid, PLAIN,
-                 unit ? amount_text(grid->arena, amounts[i], unit)
-                      : arena_format(grid->arena, "%.0f", amounts[i]));
+                 isnan(amounts[i]) ? "too large"
+                 : unit            ? amount_text(grid->arena, amounts[i], unit)
+                                   : arena_format(grid->arena, "%.0f", amounts[i]));
     double change = amounts[0] > 0 ? 100 * (amounts[1] / amounts[0] - 1) : 0;
     bool is_same = change > -0.5 && change < 0.5;
     grid_add(grid, change < 0 ? GREEN : YELLOW, is_same ? "" : arena_format(grid->arena, "%+.0f%%", change));

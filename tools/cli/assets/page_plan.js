@@ -146,7 +146,7 @@ function tile(plan, title, key, format) {
   const before = plan.unfused[key], after = plan[key], change = before ? after / before - 1 : 0;
   const note = Math.abs(change) >= 0.005 && html("span", { class: change < 0 ? "good" : "bad" }, (change < 0 ? "−" : "+") + percent(Math.abs(change)));
   return card(html("h2", {}, title, note), bars([
-    { label: "unfused", value: before, text: format(before), unfused: true },
+    { label: "unfused", value: before ?? 0, text: before === undefined ? "too large" : format(before), unfused: true },
     { label: `fusion ${plan.fusion}`, value: after, text: format(after) },
   ]));
 }
