@@ -8,7 +8,7 @@
 #define OWN_VECTORS ((VECTORS + TEAM - 1) / TEAM)
 #define Left VECTOR(float, LEFT_LANES)
 
-HOOK void STAGE(score_keys)(ARGS, float *own, __local const float *query, __local const float *keys, int mate) {
+HOOK void STAGE(score_keys)(float *own, __local const float *query, __local const float *keys, int mate) {
     Left sums[OWN_KEYS];
     UNROLLED for (int n = 0; n < OWN_KEYS; n++)
         sums[n] = (Left)0.0f;
@@ -40,7 +40,7 @@ HOOK void STAGE(attend)(ARGS, int outer, int head, int query, int count, int wor
                 STAGE(key)(PASS, outer, head, key + min(item / DEPTH, keys - 1), item % DEPTH);
         barrier(CLK_LOCAL_MEM_FENCE);
 
-        STAGE(score_keys)(PASS, own, q, chunk, mate);
+        STAGE(score_keys)(own, q, chunk, mate);
         UNROLLED for (int n = 0; n < OWN_KEYS; n++) {
             const int k = mate + n * TEAM;
             scores[k] = own[n] = STAGE(score)(PASS, outer, head, own_query, key + min(k, keys - 1), own[n]);

@@ -22,6 +22,8 @@ typedef struct Cone {
  *   floating  whoever needs an element computes it on the spot. */
 typedef struct Role {
     bool folded, placed;
+    bool spreads; /* Folded, and a view over a broadcast: loads look through it, so that it is never spelled
+                     out. */
     Stage *stage; /* That it is bound in. */
 
     int uses;   /* By prims, and as an output. */
@@ -48,6 +50,7 @@ typedef struct Role {
     bool home_is_stored;
     ARRAY(Stage *) writers; /* Of a placed prim. */
     Stage *first_reader;
+    int nesting; /* Of the placed concatenations within it. */
     const Expr *literal;
 } Role;
 
@@ -82,7 +85,7 @@ static inline Role *role_of(const Planner *planner, const Prim *prim) {
 
 /* A folded prim that holds no broadcast, so that it can be packed as it is. */
 static inline bool is_whole_weight(const Planner *planner, const Prim *prim) {
-    return role_of(planner, prim)->folded && role_of(planner, prim)->cone.size == 1;
+    return role_of(planner, prim)->folded && !role_of(planner, prim)->spreads;
 }
 
 static inline bool rule_enabled(const Planner *planner, Rule rule) {

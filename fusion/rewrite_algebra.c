@@ -180,7 +180,8 @@ Prim *rewrite_fold(Rewriter *rewriter, Prim *prim) {
         return NULL;
     if (prim->op == OP_MUL)
         return fold_scale(rewriter, &affine, constant);
-    if (!affine.bias || !shape_equal(&unbroadcast(affine.bias)->shape, &unbroadcast(constant)->shape))
+    if (!affine.bias || rewriter->brittle ||
+        !shape_equal(&unbroadcast(affine.bias)->shape, &unbroadcast(constant)->shape))
         return NULL;
     return build_binary(graph, OP_ADD, affine.viewed,
                         build_binary(graph, OP_ADD, unbroadcast(affine.bias), unbroadcast(constant)));

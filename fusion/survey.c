@@ -32,11 +32,11 @@ static void find_folded(Planner *planner, Prim *prim) {
     role->folded = is_folded(prim, inputs_folded);
     if (!role->folded)
         return;
-    /* A folded prim is loaded whole (a cone of size 1), unless that would spell out a broadcast. */
     role->cone = (Cone){1, prim->count > 1, 0, prim->count > 1, prim->count};
     if (prim_is_view(prim)) {
         Cone under = role_of(planner, prim->inputs[0])->cone;
         if ((prim->kind == PRIM_BROADCAST || under.size > 1) && under.size < MAX_SHUFFLES) {
+            role->spreads = true;
             role->cone = under;
             role->cone.size++;
         }
@@ -65,7 +65,7 @@ static double evaluations_by(const Planner *planner, const Prim *user, int opera
 
 static void count_uses(Planner *planner, Prim *user) {
     const Role *role = role_of(planner, user);
-    if (role->folded && role->cone.size == 1)
+    if (is_whole_weight(planner, user))
         return;
     for (int i = 0; i < user->input_count; i++) {
         Role *operand = role_of(planner, user->inputs[i]);

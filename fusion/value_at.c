@@ -258,8 +258,7 @@ static const Expr *fresh_value(Scope *scope, Prim *prim, const Coords *coords, c
             scope->illegal = "it needs the kernel's result at other positions than the one at hand";
         return expr_parameter(planner->algebra, prim->dtype, "member", false);
     }
-    bool is_stored =
-        role->folded ? role->cone.size == 1 : role->placed || (role->stage && role->base == prim);
+    bool is_stored = role->folded ? !role->spreads : role->placed || (role->stage && role->base == prim);
     return is_stored ? stored_value(scope, prim, coords, guard) : computed_value(scope, prim, coords, guard);
 }
 

@@ -7,7 +7,7 @@ enum { MAX_NESTING = 64 };
 static bool can_move(const Planner *planner, const Prim *part) {
     const Role *role = role_of(planner, part);
     return part->kind == PRIM_CONCAT && role->placed && !role->is_output && !role->home->within &&
-           role->cone.size < MAX_NESTING;
+           role->nesting < MAX_NESTING;
 }
 
 static bool can_store(const Planner *planner, const Prim *part) {
@@ -26,7 +26,7 @@ static void place_part(Planner *planner, Prim *concat, Prim *part, Place slice) 
     bool direct = rule_enabled(planner, RULE_CONCAT);
     if (direct && can_move(planner, part)) {
         *own->home = slice;
-        role->cone.size = (int)max64(role->cone.size, own->cone.size + 1);
+        role->nesting = (int)max64(role->nesting, own->nesting + 1);
         EACH(Stage *, writer, own->writers)
             add_writer(planner, role, *writer);
         return;
@@ -39,7 +39,8 @@ static void place_part(Planner *planner, Prim *concat, Prim *part, Place slice) 
     PUSH(planner->arena, own->stage->stores, (Store){part, place});
     own->stage->rules |= RULE_BIT(RULE_CONCAT);
     add_writer(planner, role, own->stage);
-    if (!own->home_is_stored && !role->is_output && !own->is_compared) {
+    bool would_round = own->keeps_float && place_buffer(place, NULL)->dtype == F16;
+    if (!own->home_is_stored && !role->is_output && !would_round) {
         own->home = place;
         own->home_is_stored = true;
     }
@@ -52,7 +53,6 @@ void place_concat(Planner *planner, Prim *concat) {
         inner = preferred_inner_axes(planner, concat->inputs[i]);
     role->home = new_place(planner, role->is_output ? output_buffer(planner, concat)
                                                     : new_temporary(planner, concat, inner));
-    role->cone = (Cone){.size = 1};
     int64_t offset = 0;
     for (int i = 0; i < concat->input_count; i++) {
         place_part(planner, concat, concat->inputs[i], (Place){NULL, role->home, concat->axis, offset});

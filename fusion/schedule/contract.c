@@ -219,7 +219,7 @@ const Product *product_of(Planner *planner, Stage *stage) {
 
 /* Arrays have the same size for all shapes where kernels are to be shared among them. */
 static int64_t capacity(const Planner *planner, int64_t count, int64_t usual) {
-    return planner->options->flexible ? max64(floor_power_of_two(2 * count - 1), usual) : count;
+    return planner->options->flexible ? round_up(count, usual) : count;
 }
 
 static int define_private_body(Planner *planner, Stage *stage, const Product *product) {
@@ -244,10 +244,10 @@ static int define_private_body(Planner *planner, Stage *stage, const Product *pr
     int64_t rows = round_up(tiling->block, tiling->tile_rows),
             width = (int64_t)tiling->tile_vectors * product->lanes;
     if (copies)
-        define_number(planner, stage, "ROW_ROOM", capacity(planner, rows, in_turn ? FPGA_BLOCK : 256));
+        define_number(planner, stage, "ROW_ROOM", capacity(planner, rows, in_turn ? FPGA_BLOCK : 192));
     /* The odd length keeps a tile's rows out of each other's cache sets. */
     define_number(planner, stage, "CHUNK_ROOM",
-                  capacity(planner, round_up(chunk, 16), in_turn ? 512 : 128) + 16);
+                  capacity(planner, round_up(chunk, 16), in_turn ? 512 : 256) + 16);
     int64_t waiting = chunked ? capacity(planner, rows * tiling->part_size * width, in_turn ? 16384 : 65536)
                               : tiling->tile_rows * width;
     define_number(planner, stage, "SUMS_ROOM", waiting / product->lanes);
