@@ -4,6 +4,7 @@ set -euo pipefail
 source "$(dirname "$0")/setup.sh"
 
 need_build_tools
+need_packages libonnx-testdata
 build "$BUILD_DIR" all
 need_device
 run_tests "$BUILD_DIR" "$@"
