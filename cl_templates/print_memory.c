@@ -72,7 +72,7 @@ static const char *vector_load(Body *body, const Buffer *buffer, const Index *in
     load = load_text(body, buffer->dtype, FORMAT("%s + (%s)", name, at));
     if (dtype_size(buffer->dtype) == 1)
         load = FORMAT("convert_int%d(%s)", lanes, load);
-    return buffer->dtype == BOOL ? FORMAT("(%s != 0) & 1", load) : load;
+    return buffer->dtype == BOOL ? FORMAT("min(%s, (int%d)1)", load, lanes) : load;
 }
 
 static const char *guarded(Body *body, const Expr *load, const char *value, int lanes) {

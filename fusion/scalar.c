@@ -79,7 +79,7 @@ static const ScalarInfo table[OP_COUNT] = {
     [OP_DIV]     = {"div", 2, 6, false, false, real_div, integer_div, "$0 / $1",
                     "$1 == 0 ? ($T)0 : $1 == -1 ? as_$T(-as_$U($0)) : $0 / ($1 == 0 || $1 == -1 ? ($T)3 : $1)"},
     [OP_REM]     = {"rem", 2, 60, false, true, real_rem, integer_rem, "fmod($0, $1)",
-                    "$1 == 0 || $1 == -1 ? ($T)0 : $0 % ($1 == 0 || $1 == -1 ? ($T)3 : $1)"},
+                    "as_$T(abs($0) % max(abs($1), ($U)1)) * clamp($0, ($T)-1, ($T)1)"},
     [OP_POW]     = {"pow", 2, 200, false, false, real_pow, integer_pow, "pow($0, $1)", "power_$T($0, $1)"},
     [OP_MAX]     = {"max", 2, 2, false, false, real_max, integer_max, "$0 != $0 ? $0 : $0 > $1 ? $0 : $1", "max($0, $1)"},
     [OP_MIN]     = {"min", 2, 2, false, false, real_min, integer_min, "$0 != $0 ? $0 : $0 < $1 ? $0 : $1", "min($0, $1)"},
