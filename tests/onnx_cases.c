@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fusion/evaluate.h"
 #include "fusion/lower/lower.h"
 #include "graph_json/tensor_file.h"
 
@@ -118,4 +119,30 @@ OnnxTally onnx_cases_run(OnnxCompute compute, void *user) {
     printf("%s: %d passed, %d refused, %d wrong\n", onnx_cases_folder(), tally.passed, tally.refused,
            tally.wrong);
     return tally;
+}
+
+static Tensor in_float(Arena *arena, Tensor value) {
+    return value.dtype == F64 ? tensor_convert(arena, &value, F32, "a result") : value;
+}
+
+void onnx_case_evaluate(void *user, Arena *arena, const Model *model, const Tensor *inputs, Tensor *outputs) {
+    (void)user;
+    Prim **prims =
+        lower_model(arena, &(LowerRequest){model, inputs, model->outputs.items, model->outputs.count}).values;
+    ARRAY(Given) given = {0};
+    for (int i = 0; i < model->inputs.count; i++)
+        if (prims[model->inputs.items[i]])
+            PUSH(arena, given, (Given){prims[model->inputs.items[i]], inputs[i]});
+    EACH(const ModelNode, node, model->nodes)
+        EACH(const int, id, node->outputs) {
+            const Prim *prim = *id == NO_VALUE ? NULL : prims[*id];
+            if (!prim)
+                continue;
+            Tensor value;
+            evaluate(arena, &prim, 1, given.items, given.count, &value);
+            PUSH(arena, given, (Given){prim, in_float(arena, value)});
+        }
+    for (int i = 0; i < model->outputs.count; i++)
+        evaluate(arena, (const Prim *[]){prims[model->outputs.items[i]]}, 1, given.items, given.count,
+                 &outputs[i]);
 }

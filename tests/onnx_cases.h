@@ -9,6 +9,10 @@
 typedef void (*OnnxCompute)(void *user, Arena *arena, const Model *model, const Tensor *inputs,
                             Tensor *outputs);
 
+/* An OnnxCompute on the host: a node at a time, with each result rounded to float as on a device: some cases
+ * quantise a value that lies on a tie. */
+void onnx_case_evaluate(void *user, Arena *arena, const Model *model, const Tensor *inputs, Tensor *outputs);
+
 typedef struct OnnxTally {
     int passed;
     int refused; /* With a message that names the model's file. */

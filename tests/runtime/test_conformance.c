@@ -14,11 +14,12 @@ static void compute(void *user, Arena *arena, const Model *model, const Tensor *
     Sample sample = {model, json_parse(arena, "metadata", (Bytes){(const unsigned char *)"{}", 2}), inputs};
     for (int family = 0; family < FAMILY_COUNT; family++)
         sample_plan(arena, &sample, &(Setting){family_name((DeviceFamily)family), "auto"});
+    if ((*accepted)++ % number_from_environment("CLF_ONNX_STRIDE", USUAL_STRIDE)) {
+        onnx_case_evaluate(NULL, arena, model, inputs, outputs);
+        return;
+    }
     const Tensor *results =
-        (*accepted)++ % number_from_environment("CLF_ONNX_STRIDE", USUAL_STRIDE)
-            ? sample_reference(arena, &sample)
-            : sample_run(arena, &sample,
-                         sample_runner(arena, &sample, &(Setting){getenv("CLF_TARGET"), "auto"}));
+        sample_run(arena, &sample, sample_runner(arena, &sample, &(Setting){getenv("CLF_TARGET"), "auto"}));
     memcpy(outputs, results, (size_t)model->outputs.count * sizeof *outputs);
 }
 
