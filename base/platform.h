@@ -23,6 +23,7 @@ void prefer_huge_pages(void *memory, size_t size);
 
 bool file_exists(const char *path);
 bool is_directory(const char *path);
+bool is_regular_file(const char *path);
 void make_directories(const char *path);
 
 /* The regular files in a folder, in no order. */
@@ -44,8 +45,14 @@ FileWriter *file_create(Arena *arena, const char *path);
 void file_write(FileWriter *writer, const void *data, size_t size);
 void file_commit(FileWriter *writer);
 
-/* All three in one. */
+/* Does all of a commit that a full disk could fail, and gives the path that holds the bytes until then. */
+const char *file_finish(FileWriter *writer);
+
+/* Creates, writes and commits. */
 void file_save(Arena *arena, const char *path, const void *data, size_t size);
+
+/* Where a symbolic link leads; or else the path as it is. */
+const char *path_resolved(Arena *arena, const char *path);
 
 /* The folder part of a path ("." if it has none), its last part, and the two put together. */
 char *path_folder(Arena *arena, const char *path);

@@ -143,6 +143,16 @@ bool is_directory(const char *path) {
     return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
 }
 
+bool is_regular_file(const char *path) {
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISREG(info.st_mode);
+}
+
+const char *path_resolved(Arena *arena, const char *path) {
+    char resolved[PATH_MAX];
+    return arena_string(arena, realpath(path, resolved) ? resolved : path);
+}
+
 void make_directories(const char *path) {
     char prefix[PATH_MAX];
     size_t length = strlen(path);
@@ -208,8 +218,7 @@ static void discard(void *resource) {
 
 static void open_temporary(Arena *arena, FileWriter *writer) {
     static atomic_uint serial;
-    char resolved[PATH_MAX]; /* A symbolic link is written through, not replaced. */
-    writer->target = arena_string(arena, realpath(writer->path, resolved) ? resolved : writer->path);
+    writer->target = path_resolved(arena, writer->path); /* A link is written through, not replaced. */
     const char *folder = path_folder(arena, writer->target);
     do {
         const char *name = arena_format(arena, "%s/clfuse-%ld-%u.partial", folder, (long)getpid(),
@@ -225,12 +234,15 @@ FileWriter *file_create(Arena *arena, const char *path) {
     *writer = (FileWriter){.descriptor = -1, .path = arena_string(arena, path)};
     arena_defer(arena, discard, writer);
     struct stat info;
-    if (stat(path, &info) == 0 && !S_ISREG(info.st_mode))
+    bool exists = stat(path, &info) == 0;
+    if (exists && !S_ISREG(info.st_mode))
         writer->descriptor = open(path, O_WRONLY | O_CLOEXEC);
     else
         open_temporary(arena, writer);
     if (writer->descriptor < 0)
         fail_on(path, "write", errno);
+    if (exists && writer->temporary)
+        fchmod(writer->descriptor, info.st_mode & 0777);
     return writer;
 }
 
@@ -245,10 +257,19 @@ void file_write(FileWriter *writer, const void *data, size_t size) {
     }
 }
 
-void file_commit(FileWriter *writer) {
+const char *file_finish(FileWriter *writer) {
     int descriptor = writer->descriptor;
+    if (descriptor >= 0 && writer->temporary && fsync(descriptor) != 0 && errno != EINVAL)
+        fail_on(writer->path, "write", errno);
     writer->descriptor = -1;
-    if (close(descriptor) != 0 || (writer->temporary && rename(writer->temporary, writer->target) != 0))
+    if (descriptor >= 0 && close(descriptor) != 0)
+        fail_on(writer->path, "write", errno);
+    return writer->temporary ? writer->temporary : writer->path;
+}
+
+void file_commit(FileWriter *writer) {
+    file_finish(writer);
+    if (writer->temporary && rename(writer->temporary, writer->target) != 0)
         fail_on(writer->path, "write", errno);
     writer->temporary = NULL;
 }

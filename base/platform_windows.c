@@ -122,6 +122,24 @@ bool is_directory(const char *path) {
     return attributes != INVALID_FILE_ATTRIBUTES && (attributes & FILE_ATTRIBUTE_DIRECTORY);
 }
 
+bool is_regular_file(const char *path) {
+    return file_exists(path) && !is_directory(path);
+}
+
+const char *path_resolved(Arena *arena, const char *path) {
+    HANDLE file = open_file(path, 0, OPEN_EXISTING);
+    if (file == INVALID_HANDLE_VALUE)
+        return path;
+    WidePath wide;
+    DWORD length = GetFinalPathNameByHandleW(file, wide.chars, PATH_LIMIT, 0);
+    CloseHandle(file);
+    if (length == 0 || length >= PATH_LIMIT)
+        return path;
+    char *resolved = arena_alloc(arena, 3 * (size_t)length + 1, 1);
+    narrow(wide.chars, resolved, 3 * (int)length + 1);
+    return resolved;
+}
+
 void make_directories(const char *path) {
     WidePath wide;
     /* A drive or a share cannot be made, so only the last step's failure counts. */
@@ -224,11 +242,18 @@ void file_write(FileWriter *writer, const void *data, size_t size) {
     }
 }
 
-void file_commit(FileWriter *writer) {
+const char *file_finish(FileWriter *writer) {
     HANDLE file = writer->file;
+    if (file != INVALID_HANDLE_VALUE && !FlushFileBuffers(file))
+        fail_on(writer->path, "write", GetLastError());
     writer->file = INVALID_HANDLE_VALUE;
-    if (!CloseHandle(file) ||
-        !MoveFileExW(WIDE(writer->temporary), WIDE(writer->path), MOVEFILE_REPLACE_EXISTING))
+    if (file != INVALID_HANDLE_VALUE && !CloseHandle(file))
+        fail_on(writer->path, "write", GetLastError());
+    return writer->temporary;
+}
+
+void file_commit(FileWriter *writer) {
+    if (!MoveFileExW(WIDE(file_finish(writer)), WIDE(writer->path), MOVEFILE_REPLACE_EXISTING))
         fail_on(writer->path, "write", GetLastError());
     writer->temporary = NULL;
 }

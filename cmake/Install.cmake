@@ -7,9 +7,9 @@ install(TARGETS clfuse clfuse_static EXPORT clfuse INCLUDES DESTINATION ${CMAKE_
 install(FILES runtime/include/clfuse.h TYPE INCLUDE)
 if(TARGET clfuse_command)
   install(TARGETS clfuse_command)
-  install(FILES tools/cli/clfuse.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 OPTIONAL)
+  install(FILES tools/cli/clfuse.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
   install(FILES tools/cli/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
-    RENAME clfuse OPTIONAL)
+    RENAME clfuse)
 endif()
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/clfuse)

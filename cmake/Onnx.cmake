@@ -1,9 +1,6 @@
 # Generates "onnx.pb-c.h" and its source from the schema.
 
 set(schema ${PROJECT_SOURCE_DIR}/graph_json/onnx/onnx.proto)
-if(NOT EXISTS ${schema})
-  return()
-endif()
 find_program(CLF_PROTOC_C protoc-c)
 if(NOT CLF_PROTOC_C)
   message(FATAL_ERROR "protoc-c is missing: install protobuf-c-compiler, or configure with -DCLF_WITH_ONNX=OFF")

@@ -89,6 +89,10 @@ static void read_into(Bytes *bytes, const FileSource *source, Arena *arena, cons
 
 Bytes source_read_beside(const FileSource *source, Arena *arena, const char *owner, const char *name) {
     const char *path = path_beside(arena, owner, name);
+    if (!source && !file_exists(path)) { /* The owner may be a link into the model's own folder. */
+        const char *linked = path_beside(arena, path_resolved(arena, owner), name);
+        path = file_exists(linked) ? linked : path;
+    }
     Bytes bytes = {0};
     Status status;
     CATCH(status, read_into(&bytes, source, arena, path));

@@ -3,8 +3,8 @@
 #define GRAPH_JSON_MODEL_H
 
 #include "base/array.h"
+#include "base/file_set.h"
 #include "base/hash.h"
-#include "base/platform.h"
 #include "base/table.h"
 #include "graph_json/tensor.h"
 
@@ -64,6 +64,7 @@ typedef struct Model {
     const char *path; /* As the user gave it, for messages. */
     const char *name; /* The graph's own, or the file's stem. */
     int opset;
+    const char *weights_name; /* A JSON graph's file of weights, or NULL. */
     ARRAY(Value) values;
     ARRAY(ModelNode) nodes;     /* Producers before consumers, and otherwise in the file's order. */
     ARRAY(int) inputs, outputs; /* Values. */
@@ -82,8 +83,15 @@ typedef struct FileSource {
  * Checks names and cycles; operators are judged only when lowered, as the user may cut them away. */
 const Model *model_load(Arena *arena, const char *path, const FileSource *source);
 
-/* Writes the model as JSON at `path`, and its larger constants in a safetensors file beside it. */
+/* Writes the model as JSON at `path`, and its larger constants in a safetensors file beside it. It replaces
+ * only a JSON file, and only the weights that that one names. */
 void model_save(Arena *scratch, const Model *model, const char *path);
+
+/* The same, as part of a larger set. `weights` is NULL if there is no such file. */
+typedef struct ModelFiles {
+    FileWriter *graph, *weights;
+} ModelFiles;
+ModelFiles model_write(FileSet *files, const Model *model, const char *path);
 
 /* The value with this name, or NO_VALUE. */
 int model_find(const Model *model, const char *name);

@@ -137,6 +137,8 @@ static void read_heading(ModelBuilder *builder, Json root) {
         fail(STATUS_UNSUPPORTED,
              "%s: the graph is of format version %" PRId64 ", but this clfuse reads only up to %d; update it",
              model->path, number, FORMAT_VERSION);
+    if (json_find(root, "clfuse_bundle").item)
+        fail(STATUS_BAD_INPUT, "%s: this is a bundle's manifest; give its folder", model->path);
     json_check_keys(root, (const char *const[]){"clfuse", "name", "opset", "metadata", "inputs", "weights",
                                                 "constants", "nodes", "outputs", NULL});
     if (name.item && *json_string(name))
@@ -156,8 +158,10 @@ void read_graph(ModelBuilder *builder, Bytes bytes) {
         read_input(builder, input);
     }
     Json weights = json_find(root, "weights");
-    if (weights.item)
-        read_weights(builder, json_string(weights));
+    if (weights.item) {
+        builder->model->weights_name = arena_string(builder->arena, json_string(weights));
+        read_weights(builder, builder->model->weights_name);
+    }
     JSON_EACH(constant, json_find(root, "constants")) {
         read_constant(builder, &tensors, constant);
     }

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/json_reader.h"
 #include "base/json_syntax.h"
 #include "base/json_writer.h"
 #include "graph_json/builder.h"
@@ -196,10 +197,15 @@ static Weights constants_of(Arena *scratch, const Model *model, bool in_text) {
     return chosen;
 }
 
-void model_save(Arena *scratch, const Model *model, const char *path) {
+static const char *weights_name_for(Arena *arena, const char *path) {
+    return arena_format(arena, "%s.safetensors", path_stem(arena, path));
+}
+
+ModelFiles model_write(FileSet *files, const Model *model, const char *path) {
+    Arena *scratch = files->arena;
     check_writable(scratch, model);
     Weights weights = constants_of(scratch, model, false);
-    const char *weights_name = arena_format(scratch, "%s.safetensors", path_stem(scratch, path));
+    const char *weights_name = weights_name_for(scratch, path);
     if (strcmp(weights_name, path_name(path)) == 0)
         fail(STATUS_BAD_INPUT, "%s: that name is for the weights; give the graph one that ends in .json",
              path);
@@ -212,13 +218,36 @@ void model_save(Arena *scratch, const Model *model, const char *path) {
     if (text.length > MAX_JSON_BYTES)
         cannot_write(model, "the text", "it would pass the limit on size");
 
-    /* Neither file appears until both are written, and the graph comes last. */
-    FileWriter *graph = file_create(scratch, path);
-    file_write(graph, text.chars, text.length);
+    ModelFiles written = {0};
     if (weights.count) {
-        FileWriter *file = file_create(scratch, path_beside(scratch, path, weights_name));
-        safetensors_write(scratch, file, weights);
-        file_commit(file);
+        written.weights = file_set_create(files, path_beside(scratch, path, weights_name));
+        safetensors_write(scratch, written.weights, weights);
     }
-    file_commit(graph);
+    written.graph = file_set_save(files, path, text.chars, text.length);
+    return written;
+}
+
+/* The weights that a graph already at `path` names, or "". */
+static const char *replaced_weights(Arena *scratch, const char *path) {
+    Bytes bytes = is_regular_file(path) ? file_map(scratch, path) : (Bytes){0};
+    if (!bytes.size)
+        return "";
+    Json name;
+    Status status;
+    CATCH(status, name = json_find(json_parse(scratch, path, bytes), "weights"));
+    if (status == STATUS_BAD_INPUT)
+        fail(status, "%s: it is no JSON graph, and would be replaced; choose another name", path);
+    fail_again(status);
+    return json_kind(name) == JSON_STRING ? json_string(name) : "";
+}
+
+void model_save(Arena *scratch, const Model *model, const char *path) {
+    const char *own = replaced_weights(scratch, path), *name = weights_name_for(scratch, path);
+    FileSet files = {scratch};
+    if (model_write(&files, model, path).weights && strcmp(own, name) != 0 &&
+        file_exists(path_beside(scratch, path, name)))
+        fail(STATUS_BAD_INPUT,
+             "%s: its weights would replace %s, which belongs to something else; choose another name", path,
+             name);
+    file_set_commit(&files);
 }

@@ -35,9 +35,11 @@ static void release_holdings(void *object) {
     end_flight(runner);
     for (int i = 0; i <= MAX_PLANS; i++)
         arena_release(&runner->plans[i].arena);
-    for (int i = 0; i < runner->job.model->inputs.count; i++)
+    for (int i = 0; i < runner->job.model->inputs.count; i++) {
+        arena_release(&runner->fed_back[i]);
         if (runner->inputs[i].buffer)
             cl.ReleaseMemObject(runner->inputs[i].buffer);
+    }
     for (int i = 0; i < runner->job.outputs.count; i++)
         if (runner->outputs[i].buffer)
             cl.ReleaseMemObject(runner->outputs[i].buffer);
@@ -64,6 +66,7 @@ static void fill_runner(void *object, const void *argument) {
     runner->report = arena_child(arena);
     runner_read_tuning(runner);
     runner->inputs = NEW_N(arena, clf_tensor, model->inputs.count);
+    runner->fed_back = NEW_N(arena, Arena, model->inputs.count);
     runner->outputs = NEW_N(arena, clf_tensor, runner->job.outputs.count);
     runner->results = NEW_N(arena, clf_tensor, runner->job.outputs.count);
     runner->input_ports.arena = runner->output_ports.arena = arena;
@@ -141,10 +144,30 @@ static void retain_buffer(const clf_runner *runner, const char *name, const clf_
     check_cl(cl.RetainMemObject(tensor->buffer), "keep a buffer");
 }
 
+/* The runner's own outputs last only until its next run, which is when an input is read. */
+static clf_tensor lasting(clf_runner *runner, clf_side side, int port, const clf_tensor *tensor) {
+    clf_tensor kept = *tensor;
+    bool is_own = false;
+    for (int i = 0; i < runner->job.outputs.count; i++)
+        is_own |= tensor == &runner->results[i] && tensor->data != runner->outputs[i].data;
+    if (!is_own)
+        return kept;
+    if (side == CLF_OUTPUT)
+        fail(STATUS_BAD_INPUT,
+             "an output cannot be bound to one of the runner's own; NULL gives it its own again");
+    Arena fresh = {0};
+    kept.data =
+        arena_copy(&fresh, tensor->data, (size_t)shape_count(&tensor->shape) * dtype_size(tensor->dtype));
+    arena_release(&runner->fed_back[port]);
+    runner->fed_back[port] = fresh;
+    return kept;
+}
+
 static void bind(clf_runner *runner, clf_side side, const char *name, const clf_tensor *tensor) {
     runner_require_idle(runner);
     int port = find_port(runner, side, name);
     clf_tensor *bound = side == CLF_INPUT ? &runner->inputs[port] : &runner->outputs[port];
+    clf_tensor kept = lasting(runner, side, port, tensor);
     if (tensor->buffer)
         retain_buffer(runner, name, tensor);
     if (bound->buffer && bound->buffer != tensor->buffer)
@@ -153,7 +176,7 @@ static void bind(clf_runner *runner, clf_side side, const char *name, const clf_
                 execution_forget(runner->plans[i].execution, bound->buffer);
     if (bound->buffer)
         cl.ReleaseMemObject(bound->buffer);
-    *bound = *tensor;
+    *bound = kept;
     bound->is_wrapped = false;
 }
 

@@ -63,10 +63,9 @@ const char *unmet_need(Arena *arena, const DeviceFacts *needs, const DeviceFacts
 /* ---- Options */
 
 void bundle_lend_options(const Bundle *bundle, Options *options) {
-    options->fusion = options->fusion ? options->fusion : bundle->options.fusion;
-    options->precision = options->precision ? options->precision : bundle->options.precision;
-    options->exact |= bundle->options.exact;
-    options->disable_rule = options->disable_rule ? options->disable_rule : bundle->options.disable_rule;
+    static const char *const keys[] = {"fusion", "precision", "exact", "disable_rule"};
+    for (int i = 0; i < COUNT_OF(keys); i++)
+        options_lend(&bundle->options, options, keys[i]);
 }
 
 const char *bundle_contrary_option(const Bundle *bundle, const Options *options) {

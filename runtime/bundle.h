@@ -9,6 +9,7 @@ enum { BUNDLE_VERSION = 1 };
 
 #define BUNDLE_MANIFEST "bundle.json"
 #define BUNDLE_GRAPH "model.json"
+#define BUNDLE_GRAPH_WEIGHTS "model.safetensors"
 #define BUNDLE_SOURCE "kernels.cl"
 #define BUNDLE_BINARY "kernels.bin"
 #define BUNDLE_WEIGHTS "weights.bin"
@@ -53,7 +54,7 @@ void bundle_write(Arena *scratch, const Export *export);
 
 /* Writes the scripts that build these kernels with Intel's and AMD's FPGA tools, or with NULL removes them.
  */
-void bundle_write_board_scripts(Arena *scratch, const char *folder, const KernelSource *kernels, int count);
+void bundle_write_board_scripts(FileSet *files, const char *folder, const KernelSource *kernels, int count);
 
 /* ---- bundle.c */
 
@@ -69,7 +70,7 @@ DeviceFacts script_needs(const Script *script, int64_t pointer_bytes);
 /* A limit in `needs` that is above the one in `facts`, in words; or NULL. */
 const char *unmet_need(Arena *arena, const DeviceFacts *needs, const DeviceFacts *facts);
 
-/* Gives each option that is at its default the bundle's value. */
+/* Gives each option that was not set the bundle's value. */
 void bundle_lend_options(const Bundle *bundle, Options *options);
 
 /* An option that asks for another plan than the bundle's, or NULL. */

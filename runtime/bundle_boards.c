@@ -31,14 +31,11 @@ static const char *amd_script(Arena *arena, const KernelSource *kernels, int cou
     return text_string(&text);
 }
 
-static void put_script(Arena *arena, const char *folder, const char *name, const char *text) {
-    if (text)
-        file_save(arena, path_join(arena, folder, name), text, strlen(text));
-    else
-        file_remove(path_join(arena, folder, name));
+static void put_script(FileSet *files, const char *folder, const char *name, const char *text) {
+    file_set_save(files, path_join(files->arena, folder, name), text, text ? strlen(text) : 0);
 }
 
-void bundle_write_board_scripts(Arena *scratch, const char *folder, const KernelSource *kernels, int count) {
-    put_script(scratch, folder, "build_intel.sh", kernels ? intel_script() : NULL);
-    put_script(scratch, folder, "build_amd.sh", kernels ? amd_script(scratch, kernels, count) : NULL);
+void bundle_write_board_scripts(FileSet *files, const char *folder, const KernelSource *kernels, int count) {
+    put_script(files, folder, "build_intel.sh", kernels ? intel_script() : NULL);
+    put_script(files, folder, "build_amd.sh", kernels ? amd_script(files->arena, kernels, count) : NULL);
 }

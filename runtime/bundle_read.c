@@ -91,11 +91,10 @@ static void read_limits(Reader *reader, Json root) {
     bundle->script.narrows_i64 = !bundle->facts.has_int64;
     Json needs = json_get(root, "needs");
     for (const FactField *field = fact_fields; field->key; field++) {
-        if (!field->is_limit)
-            continue;
-        Json need = json_get(needs, field->key);
-        set_fact(&bundle->needs, field,
-                 field->is_flag ? json_bool(need) : json_integer(need, 0, field->most));
+        Json need = json_find(needs, field->key);
+        if (field->is_limit && need.item)
+            set_fact(&bundle->needs, field,
+                     field->is_flag ? json_bool(need) : json_integer(need, 0, field->most));
     }
 }
 
@@ -298,9 +297,9 @@ static Json read_manifest(const Reader *reader) {
     if (version != BUNDLE_VERSION)
         fail(STATUS_UNSUPPORTED, "%s: it is a bundle of version %lld, and this clfuse reads version %d", path,
              version, BUNDLE_VERSION);
-    json_check_keys(root,
-                    KEYS("clfuse_bundle", "written_by", "options", "tuning", "planned_for", "needs", "inputs",
-                         "outputs", "memories", "launches", "faults", "graph_hash", "source", "binary"));
+    json_check_keys(root, KEYS("clfuse_bundle", "written_by", "options", "tuning", "planned_for", "needs",
+                               "inputs", "outputs", "memories", "launches", "faults", "graph_hash",
+                               "graph_weights_hash", "source", "binary"));
     return root;
 }
 
@@ -312,6 +311,8 @@ const Bundle *bundle_read(Arena *arena, const char *folder, const FileSource *so
     Json root = read_manifest(&reader);
     read_checked(&reader, scratch, BUNDLE_GRAPH, json_get(root, "graph_hash"));
     bundle->model = model_load(arena, path_in(&reader, BUNDLE_GRAPH), source);
+    if (bundle->model->weights_name)
+        read_checked(&reader, scratch, bundle->model->weights_name, json_get(root, "graph_weights_hash"));
     bundle->weights = source_read(source, arena, path_in(&reader, BUNDLE_WEIGHTS));
     read_choices(&reader, root);
     read_limits(&reader, root);

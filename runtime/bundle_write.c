@@ -19,6 +19,7 @@ typedef struct Writer {
     ARRAY(KernelSource) kernels; /* Each once. */
     Bytes binary;
 
+    FileSet files;
     JsonWriter out; /* The manifest. */
     FileWriter *weights;
     int64_t weight_bytes;
@@ -273,17 +274,16 @@ static void write_source(Writer *writer) {
     json_close_array(out);
     put_hash(out, "hash", hash_bytes(text.chars, text.length));
     json_close_object(out);
-    file_save(writer->arena, path_in(writer, BUNDLE_SOURCE), text.chars, text.length);
+    file_set_save(&writer->files, path_in(writer, BUNDLE_SOURCE), text.chars, text.length);
     bool is_fpga = writer->planned->plan->options.device.family == FAMILY_FPGA;
-    bundle_write_board_scripts(writer->arena, writer->export->folder, is_fpga ? writer->kernels.items : NULL,
+    bundle_write_board_scripts(&writer->files, writer->export->folder, is_fpga ? writer->kernels.items : NULL,
                                writer->kernels.count);
 }
 
 static void write_binary(Writer *writer) {
-    if (!writer->binary.data) {
-        file_remove(path_in(writer, BUNDLE_BINARY));
+    file_set_save(&writer->files, path_in(writer, BUNDLE_BINARY), writer->binary.data, writer->binary.size);
+    if (!writer->binary.data)
         return;
-    }
     const Device *device = writer->export->context->device;
     JsonWriter *out = &writer->out;
     json_open_object(out, "binary", JSON_LINES);
@@ -292,35 +292,56 @@ static void write_binary(Writer *writer) {
     put_hash(out, "identity", device->identity);
     put_hash(out, "hash", hash_bytes(writer->binary.data, writer->binary.size));
     json_close_object(out);
-    file_save(writer->arena, path_in(writer, BUNDLE_BINARY), writer->binary.data, writer->binary.size);
+}
+
+static void put_file_hash(Writer *writer, const char *key, FileWriter *file) {
+    Arena *scratch = arena_child(writer->arena);
+    Bytes bytes = file_map(scratch, file_finish(file));
+    put_hash(&writer->out, key, hash_bytes(bytes.data, bytes.size));
+    arena_release(scratch);
 }
 
 static void write_graph(Writer *writer) {
     Model part = needed_part(writer->arena, writer->planned->job);
-    model_save(writer->arena, &part, path_in(writer, BUNDLE_GRAPH));
-    Bytes text = file_map(writer->arena, path_in(writer, BUNDLE_GRAPH));
-    put_hash(&writer->out, "graph_hash", hash_bytes(text.data, text.size));
+    ModelFiles graph = model_write(&writer->files, &part, path_in(writer, BUNDLE_GRAPH));
+    put_file_hash(writer, "graph_hash", graph.graph);
+    if (graph.weights)
+        put_file_hash(writer, "graph_weights_hash", graph.weights);
+    else
+        file_set_save(&writer->files, path_in(writer, BUNDLE_GRAPH_WEIGHTS), NULL, 0);
+}
+
+static bool holds_a_bundle(const Writer *writer) {
+    const char *path = path_in(writer, BUNDLE_MANIFEST);
+    Status status;
+    CATCH(status, json_get(json_parse(writer->arena, path, file_map(writer->arena, path)), "clfuse_bundle"));
+    if (status != STATUS_BAD_INPUT)
+        fail_again(status);
+    return status == STATUS_OK;
 }
 
 static void claim_folder(const Writer *writer) {
-    static const char *const names[] = {BUNDLE_GRAPH,   "model.safetensors", BUNDLE_SOURCE, BUNDLE_BINARY,
-                                        BUNDLE_WEIGHTS, "build_intel.sh",    "build_amd.sh"};
-    for (int i = 0; i < COUNT_OF(names) && !file_exists(path_in(writer, BUNDLE_MANIFEST)); i++)
+    static const char *const names[] = {BUNDLE_MANIFEST,  BUNDLE_GRAPH,  BUNDLE_GRAPH_WEIGHTS,
+                                        BUNDLE_SOURCE,    BUNDLE_BINARY, BUNDLE_WEIGHTS,
+                                        "build_intel.sh", "build_amd.sh"};
+    bool is_ours = holds_a_bundle(writer);
+    for (int i = 0; i < COUNT_OF(names) && !is_ours; i++)
         if (file_exists(path_in(writer, names[i])))
             fail(STATUS_BAD_INPUT,
                  "%s: it is no bundle, and a bundle would replace its %s; choose another folder",
                  writer->export->folder, names[i]);
 }
 
-/* The manifest comes last and has the others' hashes, so an export that is cut short is never taken as whole.
- */
+/* The manifest appears first and has the others' hashes. So what a kill leaves is never taken as whole, and
+ * may be exported over. */
 void bundle_write(Arena *scratch, const Export *export) {
-    Text manifest = {.arena = scratch};
-    Writer writer = {scratch, export, .out = {.text = &manifest}};
+    Text text = {.arena = scratch};
+    Writer writer = {scratch, export, .files = {scratch}, .out = {.text = &text}};
     claim_folder(&writer);
     plan(&writer);
     make_directories(export->folder);
-    writer.weights = file_create(scratch, path_in(&writer, BUNDLE_WEIGHTS));
+    FileWriter *manifest = file_set_create(&writer.files, path_in(&writer, BUNDLE_MANIFEST));
+    writer.weights = file_set_create(&writer.files, path_in(&writer, BUNDLE_WEIGHTS));
     json_open_object(&writer.out, NULL, JSON_LINES);
     json_put_integer(&writer.out, "clfuse_bundle", BUNDLE_VERSION);
     json_put_string(&writer.out, "written_by", clf_version());
@@ -329,9 +350,9 @@ void bundle_write(Arena *scratch, const Export *export) {
     put_ports(&writer);
     put_script(&writer);
     write_graph(&writer);
-    file_commit(writer.weights);
     write_source(&writer);
     write_binary(&writer);
     json_close_object(&writer.out);
-    file_save(scratch, path_in(&writer, BUNDLE_MANIFEST), manifest.chars, manifest.length);
+    file_write(manifest, text.chars, text.length);
+    file_set_commit(&writer.files);
 }

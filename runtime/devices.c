@@ -8,6 +8,7 @@
 #include "base/json_writer.h"
 #include "base/platform.h"
 #include "base/suggest.h"
+#include "runtime/report.h"
 #include "runtime/target.h"
 
 /* ---- Questions to the driver */
@@ -245,7 +246,7 @@ const char *devices_json(Arena *arena, DeviceList devices) {
     Text text = {.arena = arena};
     JsonWriter out = {.text = &text};
     json_open_object(&out, NULL, JSON_LINES);
-    json_put_integer(&out, "clfuse", 1);
+    json_put_integer(&out, "clfuse", REPORT_VERSION);
     json_open_array(&out, "devices", JSON_LINES);
     EACH(const Device *, device, devices) {
         json_open_object(&out, NULL, JSON_LINES);

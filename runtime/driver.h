@@ -10,7 +10,6 @@
 
 typedef void(CL_CALLBACK *ContextCallback)(const char *, const void *, size_t, void *);
 typedef void(CL_CALLBACK *ProgramCallback)(cl_program, void *);
-typedef void(CL_CALLBACK *EventCallback)(cl_event, cl_int, void *);
 
 /* The parameters that end every query, and every enqueued command. */
 #define ANSWER size_t, void *, size_t *
@@ -53,7 +52,6 @@ typedef void(CL_CALLBACK *EventCallback)(cl_event, cl_int, void *);
     X(cl_int, ReleaseKernel, (cl_kernel)) \
     X(cl_event, CreateUserEvent, (cl_context, cl_int *)) \
     X(cl_int, SetUserEventStatus, (cl_event, cl_int)) \
-    X(cl_int, SetEventCallback, (cl_event, cl_int, EventCallback, void *)) \
     X(cl_int, WaitForEvents, (cl_uint, const cl_event *)) \
     X(cl_int, GetEventInfo, (cl_event, cl_event_info, ANSWER)) \
     X(cl_int, GetEventProfilingInfo, (cl_event, cl_profiling_info, ANSWER)) \
@@ -63,10 +61,6 @@ typedef void(CL_CALLBACK *EventCallback)(cl_event, cl_int, void *);
       (cl_command_queue, cl_kernel, cl_uint, const size_t *, const size_t *, const size_t *, EVENTS)) \
     X(cl_int, EnqueueReadBuffer, (cl_command_queue, cl_mem, cl_bool, size_t, size_t, void *, EVENTS)) \
     X(cl_int, EnqueueWriteBuffer, (cl_command_queue, cl_mem, cl_bool, size_t, size_t, const void *, EVENTS)) \
-    X(cl_int, EnqueueReadBufferRect, (cl_command_queue, cl_mem, cl_bool, const size_t *, const size_t *, \
-      const size_t *, size_t, size_t, size_t, size_t, void *, EVENTS)) \
-    X(cl_int, EnqueueWriteBufferRect, (cl_command_queue, cl_mem, cl_bool, const size_t *, const size_t *, \
-      const size_t *, size_t, size_t, size_t, size_t, const void *, EVENTS)) \
     X(cl_int, EnqueueCopyBuffer, (cl_command_queue, cl_mem, cl_mem, size_t, size_t, size_t, EVENTS)) \
     X(cl_int, EnqueueFillBuffer, (cl_command_queue, cl_mem, const void *, size_t, size_t, size_t, EVENTS)) \
     X(void *, EnqueueMapBuffer, \

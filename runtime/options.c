@@ -36,6 +36,11 @@ static const OptionField fields[] = {
 
 _Static_assert(sizeof(FusionOption) == sizeof(int), "choices are stored as int");
 
+static unsigned bit_of(const OptionField *field) {
+    return 1U << (field - fields);
+}
+
+/* The arena is needed only for a key that may be wrong. */
 static const OptionField *field_named(Arena *arena, const char *key) {
     const char *keys[COUNT_OF(fields)];
     for (int i = 0; i < COUNT_OF(fields); i++) {
@@ -70,13 +75,20 @@ void options_set(Arena *arena, Options *options, const char *key, const char *va
         *text = arena_format(arena, "%s,%s", *text, value);
     else
         *text = *value ? arena_string(arena, value) : NULL;
+    options->given = *value ? options->given | bit_of(field) : options->given & ~bit_of(field);
+}
+
+void options_lend(const Options *from, Options *to, const char *key) {
+    const OptionField *field = field_named(NULL, key);
+    size_t size = field->kind == OPTION_CHOICE ? sizeof(int)
+                  : field->kind == OPTION_FLAG ? sizeof(bool)
+                                               : sizeof(char *);
+    if (!(to->given & bit_of(field)))
+        memcpy((char *)to + field->offset, (const char *)from + field->offset, size);
 }
 
 const char *option_choice_name(const char *key, int value) {
-    const OptionField *field = fields;
-    while (strcmp(field->key, key) != 0)
-        field++;
-    return field->choices[value];
+    return field_named(NULL, key)->choices[value];
 }
 
 Options options_copy(Arena *arena, const clf_options *options) {

@@ -18,6 +18,7 @@ typedef struct Options {
     bool exact;
     const char *disable_rule, *outputs; /* Names between commas. */
     const char *tuning_file, *binary;
+    unsigned given; /* A bit for each key that options_set() gave a value, be it the default. */
     clf_log_fn log;
     void *log_user;
 } Options;
@@ -29,6 +30,9 @@ struct clf_options {
 
 /* Sets the field called `key`; an empty value restores its default. "disable_rule" adds to what is there. */
 void options_set(Arena *arena, Options *options, const char *key, const char *value);
+
+/* Copies a key's value, unless `to` was given one. Text is shared. */
+void options_lend(const Options *from, Options *to, const char *key);
 
 /* The text that sets a choice or a flag to this value. */
 const char *option_choice_name(const char *key, int value);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/suggest.h"
-#include "base/text.h"
+#include "graph_json/declared.h"
 #include "runtime/clblast.h"
 
 static int find_output(Arena *arena, const Model *model, const char *name) {
@@ -15,6 +15,29 @@ static int find_output(Arena *arena, const Model *model, const char *name) {
         names[i] = model->values.items[i].name;
     fail(STATUS_BAD_INPUT, "%s: no tensor is called \"%s\"%s", model->path, name,
          did_you_mean(arena, name, names, model->values.count));
+}
+
+/* A name may itself hold commas, so it is the shortest run of pieces that names a tensor. */
+static size_t name_length(Arena *arena, const Model *model, const char *names) {
+    size_t first = strcspn(names, ",");
+    for (size_t length = first;; length += 1 + strcspn(names + length + 1, ",")) {
+        if (model_find(model, arena_substring(arena, names, length)) != NO_VALUE)
+            return length;
+        if (!names[length])
+            return first;
+    }
+}
+
+ValueList chosen_outputs(Arena *arena, const Model *model, const char *names) {
+    ValueList outputs = {0};
+    for (int i = 0; !names && i < model->outputs.count; i++)
+        PUSH(arena, outputs, model->outputs.items[i]);
+    while (names && *names) {
+        size_t length = name_length(arena, model, names);
+        PUSH(arena, outputs, find_output(arena, model, arena_substring(arena, names, length)));
+        names += length + (names[length] == ',');
+    }
+    return outputs;
 }
 
 static bool has_free_extent(const Job *job) {
@@ -31,14 +54,7 @@ Job job_create(Arena *arena, const Model *model, const Options *options, const D
     static const FusionLevel levels[] = {[FUSION_OPTION_AUTO] = LEVEL_AUTO,
                                          [FUSION_OPTION_NONE] = LEVEL_NONE,
                                          [FUSION_OPTION_MAX] = LEVEL_MAX};
-    Job job = {model};
-    for (const char *names = options->outputs; names && *names;) {
-        size_t length = strcspn(names, ",");
-        PUSH(arena, job.outputs, find_output(arena, model, arena_substring(arena, names, length)));
-        names += length + (names[length] == ',');
-    }
-    for (int i = 0; !options->outputs && i < model->outputs.count; i++)
-        PUSH(arena, job.outputs, model->outputs.items[i]);
+    Job job = {model, chosen_outputs(arena, model, options->outputs)};
     lower_check(arena, model, job.outputs.items, job.outputs.count);
     job.needed = lower_needed(arena, model, job.outputs.items, job.outputs.count);
     job.options = (PlanOptions){*facts,
@@ -61,34 +77,6 @@ Job job_create(Arena *arena, const Model *model, const Options *options, const D
 
 /* ---- Inputs */
 
-static const char *declared_text(Arena *arena, const Declared *declared) {
-    Text text = {.arena = arena};
-    for (int axis = 0; axis < declared->shape.rank; axis++) {
-        text_add(&text, axis ? ", " : "");
-        if (declared->shape.dims[axis] != UNKNOWN_DIM)
-            text_format(&text, "%lld", (long long)declared->shape.dims[axis]);
-        else
-            text_add(&text, declared->dim_names[axis] ? declared->dim_names[axis] : "?");
-    }
-    return arena_format(arena, "[%s]", text_string(&text));
-}
-
-static bool fits_declared(const Shape *declared, const Shape *shape) {
-    for (int axis = 0; axis < shape->rank && shape->rank == declared->rank; axis++)
-        if (declared->dims[axis] != UNKNOWN_DIM && declared->dims[axis] != shape->dims[axis])
-            return false;
-    return shape->rank == declared->rank;
-}
-
-static const char *layout_hint(const Shape *declared, const Shape *shape) {
-    const int64_t *dims = shape->dims;
-    if (shape->rank == 4 && fits_declared(declared, &(Shape){4, {dims[0], dims[3], dims[1], dims[2]}}))
-        return "; it looks like NHWC, and the model wants NCHW";
-    if (shape->rank == 4 && fits_declared(declared, &(Shape){4, {dims[0], dims[2], dims[3], dims[1]}}))
-        return "; it looks like NCHW, and the model wants NHWC";
-    return "";
-}
-
 void job_check_inputs(Arena *scratch, const Job *job, const Tensor *inputs) {
     const Model *model = job->model;
     Table extents = {.arena = scratch};
@@ -101,10 +89,10 @@ void job_check_inputs(Arena *scratch, const Job *job, const Tensor *inputs) {
         if (inputs[i].dtype != declared->dtype)
             fail(STATUS_BAD_INPUT, "%s: input \"%s\" must be %s, but is %s", model->path, value->name,
                  dtype_name(declared->dtype), dtype_name(inputs[i].dtype));
-        if (!fits_declared(&declared->shape, shape))
+        if (!shape_fits(shape, &declared->shape))
             fail(STATUS_BAD_INPUT, "%s: input \"%s\" must have shape %s, but has %s%s", model->path,
-                 value->name, declared_text(scratch, declared), shape_text(scratch, shape),
-                 layout_hint(&declared->shape, shape));
+                 value->name, declared_text(scratch, declared, &declared->shape), shape_text(scratch, shape),
+                 shape_mend(shape, &declared->shape));
         for (int axis = 0; axis < shape->rank; axis++) {
             const char *name = declared->dim_names[axis];
             const int64_t *earlier = name ? table_get_name(&extents, name) : NULL;

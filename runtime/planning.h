@@ -6,11 +6,16 @@
 #include "fusion/plan.h"
 #include "runtime/options.h"
 
+typedef ARRAY(int) ValueList;
+
+/* The Values with these names, between commas; for NULL, the model's own outputs. */
+ValueList chosen_outputs(Arena *arena, const Model *model, const char *names);
+
 /* What stays the same from one shape to the next. */
 typedef struct Job {
     const Model *model;
-    ARRAY(int) outputs; /* Values. */
-    bool *needed;       /* For each Value. */
+    ValueList outputs;
+    bool *needed; /* For each Value. */
     PlanOptions options;
 } Job;
 

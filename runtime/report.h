@@ -6,6 +6,9 @@
 #include "graph_json/model.h"
 #include "runtime/options.h"
 
+/* Of every report, the command's too. Saved ones of this version or an earlier one must be read. */
+enum { REPORT_VERSION = 1 };
+
 /* Plans with no device. `inputs` has a tensor for each of the model's; data is read only if it decides a
  * shape. */
 const char *report_for_target(Arena *arena, const Model *model, const Options *options,

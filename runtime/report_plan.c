@@ -130,7 +130,7 @@ static const char *plan_json(Arena *arena, const Planned *planned, const Script 
     EACH(Decision, decision, plan->decisions)
         tuned |= plan->options.tuning && table_get_name(plan->options.tuning, decision->key);
     json_open_object(out, NULL, JSON_LINES);
-    json_put_integer(out, "clfuse", 1);
+    json_put_integer(out, "clfuse", REPORT_VERSION);
     json_put_string(out, "model", planned->job->model->name);
     json_put_string(out, "target", family_name(plan->options.device.family));
     json_put_string(out, "fusion", levels[plan->options.level]);

@@ -32,7 +32,7 @@ const char *report_profile(Arena *arena, clf_runner *runner) {
     Text text = {.arena = arena};
     JsonWriter *out = &(JsonWriter){.text = &text};
     json_open_object(out, NULL, JSON_LINES);
-    json_put_integer(out, "clfuse", 1);
+    json_put_integer(out, "clfuse", REPORT_VERSION);
     json_put_real(out, "upload_ms", total_ms(&timeline.uploads));
     json_put_real(out, "compute_ms", compute_ms);
     json_put_real(out, "span_ms",

@@ -227,7 +227,7 @@ static const char *findings_json(Arena *arena, const Planned *planned, const Fin
     Explainer *explainer = explainer_create(arena, planned);
     JsonWriter *out = &(JsonWriter){.text = &(Text){.arena = arena}};
     json_open_object(out, NULL, JSON_LINES);
-    json_put_integer(out, "clfuse", 1);
+    json_put_integer(out, "clfuse", REPORT_VERSION);
     json_put_bool(out, "ok", first_wrong < 0 && first_overflow < 0);
     json_put_real(out, "tolerance", tolerance);
     put_index(out, "first_wrong", first_wrong);

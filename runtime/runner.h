@@ -29,6 +29,7 @@ struct clf_runner {
     clf_tensor *inputs;  /* For each of the model's; at first its declared shape, without memory. */
     clf_tensor *outputs; /* For each of the job's: the caller's, or one without memory. */
     clf_tensor *results; /* What clf_runner_output() hands out. */
+    Arena *fed_back;     /* For each input: a copy of the result that it was last bound to. */
 
     Table input_ports, output_ports; /* By name, into the lists of Values. */
 

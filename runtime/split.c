@@ -4,6 +4,7 @@
 
 #include "base/json_writer.h"
 #include "runtime/balance.h"
+#include "runtime/report.h"
 
 typedef struct Member {
     clf_runner *runner;
@@ -294,7 +295,7 @@ const char *report_shares(Arena *arena, clf_runner *runner) {
     Text text = {.arena = arena};
     JsonWriter *out = &(JsonWriter){.text = &text};
     json_open_object(out, NULL, JSON_LINES);
-    json_put_integer(out, "clfuse", 1);
+    json_put_integer(out, "clfuse", REPORT_VERSION);
     json_put_string(out, "dimension", split->dimension);
     json_put_bool(out, "settled", balance_is_settled(&split->balance));
     json_open_array(out, "devices", JSON_LINES);

@@ -5,6 +5,7 @@
 
 #include "base/integers.h"
 #include "base/suggest.h"
+#include "runtime/report.h"
 
 #define FIELD(name) #name, offsetof(DeviceFacts, name)
 
@@ -63,7 +64,7 @@ static const char *family_hint(Arena *scratch, const char *name) {
 }
 
 static Json saved_device(Json file) {
-    json_integer(json_get(file, "clfuse"), 1, 1);
+    json_integer(json_get(file, "clfuse"), 1, REPORT_VERSION);
     Json devices = json_get(file, "devices");
     JSON_EACH(device, devices) {
         Json is_default = json_find(device, "default");
@@ -78,14 +79,15 @@ static Json saved_device(Json file) {
 
 DeviceFacts read_facts(Arena *scratch, Json device) {
     Json family = json_get(device, "family");
-    DeviceFacts facts = {.family = family_named(json_string(family))};
-    if (facts.family == FAMILY_COUNT)
+    if (family_named(json_string(family)) == FAMILY_COUNT)
         json_fail(family, "unknown family \"%s\"%s", json_string(family),
                   family_hint(scratch, json_string(family)));
+    DeviceFacts facts = family_facts(family_named(json_string(family)));
     for (const FactField *field = fact_fields; field->key; field++) {
-        Json value = json_get(device, field->key);
-        set_fact(&facts, field,
-                 field->is_flag ? json_bool(value) : json_integer(value, field->least, field->most));
+        Json value = json_find(device, field->key);
+        if (value.item)
+            set_fact(&facts, field,
+                     field->is_flag ? json_bool(value) : json_integer(value, field->least, field->most));
     }
     facts.vector_width = floor_power_of_two(facts.vector_width);
     estimate_rates(&facts);

@@ -22,7 +22,8 @@ extern const FactField fact_fields[]; /* Ends with a NULL key. */
 int64_t fact_value(const DeviceFacts *facts, const FactField *field);
 void set_fact(DeviceFacts *facts, const FactField *field, int64_t value);
 
-/* From an object with a "family" and every one of those keys. */
+/* From an object with a "family" and those keys. One that is missing, as in a file of an earlier version,
+ * takes the family's usual value. */
 DeviceFacts read_facts(Arena *scratch, Json device);
 
 /* Sets the cost model's figures from the family and the size. */

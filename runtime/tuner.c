@@ -6,6 +6,7 @@
 #include "base/integers.h"
 #include "base/json_writer.h"
 #include "runtime/knobs.h"
+#include "runtime/report.h"
 
 enum { FIRST_WIDTH = 4, FIRST_ROUNDS = 3 };
 
@@ -266,7 +267,7 @@ static void confirm(Tuner *tuner) {
 static const char *summary(Arena *arena, const Tuner *tuner) {
     JsonWriter *out = &(JsonWriter){.text = &(Text){.arena = arena}};
     json_open_object(out, NULL, JSON_LINES);
-    json_put_integer(out, "clfuse", 1);
+    json_put_integer(out, "clfuse", REPORT_VERSION);
     json_put_string(out, "file", tuner->file.path);
     json_put_real(out, "seconds", elapsed(tuner));
     json_put_integer(out, "trials", tuner->trials);

@@ -15,7 +15,9 @@ add_library(test_support STATIC ${support})
 target_link_libraries(test_support PUBLIC ${CLF_cmocka_LIBRARY} PRIVATE clf_base_objects clf_opencl_headers)
 
 # OpenCL drivers keep their compilers until the process ends, which the sanitizers must not hold against us.
+# LeakSanitizer guesses the bounds of such a library's thread-local memory, and crashes when it guesses wrong.
 set(environment
+  ASAN_OPTIONS=intercept_tls_get_addr=0
   LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/driver_leaks.supp:print_suppressions=0
   UBSAN_OPTIONS=print_stacktrace=1)
 
@@ -71,14 +73,17 @@ if(TARGET clfuse_command)
   target_compile_definitions(command_path INTERFACE CLF_COMMAND="$<TARGET_FILE:clfuse_command>")
   add_dependencies(command_path clfuse_command)
   clf_add_tests(cli cli command_path)
+  set_tests_properties(cli_page PROPERTIES SKIP_REGULAR_EXPRESSION "PASSED  \\] 0 test")
 endif()
 
 if(CLF_FUZZ)
+  add_custom_target(fuzzers)
   file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/fuzz_*.c)
   foreach(source IN LISTS fuzzers)
     get_filename_component(name ${source} NAME_WE)
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE clf_runtime test_support)
     target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+    add_dependencies(fuzzers ${name})
   endforeach()
 endif()

@@ -42,6 +42,9 @@ void check_holds(const char *text, const char *part, const char *file, int line)
         assert_holds(last_error(), part);                                                                    \
     } while (0)
 
+/* Puts the process in a locale with a decimal comma, until the arena is released. */
+void use_decimal_comma(Arena *arena);
+
 /* Has arenas' allocation number `turn`, counting from 1, fail. allocations_recover() says whether it came. */
 void allocations_fail_at(int turn);
 bool allocations_recover(void);

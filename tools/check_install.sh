@@ -23,6 +23,7 @@ check_outside_project() {
 echo "Exported symbols"
 check_symbols "$BUILD_DIR/libclfuse.so" --dynamic
 check_symbols "$BUILD_DIR/libclfuse.a" --extern-only
+[[ $(readelf -d "$BUILD_DIR/libclfuse.so") == *"soname: [libclfuse.so.0]"* ]]
 
 echo "An installed copy, moved elsewhere"
 cmake --install "$BUILD_DIR" --prefix "$work/first" >/dev/null

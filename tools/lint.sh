@@ -11,18 +11,11 @@ git ls-files -z '*.c' '*.h' | xargs -0 clang-format-14 --dry-run --Werror
 echo "shellcheck"
 git ls-files -z '*.sh' '*.bash' .ci/run | xargs -0 shellcheck --external-sources --source-path=SCRIPTDIR
 
-if [ -n "$(git ls-files '*.py')" ]; then
-    echo "ruff and mypy"
-    venv=$BUILD_DIR/lint-venv
-    if [ ! -x "$venv/bin/mypy" ]; then
-        need_packages python3-venv
-        python3 -m venv "$venv"
-        "$venv/bin/pip" install --quiet --disable-pip-version-check ruff==0.17.8 mypy==2.5.0
-    fi
-    git ls-files -z '*.py' | xargs -0 "$venv/bin/ruff" check --quiet
-    git ls-files -z '*.py' | xargs -0 "$venv/bin/ruff" format --check --quiet
-    git ls-files -z '*.py' ':!tests' | xargs -0 -r "$venv/bin/mypy" --ignore-missing-imports
-fi
+echo "ruff and mypy"
+need_python ruff==0.17.8 mypy==2.5.0
+git ls-files -z '*.py' | xargs -0 "$VENV/bin/ruff" check --quiet
+git ls-files -z '*.py' | xargs -0 "$VENV/bin/ruff" format --check --quiet
+git ls-files -z '*.py' ':!tests' | xargs -0 "$VENV/bin/mypy" --ignore-missing-imports
 
 echo "clang-tidy"
 git ls-files '*.c' | while read -r file; do

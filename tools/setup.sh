@@ -3,6 +3,7 @@
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 BUILD_DIR=${BUILD_DIR:-build}
+VENV=$BUILD_DIR/venv
 JOBS=${JOBS:-$(getconf _NPROCESSORS_ONLN)}
 
 as_root() {
@@ -31,6 +32,13 @@ need_packages() {
     local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
     as_root "${apt[@]}" update || echo "The package lists could not be refreshed; trying the old ones." >&2
     as_root "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Installs packages from PyPI into $VENV.
+need_python() {
+    need_packages python3-venv
+    [ -x "$VENV/bin/pip" ] || python3 -m venv "$VENV"
+    "$VENV/bin/pip" install --quiet --disable-pip-version-check "$@"
 }
 
 need_build_tools() {

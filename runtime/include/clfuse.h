@@ -64,7 +64,8 @@ CLF_API const char *clf_last_error(void);
 CLF_API clf_status clf_options_create(clf_options **options);
 CLF_API clf_status clf_options_set(clf_options *options, const char *key, const char *value);
 
-/* Receives warnings, such as a cache that cannot be written, on the thread that caused them. */
+/* Receives warnings, such as a cache that cannot be written, on the thread that caused them, and so perhaps
+ * on several at once. It must not call the library. `user` must outlive all that is made with the options. */
 typedef void (*clf_log_fn)(void *user, const char *message);
 CLF_API clf_status clf_options_set_log(clf_options *options, clf_log_fn log, void *user);
 
@@ -139,7 +140,8 @@ CLF_API clf_status clf_runner_create(clf_context *context, clf_model *model, con
                                      clf_runner **runner);
 
 /* Binds memory to an input until it is bound again. Each run reads it anew; the tensor handle itself may be
- * released at once. A tensor without memory gives a shape, which is enough to prepare. */
+ * released at once. A tensor without memory gives a shape, which is enough to prepare. An output of the
+ * runner's own may be fed back: it is then copied. */
 CLF_API clf_status clf_runner_set_input(clf_runner *runner, const char *name, const clf_tensor *tensor);
 
 /* Has runs write an output to the caller's memory, or with NULL to the runner's own again. */
@@ -160,7 +162,7 @@ CLF_API clf_status clf_runner_start(clf_runner *runner, int32_t wait_count, void
 CLF_API clf_status clf_runner_wait(clf_runner *runner);
 
 /* An output of the latest run, by name, or the first if `name` is NULL. The runner owns the tensor, which is
- * valid until its next prepare or run. */
+ * valid until its next prepare, run, tune, or report that runs the model. */
 CLF_API clf_status clf_runner_output(clf_runner *runner, const char *name, const clf_tensor **tensor);
 
 /* A report in JSON for the bound inputs, valid until the runner's next one. `kind` is "plan", "source" (the

@@ -1,5 +1,4 @@
 #include <float.h>
-#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +7,6 @@
 #include "base/json_writer.h"
 #include "base/suggest.h"
 #include "tests/fixture.h"
-#include "tests/scratch.h"
 
 static Json parse_bytes(Arena *arena, const void *data, size_t size) {
     return json_parse(arena, "f.json", (Bytes){data, size});
@@ -59,24 +57,8 @@ ARENA_TEST(floats_read_back_exactly) {
     assert_floats_survive(arena);
 }
 
-static void restore_locale(void *unused) {
-    (void)unused;
-    setlocale(LC_NUMERIC, "C");
-    unsetenv("LOCPATH");
-}
-
-/* Few machines have such a locale installed, so the test compiles one. */
 ARENA_TEST(a_decimal_comma_changes_nothing) {
-    const char *folder = scratch_folder(arena);
-    const char *source = "LC_NUMERIC\ndecimal_point \",\"\nthousands_sep \"\"\ngrouping -1\nEND LC_NUMERIC\n";
-    file_save(arena, path_join(arena, folder, "source"), source, strlen(source));
-    assert_int_not_equal(
-        system(arena_format(arena, "cd '%s' && localedef -c -i ./source ./comma 2>/dev/null", folder)), -1);
-    arena_defer(arena, restore_locale, NULL);
-    setenv("LOCPATH", folder, 1);
-    if (!setlocale(LC_NUMERIC, "comma"))
-        skip();
-    assert_string_equal(arena_format(arena, "%.1f", 0.5), "0,5");
+    use_decimal_comma(arena);
     assert_true(json_real(json_first(parse(arena, "[1.5,2]"), JSON_ARRAY)) == 1.5);
     assert_floats_survive(arena);
 }

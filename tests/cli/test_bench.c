@@ -130,10 +130,12 @@ ARENA_TEST(only_a_regression_beyond_the_noise_fails) {
         ended(
             CLFUSE("bench", "--merge", saved(arena, "m", "desk", "aa", cases[i].samples), "--baseline", old),
             cases[i].exit);
-    assert_bad_input("not the same work", "bench", "--merge", saved(arena, "m", "desk", "bb", "1"),
-                     "--baseline", old);
-    assert_bad_input("the baseline has no result", "bench", "--merge", saved(arena, "n", "desk", "aa", "1"),
-                     "--baseline", old);
+    Outcome unlike = CLFUSE("bench", "--merge", saved(arena, "m", "desk", "bb", "1"), "--baseline", old);
+    assert_holds(ended(unlike, EXIT_BAD_INPUT), "chip");
+    assert_holds(unlike.err, "not the same work");
+    Outcome unpaired = CLFUSE("bench", "--merge", saved(arena, "n", "desk", "aa", "1"), "--baseline", old);
+    assert_holds(ended(unpaired, EXIT_BAD_INPUT), "chip");
+    assert_holds(unpaired.err, "the baseline has no result");
 }
 
 ARENA_TEST(names_stay_text_in_csv) {
@@ -141,6 +143,12 @@ ARENA_TEST(names_stay_text_in_csv) {
         ended(CLFUSE("bench", "--merge", saved(arena, AWKWARD_NAME, "a,b", "aa", "1"), "--csv"), EXIT_DONE);
     assert_holds(csv, "\n\"'=</script><b id=\"\"intruder\"\">\\N&lt;\\x1b[31m\\x0a\",1,\"auto\",");
     assert_holds(csv, ",\"a,b\",");
+}
+
+ARENA_TEST(resnet50_shares_few_kernels_on_an_fpga) {
+    Json plan =
+        CLFUSE_JSON("explain", (CLF_SOURCE_DIR "/tools/cli/assets/suite_resnet50.json"), "--target", "fpga");
+    assert_in_range(integer_at(plan, "distinct_kernels"), 1, 12);
 }
 
 int main(void) {
@@ -155,6 +163,7 @@ int main(void) {
         cmocka_unit_test(machines_merge_unless_their_work_differs),
         cmocka_unit_test(only_a_regression_beyond_the_noise_fails),
         cmocka_unit_test(names_stay_text_in_csv),
+        cmocka_unit_test(resnet50_shares_few_kernels_on_an_fpga),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -44,7 +44,7 @@ static const char two_ways[] =
     "{\"metadata\": {\"labels\": [\"ant\", \"bee\", \"cow\"]},"
     " \"inputs\": [{\"name\": \"a=b\", \"shape\": [3]}, {\"name\": \"other\", \"shape\": [3]}],"
     " \"nodes\": [{\"op\": \"Neg\", \"inputs\": [\"a=b\"], \"outputs\": [\"../y\"]},"
-    "           {\"op\": \"Abs\", \"inputs\": [\"a=b\"], \"outputs\": [\"..:Y\"]},"
+    "           {\"op\": \"Abs\", \"inputs\": [\"a=b\"], \"outputs\": [\"..,Y\"]},"
     "           {\"op\": \"Abs\", \"inputs\": [\"other\"], \"outputs\": [\"z\"]}],"
     " \"outputs\": [\"z\"]}";
 
@@ -52,7 +52,8 @@ ARENA_TEST(outputs_get_safe_distinct_files_and_need_only_their_own_inputs) {
     const char *model = write_file(arena, "m.json", two_ways), *folder = scratch_folder(arena);
     const char *input = npy(arena, "a=b", F32, (Shape){1, {3}}, (float[]){1, -3, 2});
     assert_bad_input("input \"other\", f32 [3], is missing", "run", model, "-i", input);
-    ended(CLFUSE("run", model, "-i", input, "-o", folder, "--outputs", "../y,..:Y"), EXIT_DONE);
+    ended(CLFUSE("run", model, "-i", input, "-o", folder, "--outputs", "../y", "--outputs", "..,Y"),
+          EXIT_DONE);
     assert_file_holds(arena, folder, ".._y.npy", (float[]){-1, 3, -2}, 3 * sizeof(float));
     assert_file_holds(arena, folder, ".._Y_2.npy", (float[]){1, 3, 2}, 3 * sizeof(float));
 }
@@ -74,6 +75,15 @@ ARENA_TEST(top_scores_are_labelled) {
         "b, c;d;");
     const char *map = write_file(arena, "labels", "{\"2\": \"c\", \"0\": \"a\", \"1\": \"b\"}");
     assert_string_equal(top_labels(arena, CLFUSE_JSON("run", model, "-i", input, "--labels", map)), "b;c;a;");
+    static const char *const others[] = {"{0: 'a', 1: 'b', 2: \"c\"}", "a\rb\rc\r  \r"};
+    for (int i = 0; i < COUNT_OF(others); i++)
+        assert_string_equal(top_labels(arena, CLFUSE_JSON("run", model, "-i", input, "--labels",
+                                                          write_file(arena, "labels", others[i]))),
+                            "b;c;a;");
+    assert_bad_input("labels: line 3", "run", model, "-i", input, "--labels",
+                     write_file(arena, "labels", "[\"a\",\n\"b\",\n\"c\",]"));
+    assert_bad_input("numbered from 0", "run", model, "-i", input, "--labels",
+                     write_file(arena, "labels", "{\"dog\": \"a\"}"));
     assert_bad_input("it has 2 labels, but output \"z\" has 3", "run", model, "-i", input, "--labels",
                      write_file(arena, "labels", "a\nb\n"));
 }
@@ -124,6 +134,20 @@ ARENA_TEST(the_c_example_prints_its_answer) {
     assert_string_equal(ended(invoke(arena, NULL, WORDS(program, EXAMPLE("dense"))), 0), "14.5 0\n");
 }
 
+static void offer_two_devices(const char *const *words) {
+    (void)words;
+    setenv("POCL_DEVICES", "pthread pthread", 1);
+}
+
+ARENA_TEST(a_batch_is_split_across_devices) {
+    const char *folder = scratch_folder(arena);
+    ended(invoke(arena, offer_two_devices,
+                 WORDS(CLF_COMMAND, "run", EXAMPLE("dense"), "-i", dense_input(arena), "-o", folder,
+                       "--device", "all")),
+          EXIT_DONE);
+    assert_file_holds(arena, folder, "y.npy", dense_output, sizeof dense_output);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(run_writes_and_summarises_each_output),
@@ -134,6 +158,7 @@ int main(void) {
         cmocka_unit_test(every_example_verifies),
         cmocka_unit_test(verify_compares_with_expected_outputs),
         cmocka_unit_test(the_c_example_prints_its_answer),
+        cmocka_unit_test(a_batch_is_split_across_devices),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

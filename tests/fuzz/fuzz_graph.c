@@ -1,5 +1,5 @@
 #include "tests/fuzz/fuzzing.h"
 
 static void try_input(Arena *arena, Bytes input) {
-    load_input(arena, input);
+    plan_input(arena, input);
 }

@@ -2,5 +2,5 @@
 
 static void try_input(Arena *arena, Bytes input) {
     if (input.size && input.data[0] == 0x08) /* The tag of ir_version: JSON has a target of its own. */
-        load_input(arena, input);
+        plan_input(arena, input);
 }

@@ -2,10 +2,11 @@
 #ifndef TESTS_FUZZ_FUZZING_H
 #define TESTS_FUZZ_FUZZING_H
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "graph_json/model.h"
+#include "runtime/script.h"
 
 static void try_input(Arena *arena, Bytes input);
 
@@ -20,8 +21,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     arena_source = capped_source;
     CATCH(status, try_input(&arena, (Bytes){data, size}));
     arena_release(&arena);
-    if (status != STATUS_OK && strncmp(last_error(), "internal error", strlen("internal error")) == 0)
+    if (status != STATUS_OK && strstr(last_error(), "internal error in ")) {
+        fprintf(stderr, "%s\n", last_error());
         abort();
+    }
     return 0;
 }
 
@@ -32,11 +35,39 @@ static inline Bytes read_input(void *input, Arena *arena, const char *path) {
     return *(const Bytes *)input;
 }
 
-/* Loads the input as a model, and reads every part of it. */
-static inline const Model *load_input(Arena *arena, Bytes input) {
+/* Loads the input as a model, then plans and prints it. The input's length picks the target and options. */
+static inline void plan_input(Arena *arena, Bytes input) {
     const Model *model = model_load(arena, "input", &(FileSource){read_input, &input});
     model_hash(model);
-    return model;
+    size_t pick = input.size;
+    DeviceFacts facts = family_facts((DeviceFamily)(pick % FAMILY_COUNT));
+    Options options = {.fusion = (FusionOption)(pick / FAMILY_COUNT % 3),
+                       .precision = pick % 5 ? PRECISION_OPTION_F32 : PRECISION_OPTION_F16,
+                       .exact = pick % 7 == 0};
+    Job job = job_create(arena, model, &options, &facts);
+
+    /* Small inputs may decide shapes, and take their values from the input's last bytes. */
+    Tensor *tensors = NEW_N(arena, Tensor, model->inputs.count);
+    for (int i = 0; i < model->inputs.count; i++) {
+        const Declared *declared = model->values.items[model->inputs.items[i]].declared;
+        if (!job.needed[model->inputs.items[i]])
+            continue;
+        Tensor *tensor = &tensors[i];
+        *tensor = (Tensor){declared->dtype, declared->shape};
+        double count = 1;
+        for (int axis = 0; axis < tensor->shape.rank; axis++) {
+            if (tensor->shape.dims[axis] == UNKNOWN_DIM)
+                tensor->shape.dims[axis] = (int64_t)(pick % 11);
+            count *= (double)tensor->shape.dims[axis];
+        }
+        if (count > 2 * MAX_RANK || dtype_is_float(tensor->dtype))
+            continue;
+        void *data = arena_alloc(arena, tensor_bytes(tensor), 1);
+        for (size_t at = 0; at < (size_t)count; at++)
+            element_set_integer(tensor->dtype, data, (int64_t)at, input.data[(pick - 1 - at) % pick] % 7 - 2);
+        tensor->data = data;
+    }
+    script_from_plan(arena, job_plan(arena, &job, tensors), NULL);
 }
 
 #endif

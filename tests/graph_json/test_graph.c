@@ -1,7 +1,9 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "base/json_syntax.h"
 #include "base/text.h"
+#include "graph_json/builder.h"
 #include "graph_json/random.h"
 #include "tests/graph_json/loading.h"
 
@@ -197,6 +199,11 @@ ARENA_TEST(weights_are_found_beside_a_link_and_through_one) {
     const Model *loaded = model_load(arena, path, NULL);
     assert_elements(value_of(loaded, "w")->constant, U8, uint8_t, 7, 9);
     assert_string_equal(loaded->name, "net.v2");
+
+    const char *alias = path_join(arena, scratch_folder(arena), "latest.json");
+    file_save(arena, path_join(arena, folder, "real.json"), model.data, model.size);
+    assert_int_equal(symlink(path_join(arena, folder, "real.json"), alias), 0);
+    assert_elements(value_of(model_load(arena, alias, NULL), "w")->constant, U8, uint8_t, 7, 9);
 }
 
 ARENA_TEST(saving_loses_nothing) {
@@ -223,6 +230,46 @@ ARENA_TEST(saving_loses_nothing) {
     assert_int_equal((uintptr_t)value_of(model, "\n/\\")->constant->data % sizeof(float), 0);
 }
 
+ARENA_TEST(saving_replaces_only_a_graph_and_its_own_weights) {
+    const Model *model =
+        load(arena, graph(arena, "'constants': [{'name': 'c', 'shape': [40], 'random': {}}],", RELU));
+    const char *folder = scratch_folder(arena), *path = path_join(arena, folder, "a.json");
+    model_save(arena, model, path);
+    model_save(arena, model, path);
+    file_remove(path);
+    assert_fails_with(STATUS_BAD_INPUT, "would replace a.safetensors", model_save(arena, model, path));
+    assert_false(file_exists(path));
+    file_save(arena, path_join(arena, folder, "b.onnx"), "\10\7", 2);
+    assert_fails_with(STATUS_BAD_INPUT, "it is no JSON graph",
+                      model_save(arena, model, path_join(arena, folder, "b.onnx")));
+}
+
+static Bytes repeated(Arena *arena, const char *start, const char *item, int count, const char *end) {
+    Text text = {.arena = arena};
+    text_add(&text, start);
+    for (int i = 0; i < count; i++)
+        text_add(&text, item);
+    text_add(&text, end);
+    return (Bytes){(const unsigned char *)text.chars, text.length};
+}
+
+ARENA_TEST(limits_are_named) {
+    assert_fails_with(STATUS_BAD_INPUT, "limit",
+                      load(arena, repeated(arena, "[", "0,", MAX_JSON_VALUES, "0]")));
+    unsigned char *huge = arena_alloc(arena, (size_t)MAX_JSON_BYTES + 1, 1);
+    memcpy(huge, "{  }", sizeof "{  }");
+    assert_fails_with(STATUS_BAD_INPUT, "256 MiB", load(arena, (Bytes){huge, (size_t)MAX_JSON_BYTES + 1}));
+    memcpy(huge, &(uint64_t){100000001}, sizeof(uint64_t));
+    huge[sizeof(uint64_t)] = '{';
+    assert_fails_with(STATUS_BAD_INPUT, "100 MB",
+                      load_with(arena, graph(arena, "'weights': 'w',", RELU), (Bytes){huge, MAX_JSON_BYTES}));
+    Model *model = NEW(arena, Model);
+    *model = (Model){"m", .nodes = {.count = MAX_NODES}};
+    assert_fails_with(
+        STATUS_BAD_INPUT, "1000000",
+        builder_add_node(&(ModelBuilder){.arena = arena, .scratch = arena, .model = model}, "Relu", "", 0));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(defaults_fill_in_what_is_left_out),
@@ -237,6 +284,8 @@ int main(void) {
         cmocka_unit_test(weights_stay_within_the_folder),
         cmocka_unit_test(weights_are_found_beside_a_link_and_through_one),
         cmocka_unit_test(saving_loses_nothing),
+        cmocka_unit_test(saving_replaces_only_a_graph_and_its_own_weights),
+        cmocka_unit_test(limits_are_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -43,6 +43,10 @@ static void ledger_sink(void *block) {
     X(GetKernelWorkGroupInfo, (cl_kernel a, cl_device_id b, cl_uint c, QUERY), (a, b, c, s, p, z), 0) \
     X(GetEventProfilingInfo, (cl_event a, cl_uint b, QUERY), (a, b, s, p, z), 0) \
     X(GetMemObjectInfo, (cl_mem a, cl_uint b, QUERY), (a, b, s, p, z), 0) \
+    X(GetProgramInfo, (cl_program a, cl_uint b, QUERY), (a, b, s, p, z), 0) \
+    X(GetCommandQueueInfo, (cl_command_queue a, cl_uint b, QUERY), (a, b, s, p, z), 0) \
+    X(RetainContext, (cl_context a), (a), 1) \
+    X(RetainCommandQueue, (cl_command_queue a), (a), 1) \
     X(Flush, (cl_command_queue q), (q), 0) \
     X(RetainMemObject, (cl_mem a), (a), 1) \
     X(RetainEvent, (cl_event a), (a), 1) \

@@ -138,6 +138,8 @@ ARENA_TEST(it_keeps_the_options_and_outputs_that_it_was_made_with) {
     expect_output(runner, NULL, SHAPE(2, 2), FLOATS(1.5F, -4, 3.5F, -2));
     assert_int_equal(runner->job.model->nodes.count, 2);
     assert_string_equal(json_string(json_get(report_of(arena, runner, "plan"), "fusion")), "none");
+    assert_refused(CLF_STALE, "option \"fusion\"",
+                   clf_runner_prepare(runner_of(arena, folder, SETTINGS("fusion", "auto")), NULL, NULL));
 }
 
 /* ---- Reading */
@@ -243,6 +245,19 @@ ARENA_TEST(another_bundles_binary_is_refused) {
                       model_of(arena, folder));
 }
 
+ARENA_TEST(the_graphs_own_weights_are_checked_too) {
+    const char *folder = scratch_folder(arena), *path = path_join(arena, folder, BUNDLE_GRAPH_WEIGHTS);
+    const Model *model = model_of(arena, CLF_SOURCE_DIR "/examples/layer_norm.json")->model;
+    Tensor inputs[] = {{F32, SHAPE(2, 768)}, {F32, SHAPE(2, 768)}};
+    bundle_write(arena, &(Export){model, &(Options){.target = "cpu"}, inputs, NULL, folder});
+    model_of(arena, folder);
+    Bytes weights = file_map(arena, path);
+    unsigned char *changed = arena_copy(arena, weights.data, weights.size);
+    changed[weights.size - 1] ^= 1;
+    file_save(arena, path, changed, weights.size);
+    assert_fails_with(STATUS_BAD_INPUT, "model.safetensors: it is damaged", model_of(arena, folder));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_bundle_runs_with_no_compiler),
@@ -253,6 +268,7 @@ int main(void) {
         cmocka_unit_test(the_first_version_still_runs),
         cmocka_unit_test(damage_is_refused_with_its_place),
         cmocka_unit_test(another_bundles_binary_is_refused),
+        cmocka_unit_test(the_graphs_own_weights_are_checked_too),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

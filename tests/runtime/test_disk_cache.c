@@ -1,4 +1,7 @@
+#include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -105,12 +108,55 @@ ARENA_TEST(two_processes_never_see_half_an_entry) {
     assert_int_equal(misses + *(int *)options.log_user, 0);
 }
 
+/* Past a limit on its files' sizes, a process is killed in mid-write; or if it ignores that, the write fails.
+ */
+ARENA_TEST(a_full_disk_or_a_kill_while_writing_spares_the_old_entry) {
+    Options options = cache_in(arena, scratch_folder(arena));
+    put(&options, "a");
+    for (int is_killed = 0; is_killed < 2; is_killed++) {
+        pid_t child = fork();
+        if (child == 0) {
+            signal(SIGXFSZ, is_killed ? SIG_DFL : SIG_IGN);
+            setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+            setrlimit(RLIMIT_FSIZE, &(struct rlimit){SIZE / 2, SIZE / 2});
+            put(&options, "a");
+            _exit(*(int *)options.log_user);
+        }
+        int status;
+        assert_int_equal(waitpid(child, &status, 0), child);
+        assert_true(is_killed ? WIFSIGNALED(status) : WIFEXITED(status) && WEXITSTATUS(status) == 1);
+        assert_true(has(arena, &options, "a"));
+    }
+}
+
+ARENA_TEST(a_read_only_cache_still_serves) {
+    enum { NOBODY = 65534 };
+    Options options = cache_in(arena, scratch_folder(arena));
+    const char *programs = path_join(arena, options.cache_dir, "programs");
+    put(&options, "a");
+    assert_true(chmod(options.cache_dir, 0755) == 0 && chmod(programs, 0555) == 0 &&
+                chmod(file_of(arena, &options, "a"), 0444) == 0);
+    pid_t child = fork();
+    if (child == 0) {
+        if (geteuid() == 0 && seteuid(NOBODY) != 0) /* Permissions do not stop root. */
+            _exit(2);
+        put(&options, "b");
+        _exit(!(has(arena, &options, "a") && !has(arena, &options, "b") && *(int *)options.log_user == 1));
+    }
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    chmod(programs, 0755);
+    assert_int_equal(status, 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(damage_is_a_miss_and_a_warning),
         cmocka_unit_test(a_cache_that_cannot_be_written_only_warns),
         cmocka_unit_test(the_least_recently_used_go_and_strangers_stay),
         cmocka_unit_test(two_processes_never_see_half_an_entry),
+        cmocka_unit_test(a_full_disk_or_a_kill_while_writing_spares_the_old_entry),
+        cmocka_unit_test(a_read_only_cache_still_serves),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -116,6 +116,70 @@ ARENA_TEST(each_call_of_a_cold_start_may_fail) {
     fail_each_turn(arena, &(Journey){graph}, &calls_left, STATUS_DEVICE_FAILED);
 }
 
+/* ---- Beside running */
+
+typedef struct Errand {
+    clf_runner *runner;
+    clf_context *context;
+    const char *folder;
+} Errand;
+
+static void verify(Arena *arena, const Errand *errand) {
+    assert_true(json_bool(json_get(report_of(arena, errand->runner, "verify"), "ok")));
+}
+
+static void export(Arena *arena, const Errand *errand) {
+    bundle_write(arena, &(Export){errand->runner->job.model, &(Options){.target = "fpga"},
+                                  &(Tensor){I32, SHAPE(2)}, NULL, errand->folder});
+    bundle_read(arena, errand->folder, NULL);
+}
+
+static void adopt(Arena *arena, const Errand *errand) {
+    clf_context *context = NULL;
+    must(clf_context_adopt(errand->context->queue, NULL, &context));
+    arena_defer(arena, release_context, context);
+}
+
+static void fail_errand(Arena *arena, void (*work)(Arena *, const Errand *), int *left) {
+    ledger_open(arena);
+    Errand errand = {NULL, context_with(arena, NULL), scratch_folder(arena)};
+    errand.runner = runner_on(arena, errand.context, model_of(arena, graph), NULL);
+    Arena *trip = arena_child(arena);
+    use(errand.runner);
+    work(trip, &errand);
+    use(errand.runner);
+    arena_release(trip);
+    Holdings before = holdings;
+    int turn = 0;
+    for (bool came = true; came;) {
+        Status status;
+        *left = ++turn;
+        CATCH(status, work(trip, &errand));
+        came = *left == 0;
+        *left = 0;
+        assert_int_equal(status, !came                 ? STATUS_OK
+                                 : left == &calls_left ? STATUS_DEVICE_FAILED
+                                                       : STATUS_OUT_OF_MEMORY);
+        use(errand.runner);
+        arena_release(trip);
+        assert_int_equal(holdings.blocks, before.blocks);
+        assert_int_equal(holdings.objects, before.objects);
+    }
+    assert_true(turn > 1);
+}
+
+ARENA_TEST(each_step_of_verifying_exporting_and_adopting_may_fail) {
+    void (*const errands[])(Arena *, const Errand *) = {verify, adopt, export};
+    Arena *own = arena_child(arena);
+    for (int i = 0; i < COUNT_OF(errands); i++) {
+        fail_errand(own, errands[i], &allocations_left);
+        arena_release(own);
+        if (errands[i] != export)
+            fail_errand(own, errands[i], &calls_left);
+        arena_release(own);
+    }
+}
+
 /* ---- Long lives */
 
 ARENA_TEST(memory_is_flat_over_many_runs) {
@@ -155,6 +219,7 @@ int main(void) {
         cmocka_unit_test(each_step_of_a_bundle_may_fail),
         cmocka_unit_test(each_step_on_two_devices_may_fail),
         cmocka_unit_test(each_call_of_a_cold_start_may_fail),
+        cmocka_unit_test(each_step_of_verifying_exporting_and_adopting_may_fail),
         cmocka_unit_test(memory_is_flat_over_many_runs),
         cmocka_unit_test(memory_is_flat_over_many_shapes),
     };

@@ -366,6 +366,45 @@ ARENA_TEST(a_kernels_own_work_group_limit_is_honoured) {
     assert_in_range(largest_group, 1, KERNEL_GROUP_LIMIT);
 }
 
+static const char *source_of_example(Arena *arena) {
+    clf_runner *runner = runner_of(arena, CLF_SOURCE_DIR "/examples/attention.json", NULL);
+    return json_text(arena, report_of(arena, runner, "source"));
+}
+
+ARENA_TEST(a_decimal_comma_changes_no_kernel) {
+    const char *plain = source_of_example(arena);
+    use_decimal_comma(arena);
+    assert_string_equal(source_of_example(arena), plain);
+}
+
+ARENA_TEST(an_output_may_be_fed_back_as_it_grows) {
+    static const char graph[] = GRAPH({
+        "inputs" : [ {"name" : "past", "shape" : ["n"]} ],
+        "outputs" : ["present"],
+        "constants" : [ {"name" : "one", "data" : [1]} ],
+        "nodes" : [
+            {"op" : "Concat", "inputs" : [ "past", "one" ], "outputs" : ["present"], "attrs" : {"axis" : 0}}
+        ]
+    });
+    clf_runner *runner = runner_of(arena, graph, NULL);
+    bind_input(runner, "past", CLF_F32, SHAPE(1), FLOATS(7));
+    must(clf_runner_run(runner));
+    for (int turn = 0; turn < 2; turn++) {
+        const clf_tensor *present = output_of(runner, "present");
+        must(clf_runner_set_input(runner, "past", present));
+        assert_refused(CLF_BAD_INPUT, "the runner's own", clf_runner_set_output(runner, "present", present));
+        runner_read_tuning(runner); /* Drops every plan, as enough other shapes would. */
+        must(clf_runner_run(runner));
+    }
+    expect_output(runner, "present", SHAPE(4), FLOATS(7, 1, 1, 1));
+}
+
+ARENA_TEST(a_wrong_layout_is_named) {
+    clf_runner *runner = runner_of(arena, CLF_SOURCE_DIR "/examples/network.json", NULL);
+    bind_input(runner, "image", CLF_F32, SHAPE(1, 224, 224, 3), NULL);
+    assert_refused(CLF_BAD_INPUT, "NHWC given for NCHW", clf_runner_prepare(runner, NULL, NULL));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(plans_are_bounded_and_share_weights_and_kernels),
@@ -379,6 +418,9 @@ int main(void) {
         cmocka_unit_test(misuse_gets_a_message_and_does_no_harm),
         cmocka_unit_test(handles_go_in_any_order),
         cmocka_unit_test(a_kernels_own_work_group_limit_is_honoured),
+        cmocka_unit_test(a_decimal_comma_changes_no_kernel),
+        cmocka_unit_test(an_output_may_be_fed_back_as_it_grows),
+        cmocka_unit_test(a_wrong_layout_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

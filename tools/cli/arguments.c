@@ -125,3 +125,11 @@ double parse_real(OptionId id, const char *text) {
         fail(STATUS_BAD_INPUT, "%s takes a number, not \"%s\"", option_table[id].name, text);
     return value;
 }
+
+const char *option_list(Arena *arena, const Arguments *arguments, OptionId id) {
+    const char *list = NULL;
+    EACH(const char *, value, arguments->values[id])
+        if (**value)
+            list = list ? arena_format(arena, "%s,%s", list, *value) : *value;
+    return list;
+}

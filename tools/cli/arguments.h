@@ -100,4 +100,7 @@ double parse_real(OptionId id, const char *text);
 
 Strings split(Arena *arena, const char *text, char separator);
 
+/* All the values of an option that may be repeated, between commas; or NULL. */
+const char *option_list(Arena *arena, const Arguments *arguments, OptionId id);
+
 #endif

@@ -30,7 +30,7 @@ static void print_overview(FILE *stream) {
         fprintf(stream, "  %-9s %s\n", (*command)->name, (*command)->summary);
     fputs("\nMODEL is a .json or an .onnx file, or a folder from `clfuse export`.\n"
           "`clfuse COMMAND --help` lists a command's options.\n"
-          "Exit status: 0 done, 1 a check failed, 2 bad input or usage, 3 the device failed.\n",
+          "Exit status: 0 done, 1 a check failed, 2 bad input or usage, 3 the device or memory failed.\n",
           stream);
 }
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "runtime/bundle.h"
+#include "runtime/handles.h"
 #include "runtime/report.h"
 #include "runtime/target.h"
 #include "tools/cli/reports.h"
@@ -16,6 +18,8 @@ Json make_plan(Arena *arena, clf_context *context, const Workload *workload, con
         return plan;
     }
     Options values = options_copy(arena, options);
+    if (workload->handle->bundle)
+        bundle_lend_options(workload->handle->bundle, &values);
     DeviceFacts facts = target_facts(arena, values.target, NULL);
     return parse_report(
         arena, report_for_target(arena, workload->model, &values, &facts, workload->inputs, with_source));

@@ -5,45 +5,83 @@
 
 #include "base/json_reader.h"
 #include "base/unicode.h"
+#include "tools/cli/terminal.h"
+
+#define SPACE " \t\r\n"
 
 /* ["a", "b"] or {"0": "a", "1": "b"} */
-static void read_json(Arena *arena, const char *text, Strings *labels) {
-    Json json = json_parse(arena, "labels", (Bytes){(const unsigned char *)text, strlen(text)});
+static Strings read_json(Arena *arena, const char *path, const char *text) {
+    Json json = json_parse(arena, path, (Bytes){(const unsigned char *)text, strlen(text)});
     int count = json_count(json), next = 0;
     const char **names = NEW_N(arena, const char *, count);
     for (Json item = json_first(json, json_kind(json)); item.item; item = json_next(item)) {
-        long place = json_kind(json) == JSON_OBJECT ? strtol(json_key(item), NULL, 10) : next++;
+        const char *key = json_kind(json) == JSON_OBJECT ? json_key(item) : NULL;
+        long place = !key ? next++ : *key && !key[strspn(key, "0123456789")] ? strtol(key, NULL, 10) : -1;
         if (place < 0 || place >= count || names[place])
             json_fail(item, "labels must be numbered from 0, each once");
         names[place] = json_string(item);
     }
-    *labels = (Strings){names, count, count};
+    return (Strings){names, count, count};
 }
 
-static Strings parse_labels(Arena *arena, const char *text) {
+/* {0: 'cat', 1: "jack-o'-lantern"}, as Python prints it and some exporters store it. Empty if it is not that.
+ */
+static Strings read_python(Arena *arena, const char *at) {
     Strings labels = {0};
-    char first = text[strspn(text, " \t\r\n")];
-    if (first == '[' || first == '{') { /* Or it is a line such as "[PAD]". */
-        Status status = STATUS_OK;
-        CATCH(status, read_json(arena, text, &labels));
-        if (status == STATUS_OK)
-            return labels;
+    for (char *end = NULL; *at == '{' || *at == ','; at++) {
+        if (strtol(at + 1, &end, 10) != labels.count || strncmp(end, ": ", 2) != 0 || !end[2] ||
+            !strchr("'\"", end[2]))
+            return (Strings){0};
+        at = strchr(end + 3, end[2]);
+        if (!at)
+            return (Strings){0};
+        PUSH(arena, labels, arena_substring(arena, end + 3, (size_t)(at - end - 3)));
     }
-    labels = split(arena, text, '\n');
-    EACH(const char *, label, labels)
-        *label = arena_substring(arena, *label, strcspn(*label, "\r"));
-    while (labels.count && !*labels.items[labels.count - 1])
-        labels.count--;
+    return *at == '}' ? labels : (Strings){0};
+}
+
+static Strings read_lines(Arena *arena, const char *text) {
+    Strings labels = {0};
+    while (text[strspn(text, SPACE)]) {
+        size_t length = strcspn(text, "\r\n");
+        PUSH(arena, labels, arena_substring(arena, text, length));
+        text += length + (text[length] != '\0') + (strncmp(text + length, "\r\n", 2) == 0);
+    }
     return labels;
+}
+
+static Strings parse_labels(Arena *arena, const char *path, const char *text) {
+    const char *start = text + strspn(text, SPACE), *extension = strrchr(path, '.');
+    Strings labels = read_python(arena, start);
+    if (labels.count)
+        return labels;
+    bool is_list =
+        *start == '[' && start[1 + strspn(start + 1, SPACE)] == '"'; /* And no line like "[PAD]". */
+    return is_list || *start == '{' || (extension && strcmp(extension, ".json") == 0)
+               ? read_json(arena, path, text)
+               : read_lines(arena, text);
+}
+
+/* Metadata is free-form, so what does not read as labels is only passed over. */
+static Strings from_metadata(Arena *arena, const Model *model, const Metadata *entry) {
+    Strings labels;
+    Status status;
+    CATCH(status,
+          labels = parse_labels(arena, arena_format(arena, "%s: metadata \"%s\"", model->path, entry->key),
+                                entry->value));
+    if (status == STATUS_OK)
+        return labels;
+    print_message(last_error());
+    return (Strings){0};
 }
 
 Strings labels_load(Arena *arena, const char *path, const Model *model) {
     static const char *const keys[] = {"labels", "classes", "names", "id2label"};
     if (path)
-        return parse_labels(arena, utf8_from_file(arena, file_map(arena, path)));
+        return parse_labels(arena, path, utf8_from_file(arena, file_map(arena, path)));
     for (int i = 0; i < COUNT_OF(keys); i++)
         EACH(const Metadata, entry, model->metadata)
             if (strcmp(entry->key, keys[i]) == 0)
-                return parse_labels(arena, entry->value);
+                return from_metadata(arena, model, entry);
     return (Strings){0};
 }

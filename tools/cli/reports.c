@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "graph_json/model.h"
+#include "runtime/report.h"
 
 Json parse_report(Arena *arena, const char *text) {
     size_t size = strlen(text);
@@ -57,7 +57,7 @@ JsonWriter open_report(Arena *arena) {
     JsonWriter out = {.text = NEW(arena, Text)};
     out.text->arena = arena;
     json_open_object(&out, NULL, JSON_LINES);
-    json_put_integer(&out, "clfuse", FORMAT_VERSION);
+    json_put_integer(&out, "clfuse", REPORT_VERSION);
     return out;
 }
 

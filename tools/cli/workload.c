@@ -4,6 +4,7 @@
 
 #include "base/suggest.h"
 #include "base/text.h"
+#include "graph_json/declared.h"
 #include "graph_json/tensor_file.h"
 #include "runtime/bundle.h"
 #include "runtime/handles.h"
@@ -112,50 +113,6 @@ static Shape bound_shape(const Binder *binder, const Declared *declared) {
 
 /* ---- Inputs from files */
 
-static bool fits(const Shape *given, const Shape *wanted) {
-    for (int axis = 0; axis < wanted->rank && given->rank == wanted->rank; axis++)
-        if (wanted->dims[axis] != UNKNOWN_DIM && wanted->dims[axis] != given->dims[axis])
-            return false;
-    return given->rank == wanted->rank;
-}
-
-static const char *mend_for(const Shape *given, const Shape *wanted) {
-    Shape batched = *given;
-    if (given->rank + 1 == wanted->rank) {
-        memcpy(batched.dims + 1, given->dims, (size_t)given->rank * sizeof *given->dims);
-        batched.dims[0] = 1;
-        batched.rank++;
-    }
-    if (fits(&batched, wanted))
-        return "; it lacks the batch axis: save array[None]";
-    const int64_t *d = batched.dims;
-    bool had_batch = batched.rank == given->rank;
-    if (batched.rank == 4 && fits(&(Shape){4, {d[0], d[3], d[1], d[2]}}, wanted))
-        return had_batch ? "; it looks like NHWC given for NCHW: save array.transpose(0, 3, 1, 2)"
-                         : "; it looks like HWC given for NCHW: save array.transpose(2, 0, 1)[None]";
-    if (batched.rank == 4 && fits(&(Shape){4, {d[0], d[2], d[3], d[1]}}, wanted))
-        return had_batch ? "; it looks like NCHW given for NHWC: save array.transpose(0, 2, 3, 1)"
-                         : "; it looks like CHW given for NHWC: save array.transpose(1, 2, 0)[None]";
-    if (given->rank == 2 && fits(&(Shape){2, {d[1], d[0]}}, wanted))
-        return "; it looks transposed: save array.T";
-    return "";
-}
-
-static const char *wanted_text(Arena *arena, const Declared *declared, const Shape *wanted) {
-    Text text = {.arena = arena};
-    text_add(&text, "[");
-    for (int axis = 0; axis < wanted->rank; axis++) {
-        const char *name = declared->dim_names[axis];
-        text_format(&text, "%s%s", axis ? ", " : "", name ? name : "");
-        if (wanted->dims[axis] != UNKNOWN_DIM)
-            text_format(&text, "%s%lld", name ? "=" : "", (long long)wanted->dims[axis]);
-        else if (!name)
-            text_add(&text, "?");
-    }
-    text_add(&text, "]");
-    return text_string(&text);
-}
-
 static Tensor read_input(Binder *binder, const Value *input, const char *path) {
     Arena *arena = binder->arena;
     if (input->unsupported)
@@ -166,10 +123,10 @@ static Tensor read_input(Binder *binder, const Value *input, const char *path) {
     Bytes bytes = file_map(arena, path);
     Tensor tensor = is_image(bytes) ? image_tensor(arena, binder->arguments, path, bytes, input, &wanted)
                                     : tensor_parse(arena, path, bytes);
-    if (!fits(&tensor.shape, &wanted))
+    if (!shape_fits(&tensor.shape, &wanted))
         fail(STATUS_BAD_INPUT, "%s: its shape is %s, but input \"%s\" of %s takes %s%s", path,
              shape_text(arena, &tensor.shape), input->name, binder->model->path,
-             wanted_text(arena, declared, &wanted), mend_for(&tensor.shape, &wanted));
+             declared_text(arena, declared, &wanted), shape_mend(&tensor.shape, &wanted));
     for (int axis = 0; axis < wanted.rank; axis++)
         if (declared->dim_names[axis])
             bind_extent(binder, declared->dim_names[axis], tensor.shape.dims[axis]);
@@ -232,58 +189,39 @@ static Tensor random_input(Binder *binder, const Value *input, bool is_needed, c
     if (usual && usual->data && shape_equal(&usual->shape, &tensor.shape))
         return *usual;
     int64_t count = shape_count(&tensor.shape);
-    if (binder->rules.only_plans && count > MOST_ELEMENTS_TO_PLAN)
+    if ((binder->rules.only_plans || !is_needed) && count > MOST_ELEMENTS_TO_PLAN)
         return tensor;
+    if (count > INT32_MAX)
+        fail(STATUS_UNSUPPORTED, "%s: input \"%s\" has 2^31 elements or more, which kernels cannot index",
+             binder->model->path, input->name);
     void *data = arena_alloc(binder->arena, tensor_bytes(&tensor), 1);
     fill_random(tensor.dtype, data, count, hash_string(input->name).low);
     tensor.data = data;
     return tensor;
 }
 
-/* ---- Outputs */
+/* ---- The whole */
 
-static Strings output_names(Arena *arena, const Arguments *arguments, const Model *model) {
-    Strings all = {0}, names = {0};
-    if (option_text(arguments, OPT_OUTPUTS))
-        all = split(arena, option_text(arguments, OPT_OUTPUTS), ',');
-    else
-        EACH(int, output, model->outputs)
-            PUSH(arena, all, model->values.items[*output].name);
-    Table seen = {.arena = arena};
-    EACH(const char *, name, all) {
-        if (**name && !table_get_name(&seen, *name))
-            PUSH(arena, names, *name);
-        table_put_name(&seen, *name, *name);
+static Strings distinct_names(Arena *arena, const Model *model, ValueList values) {
+    Strings names = {0};
+    bool *seen = NEW_N(arena, bool, model->values.count);
+    EACH(int, value, values) {
+        if (!seen[*value])
+            PUSH(arena, names, model->values.items[*value].name);
+        seen[*value] = true;
     }
     return names;
 }
 
-/* For each value, whether an output depends on it. The library refuses a name that is unknown. */
-static bool *needed_values(Arena *arena, const Model *model, const Strings *outputs) {
-    bool *needed = NEW_N(arena, bool, model->values.count);
-    EACH(const char *, name, *outputs)
-        if (model_find(model, *name) != NO_VALUE)
-            needed[model_find(model, *name)] = true;
-    for (int i = model->nodes.count - 1; i >= 0; i--) {
-        const ModelNode *node = &model->nodes.items[i];
-        bool is_needed = false;
-        EACH(int, output, node->outputs)
-            is_needed |= *output != NO_VALUE && needed[*output];
-        EACH(int, input, node->inputs)
-            if (is_needed && *input != NO_VALUE)
-                needed[*input] = true;
-    }
-    return needed;
-}
-
 Workload workload_create(Arena *arena, const Arguments *arguments, clf_model *model, WorkloadRules rules) {
     Binder binder = {arena, arguments, model->model, rules, {.arena = arena}};
+    ValueList outputs = chosen_outputs(arena, binder.model, option_list(arena, arguments, OPT_OUTPUTS));
     Workload workload = {model, binder.model, NEW_N(arena, Tensor, binder.model->inputs.count),
-                         output_names(arena, arguments, binder.model)};
+                         distinct_names(arena, binder.model, outputs)};
     bind_given_extents(&binder);
     read_inputs(&binder, workload.inputs);
 
-    const bool *needed = needed_values(arena, binder.model, &workload.outputs);
+    const bool *needed = lower_needed(arena, binder.model, outputs.items, outputs.count);
     for (int i = 0; i < binder.model->inputs.count; i++) {
         const Value *input = input_value(binder.model, i);
         bool is_needed = needed[binder.model->inputs.items[i]];
@@ -292,7 +230,7 @@ Workload workload_create(Arena *arena, const Arguments *arguments, clf_model *mo
         if (rules.needs_files && is_needed)
             fail(STATUS_BAD_INPUT, "%s: input \"%s\", %s %s, is missing; give it with -i %s=FILE",
                  binder.model->path, input->name, dtype_name(input->declared->dtype),
-                 wanted_text(arena, input->declared, &input->declared->shape), input->name);
+                 declared_text(arena, input->declared, &input->declared->shape), input->name);
         workload.inputs[i] = random_input(&binder, input, is_needed,
                                           model->bundle && is_needed ? &model->bundle->inputs[i] : NULL);
     }

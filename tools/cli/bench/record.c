@@ -37,7 +37,7 @@ static void put_work(JsonWriter *out, const Trial *trial, const char *hash) {
         json_close_object(out);
     }
     json_close_array(out);
-    json_put_string(out, "outputs", option_text(arguments, OPT_OUTPUTS));
+    json_put_string(out, "outputs", option_list(out->text->arena, arguments, OPT_OUTPUTS));
     json_put_string(out, "precision", precision ? precision : "f32");
     json_put_bool(out, "exact", option_text(arguments, OPT_EXACT));
 }

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "graph_json/model.h"
+#include "runtime/report.h"
 
 static Result read_row(Arena *arena, const char *source, Json row) {
     Json device = json_get(row, "device");
@@ -33,9 +33,9 @@ static Result read_row(Arena *arena, const char *source, Json row) {
 void results_add(Arena *arena, Results *results, const char *source, Json report) {
     if (json_kind(report) != JSON_OBJECT || !has(report, "results"))
         fail(STATUS_BAD_INPUT, "%s: it has no \"results\"; save some with `clfuse bench --json`", source);
-    if (integer_at(report, "clfuse") != FORMAT_VERSION)
+    if (integer_at(report, "clfuse") > REPORT_VERSION)
         fail(STATUS_UNSUPPORTED, "%s: it is of version %lld, and this clfuse reads version %d", source,
-             (long long)integer_at(report, "clfuse"), FORMAT_VERSION);
+             (long long)integer_at(report, "clfuse"), REPORT_VERSION);
     JSON_EACH(row, json_get(report, "results"))
         PUSH(arena, *results, read_row(arena, source, row));
 }
@@ -79,10 +79,10 @@ void results_pair(Arena *arena, const Results *results, const Results *old) {
     bool any_paired = false, any_timed = false;
     EACH(Result, result, *results) {
         EACH(const Result, twin, *old)
-            if (are_twins(result, twin) && (!result->baseline || strcmp(result->host, twin->host) == 0))
+            if (are_twins(result, twin) && (!result->baseline || strcmp(result->host, twin->host) == 0)) {
+                require_same_work(arena, result, twin);
                 result->baseline = twin;
-        if (result->baseline)
-            require_same_work(arena, result, result->baseline);
+            }
         any_paired |= result->baseline != NULL;
         any_timed |= !result->error;
     }

@@ -223,6 +223,11 @@ static void print_machine(const Sheet *sheet, const Result *result) {
     Text text = {.arena = arena};
     if (has(device, "driver"))
         text_format(&text, "%s, driver %s, ", string_at(device, "platform"), string_at(device, "driver"));
+    if (has(result->row, "target"))
+        text_format(&text, "%s schedule, %s", string_at(result->row, "target"),
+                    bool_at(result->row, "tuned") ? "tuned, " : "");
+    JSON_EACH(rule, json_find(result->row, "disabled_rules"))
+        text_format(&text, "no %s, ", json_string(rule));
     text_format(&text, "%s, on %s", string_at(result->row, "precision"), result->host);
     printf("%s%s%s (%s)\n", styled(arena, CYAN, machine_tag(sheet, result)),
            sheet->machines.count > 1 ? " " : "", styled(arena, BOLD, result->device),

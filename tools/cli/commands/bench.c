@@ -173,8 +173,10 @@ static Exit bench(Arena *arena, const Arguments *arguments) {
     if (baseline)
         results_add_file(arena, &old, baseline);
     Exit outcome = (option_text(arguments, OPT_MERGE) ? merge : measure)(arena, arguments, &results);
+    Status paired = STATUS_OK; /* A baseline that does not suit must not cost the run. */
     if (baseline)
-        results_pair(arena, &results, &old);
+        CATCH(paired, results_pair(arena, &results, &old));
+    Failure unpaired = failure_of(arena, paired);
 
     int timed = 0, slower = 0;
     EACH(const Result, result, results) {
@@ -182,6 +184,8 @@ static Exit bench(Arena *arena, const Arguments *arguments) {
         slower += has_regressed(result);
     }
     show(arena, arguments, &results, timed > 0 || outcome == EXIT_DONE);
+    if (unpaired.message)
+        fail(paired, "%s", unpaired.message);
     if (slower)
         print_message(arena_format(arena, "%s slower than in %s, beyond the noise",
                                    count_text(arena, slower, "result is", "results are"), baseline));

@@ -12,6 +12,9 @@ static Exit import(Arena *arena, const Arguments *arguments) {
     if (is_directory(path))
         fail(STATUS_BAD_INPUT, "%s is a folder; -o takes the graph's file, such as %s", path,
              path_join(arena, path, "model.json"));
+    if (is_directory(arguments->operands.items[0]))
+        fail(STATUS_BAD_INPUT, "%s is a folder; a bundle's graph is its model.json",
+             arguments->operands.items[0]);
     const Model *model = model_load(arena, arguments->operands.items[0], NULL);
     make_directories(path_folder(arena, path));
     model_save(arena, model, path);

@@ -174,11 +174,15 @@ public final class ClfRunner implements AutoCloseable {
         }
     }
 
-    /** Returns a report in JSON for the bound inputs. {@code PROFILE} and {@code VERIFY} run the model. */
+    /**
+     * Returns a report in JSON for the bound inputs. {@code PROFILE} and {@code VERIFY} run the model, and leave no
+     * outputs.
+     */
     public String report(Report kind) {
         byte[] name = Utf8.encode(kind.name().toLowerCase(Locale.ROOT));
         synchronized (turn) {
             try (Handle.Use use = use()) {
+                hasResults &= kind != Report.PROFILE && kind != Report.VERIFY;
                 return Utf8.decode(Native.runnerReport(use.address, name));
             }
         }
