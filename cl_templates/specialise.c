@@ -115,13 +115,6 @@ static void print_chain(Printer *printer, const Chain *chain, int number, int in
     }
 }
 
-static int64_t kernel_tiles(const Kernel *kernel) {
-    int64_t tiles = 0;
-    EACH(Chain *, chain, kernel->chains)
-        tiles += chain_tiles(*chain);
-    return tiles;
-}
-
 /* Each chain takes a range of the launch's tiles. */
 static void print_chains(Printer *printer, int indent) {
     const Kernel *kernel = printer->kernel;
@@ -201,6 +194,17 @@ const char *storage_type(const Printer *printer, const Buffer *buffer) {
     return buffer->dtype == I64 && !printer->plan->options.device.has_int64 ? "int2" : types[buffer->dtype];
 }
 
+/* Work-items may read each other's writes to it after a barrier, which `restrict` would let a compiler
+ * reorder. */
+static bool is_exchanged(const Printer *printer, const Argument *argument) {
+    EACH(Chain *, chain, printer->kernel->chains)
+        EACH(Stage *, stage, (*chain)->stages)
+            EACH(Use, use, (*stage)->uses)
+                if (use->buffer == argument->buffer && !use->writes)
+                    return argument->written && cooperates(printer);
+    return false;
+}
+
 /* Templates pass ARGS on to their hooks as PASS, without knowing what they are. */
 static void print_argument_macros(const Printer *printer, Text *text) {
     const Kernel *kernel = printer->kernel;
@@ -212,8 +216,9 @@ static void print_argument_macros(const Printer *printer, Text *text) {
         if (argument->as_image)
             text_format(text, "__read_only image1d_buffer_t b%d", i);
         else
-            text_format(text, "__global %s%s *qualifier b%d", argument->written ? "" : "const ",
-                        storage_type(printer, argument->buffer), i);
+            text_format(text, "__global %s%s *%sb%d", argument->written ? "" : "const ",
+                        storage_type(printer, argument->buffer),
+                        is_exchanged(printer, argument) ? "" : "qualifier ", i);
         text_format(&names, i ? ", b%d" : "b%d", i);
     }
     if (printer->table.count) {

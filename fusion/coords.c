@@ -13,6 +13,13 @@ int64_t axes_span(const Shape *shape, Axes axes) {
     return span;
 }
 
+int last_long_axis(const Shape *shape) {
+    int last = shape->rank - 1;
+    while (last > 0 && shape->dims[last] <= 1)
+        last--;
+    return last;
+}
+
 Coords coords_of_axes(Algebra *algebra, const Shape *shape) {
     Coords coords = {shape->rank};
     for (int axis = 0; axis < shape->rank; axis++)

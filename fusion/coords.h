@@ -17,6 +17,9 @@ typedef uint32_t Axes;
 Axes axes_run(int first, int count);
 int64_t axes_span(const Shape *shape, Axes axes);
 
+/* The last axis whose extent is above 1; else 0, or for a scalar -1. */
+int last_long_axis(const Shape *shape);
+
 /* A variable for each axis, in the slot of the same number. */
 Coords coords_of_axes(Algebra *algebra, const Shape *shape);
 

@@ -34,6 +34,12 @@ int decide(Planner *planner, Stage *stage, const char *what, int alternatives) {
     return taken;
 }
 
+bool decide_early(Planner *planner, Prim *prim, Family family, const char *what) {
+    Stage *subject = NEW(planner->arena, Stage);
+    *subject = (Stage){.family = family, .anchor = prim, .space = prim->shape, .host = subject};
+    return decide(planner, subject, what, 2);
+}
+
 int decide_by_estimate(Planner *planner, Stage *stage, const char *what, const double *seconds, int count) {
     enum { MOST = 8, DOUBT = 2 }; /* Those estimated at over twice the best are not worth measuring. */
     int ranked[MOST] = {0}, doubtful = 0;

@@ -8,8 +8,6 @@
 
 enum { SMALLEST_EVICTED = 4096 };
 
-#define LARGEST_HALF 65504.0
-
 typedef struct Slot Slot;
 struct Slot {
     const Prim *prim;
@@ -160,17 +158,21 @@ static void convert(const View *to, const View *from, DType dtype) {
     }
 }
 
+static void evict_constants(const Evaluation *run) {
+    for (int i = 0; i < run->order.count; i++) {
+        const Prim *used = run->order.items[i]->prim;
+        size_t size = (size_t)used->count * dtype_size(used->dtype);
+        if (used->kind == PRIM_CONSTANT && size >= SMALLEST_EVICTED)
+            file_evict((Bytes){used->data, size});
+    }
+}
+
 static void write_known(Arena *scratch, const Prim *prim, const View *destination) {
     Evaluation run = {.scratch = scratch, .slots = {.arena = scratch}};
     Slot *root = add_root(&run, prim);
     compute_all(&run);
     convert(destination, &root->view, prim->dtype);
-    for (int i = 0; i < run.order.count; i++) {
-        const Prim *used = run.order.items[i]->prim;
-        size_t size = (size_t)used->count * dtype_size(used->dtype);
-        if (used->kind == PRIM_CONSTANT && size >= SMALLEST_EVICTED)
-            file_evict((Bytes){used->data, size});
-    }
+    evict_constants(&run);
 }
 
 void evaluate_into(const Prim *prim, DType dtype, void *destination) {
@@ -180,4 +182,42 @@ void evaluate_into(const Prim *prim, DType dtype, void *destination) {
     CATCH(status, write_known(&scratch, prim, &view));
     arena_release(&scratch);
     fail_again(status);
+}
+
+static void find_largest(Arena *scratch, const Prim *prim, double *largest) {
+    Evaluation run = {.scratch = scratch, .slots = {.arena = scratch}};
+    const View *view = &add_root(&run, prim)->view;
+    compute_all(&run);
+    Cell row[MAX_ROW];
+    for (Walk walk = walk_begin(view, 1); walk_next(&walk);) {
+        view_load(view, walk.at[0], walk.step[0], walk.length, row);
+        for (int i = 0; i < walk.length; i++)
+            if (fabs(row[i].real) > *largest && isfinite(row[i].real))
+                *largest = fabs(row[i].real);
+    }
+    evict_constants(&run);
+}
+
+/* The way that weights are scaled, joined and packed need not be worked out. `depth` bounds the search. */
+static double bound_within(const Prim *prim, int depth) {
+    while (prim_is_view(prim) && prim->kind != PRIM_PAD)
+        prim = prim->inputs[0];
+    if (depth && prim->kind == PRIM_MAP && prim->op == OP_MUL)
+        return bound_within(prim->inputs[0], depth - 1) * bound_within(prim->inputs[1], depth - 1);
+    double largest = 0;
+    if (depth && (prim->kind == PRIM_PAD || prim->kind == PRIM_CONCAT) && prim->input_count <= 8) {
+        for (int i = 0; i < prim->input_count; i++)
+            largest = fmax(largest, bound_within(prim->inputs[i], depth - 1));
+        return largest;
+    }
+    Arena scratch = {0};
+    Status status;
+    CATCH(status, find_largest(&scratch, prim, &largest));
+    arena_release(&scratch);
+    fail_again(status);
+    return largest;
+}
+
+double magnitude_bound(const Prim *prim) {
+    return bound_within(prim, 4);
 }

@@ -6,25 +6,25 @@
 enum { TILE = 4, PANEL_DEPTH = 192, PANEL_COLUMNS = 128 };
 
 /* Some neighbouring axes of a view, counted through as one. */
-typedef struct Axes {
+typedef struct Run {
     const View *view;
     int first, count;
     int64_t extent;
-} Axes;
+} Run;
 
 typedef struct Product {
-    Axes rows, a_depth, b_depth, columns;
+    Run rows, a_depth, b_depth, columns;
     int depth, width; /* Of the panel at hand. */
     int64_t a_steps[PANEL_DEPTH];
     Cell a[TILE][PANEL_DEPTH];
     Cell (*b)[PANEL_COLUMNS];
 } Product;
 
-static Axes axes_of(const View *view, int first, int count) {
-    return (Axes){view, first, count, shape_span(&view->shape, first, count)};
+static Run run_of(const View *view, int first, int count) {
+    return (Run){view, first, count, shape_span(&view->shape, first, count)};
 }
 
-static int64_t distance_to(const Axes *axes, int64_t index) {
+static int64_t distance_to(const Run *axes, int64_t index) {
     int64_t distance = 0;
     for (int axis = axes->first + axes->count - 1; axis > axes->first; axis--) {
         distance += index % axes->view->shape.dims[axis] * axes->view->strides[axis];
@@ -33,7 +33,7 @@ static int64_t distance_to(const Axes *axes, int64_t index) {
     return axes->count ? distance + index * axes->view->strides[axes->first] : 0;
 }
 
-static void distances_to(const Axes *axes, int64_t first, int count, int64_t *distances) {
+static void distances_to(const Run *axes, int64_t first, int count, int64_t *distances) {
     for (int i = 0; i < count; i++)
         distances[i] = distance_to(axes, first + i);
 }
@@ -98,12 +98,12 @@ static void multiply(Product *product, int64_t a_at, int64_t b_at, Cell *result)
 }
 
 void contract_views(Arena *scratch, Cell *result, const View *a, const View *b, Contraction axes) {
-    Axes a_batch = axes_of(a, 0, axes.batch), b_batch = axes_of(b, 0, axes.batch);
+    Run a_batch = run_of(a, 0, axes.batch), b_batch = run_of(b, 0, axes.batch);
     Product *product = NEW(scratch, Product);
-    product->rows = axes_of(a, axes.batch, axes.rows);
-    product->a_depth = axes_of(a, axes.batch + axes.rows, axes.depth);
-    product->b_depth = axes_of(b, axes.batch, axes.depth);
-    product->columns = axes_of(b, axes.batch + axes.depth, axes.columns);
+    product->rows = run_of(a, axes.batch, axes.rows);
+    product->a_depth = run_of(a, axes.batch + axes.rows, axes.depth);
+    product->b_depth = run_of(b, axes.batch, axes.depth);
+    product->columns = run_of(b, axes.batch + axes.depth, axes.columns);
     product->b =
         arena_alloc(scratch, (size_t)min64(PANEL_DEPTH, product->b_depth.extent), sizeof *product->b);
     for (int64_t i = 0; i < a_batch.extent; i++)

@@ -6,7 +6,7 @@
 #include "base/integers.h"
 
 /* A few bytes of a model can ask for any amount of memory and time. */
-enum { MAX_HELD_BITS = 28, MAX_WORK_BITS = 36 };
+enum { MAX_WORK_BITS = 36 };
 
 View evaluate_allocate(Arena *arena, DType dtype, const Shape *shape) {
     int64_t count = shape_count(shape);

@@ -57,6 +57,27 @@ static Prim *add(Graph *graph, const Prim *draft, Hash hash) {
     return prim;
 }
 
+/* A few bytes of a model can ask for any amount of work on constants. What would be slow is left to the
+ * device. */
+static void judge_known(Prim *prim) {
+    enum { MOST_EFFORT = 1 << 30, LONGEST_PATH = 512 };
+    bool is_copied = !prim_is_view(prim) || prim->kind == PRIM_PAD;
+    double steps = prim->kind != PRIM_CONSTANT && is_copied ? (double)prim->count : 0;
+    prim->known = prim->kind != PRIM_INPUT && steps <= 1 << MAX_HELD_BITS;
+    if (prim->kind == PRIM_REDUCE)
+        steps = 4 * (double)prim->inputs[0]->count;
+    if (prim->kind == PRIM_CONTRACT)
+        steps *=
+            (double)shape_span(&prim->inputs[1]->shape, prim->contraction.batch, prim->contraction.depth);
+    prim->effort = 0;
+    for (int i = 0; i < prim->input_count; i++) {
+        prim->known &= prim->inputs[i]->known;
+        prim->effort = fmax(prim->effort, prim->inputs[i]->effort);
+    }
+    prim->effort += prim->input_count ? fmax(steps, (double)MOST_EFFORT / LONGEST_PATH) : 0;
+    prim->known &= prim->effort <= MOST_EFFORT;
+}
+
 Prim *prim_intern(Graph *graph, const Prim *draft, Prim *const *inputs, int input_count) {
     if (draft->count == 0 && draft->kind != PRIM_INPUT)
         return build_constant(graph, draft->dtype, &draft->shape, NULL);
@@ -67,9 +88,7 @@ Prim *prim_intern(Graph *graph, const Prim *draft, Prim *const *inputs, int inpu
     prim = add(graph, draft, hash);
     prim->inputs = arena_copy(graph->arena, inputs, (size_t)input_count * sizeof(Prim *));
     prim->input_count = input_count;
-    prim->known = prim->kind != PRIM_INPUT;
-    for (int i = 0; i < input_count; i++)
-        prim->known &= inputs[i]->known;
+    judge_known(prim);
     return prim;
 }
 

@@ -33,6 +33,9 @@ typedef enum PrimKind {
 
 enum { MAX_WINDOW_AXES = 3, NO_SOURCE = -1 };
 
+/* The most elements that the host holds of a tensor that it computes. */
+enum { MAX_HELD_BITS = 28 };
+
 /* Slides over `count` neighbouring axes from `axis` on: [lead, in..., rest] -> [lead, out..., size..., rest],
  * where element (o, k) is the operand's o * stride + k * dilation. Only whole windows count. */
 typedef struct Window {
@@ -75,11 +78,12 @@ struct Prim {
         } reduce;
         Contraction contraction;
     };
-    int id;     /* Its place in Graph.prims, which is after its inputs'. */
-    int source; /* The model's node that first asked for it, or NO_SOURCE. */
-    int value;  /* The model's name for it, as a Value; negative if it has none. */
-    bool known; /* It depends on no input, so the host can evaluate it. */
-    Hash hash;  /* Stands for its value: equal for equal prims of one model, across graphs. */
+    int id;        /* Its place in Graph.prims, which is after its inputs'. */
+    int source;    /* The model's node that first asked for it, or NO_SOURCE. */
+    int value;     /* The model's name for it, as a Value; negative if it has none. */
+    bool known;    /* It depends on no input, and is cheap enough for the host to evaluate. */
+    double effort; /* If so: the steps along the dearest path to it. */
+    Hash hash;     /* Stands for its value: equal for equal prims of one model, across graphs. */
 };
 
 typedef struct Graph {

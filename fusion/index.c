@@ -1,5 +1,6 @@
 #include "fusion/index.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/integers.h"
@@ -12,6 +13,10 @@ typedef struct Sum {
     int64_t constant, count;
     Term terms[MAX_TERMS];
 } Sum;
+
+typedef struct Memo {
+    int64_t evaluation, value;
+} Memo;
 
 Algebra *algebra_create(Arena *arena) {
     Algebra *algebra = NEW(arena, Algebra);
@@ -40,10 +45,17 @@ static void add_term(Sum *sum, const Atom *atom, int64_t factor) {
         memmove(term, term + 1, (size_t)(--sum->count - at) * sizeof *term);
 }
 
+/* Small enough that no sum of such products overflows. */
+static int64_t product(int64_t a, int64_t b) {
+    if (fabs((double)a * (double)b) > 0x1p55)
+        fail(STATUS_UNSUPPORTED, "its views take steps far past 2^31, the most that kernels index");
+    return a * b;
+}
+
 static void add_index(Sum *sum, const Index *x, int64_t factor) {
-    sum->constant += factor * x->constant;
+    sum->constant += product(factor, x->constant);
     for (int i = 0; i < x->count; i++)
-        add_term(sum, x->terms[i].atom, factor * x->terms[i].factor);
+        add_term(sum, x->terms[i].atom, product(factor, x->terms[i].factor));
 }
 
 static const Index *intern(Algebra *algebra, const Sum *sum) {
@@ -56,8 +68,8 @@ static const Index *intern(Algebra *algebra, const Sum *sum) {
     x->count = (int)sum->count;
     for (int i = 0; i < x->count; i++) {
         Term term = x->terms[i] = sum->terms[i];
-        x->low += term.factor * (term.factor > 0 ? term.atom->low : term.atom->high);
-        x->high += term.factor * (term.factor > 0 ? term.atom->high : term.atom->low);
+        x->low += product(term.factor, term.factor > 0 ? term.atom->low : term.atom->high);
+        x->high += product(term.factor, term.factor > 0 ? term.atom->high : term.atom->low);
         x->variables |= term.atom->variables;
     }
     table_put(&algebra->interned, sum, key_size, x);
@@ -73,12 +85,13 @@ const Index *index_constant(Algebra *algebra, int64_t value) {
 static const Index *from_atom(Algebra *algebra, Atom draft, int64_t factor) {
     if (draft.low == draft.high)
         return index_constant(algebra, draft.low * factor);
-    /* The leading -1 is no Sum's count, so the two kinds of key cannot meet. */
+    /* The -1 is where a Sum has its count, so the two kinds of key cannot meet. */
     int64_t key[] = {draft.kind,           -1, draft.slot, draft.by, draft.high, (intptr_t)draft.of,
                      (intptr_t)draft.value};
     Atom *atom = table_get(&algebra->interned, key, sizeof key);
     if (!atom) {
         draft.id = algebra->atom_count++;
+        draft.memo = NEW(algebra->arena, Memo);
         atom = arena_copy(algebra->arena, &draft, sizeof draft);
         table_put(&algebra->interned, key, sizeof key, atom);
     }
@@ -114,7 +127,7 @@ static bool recombine_pair(Algebra *algebra, Sum *sum, Term low, Term high) {
         quotient = index_mod(algebra, quotient, high.atom->by);
         if (lone_atom(quotient) != high.atom)
             return false;
-        whole = index_mod(algebra, x, divisor * high.atom->by);
+        whole = index_mod(algebra, x, product(divisor, high.atom->by));
     }
     add_term(sum, low.atom, -low.factor);
     add_index(sum, quotient, -high.factor);
@@ -126,7 +139,7 @@ static bool recombine(Algebra *algebra, Sum *sum) {
     for (int i = 0; i < sum->count; i++) {
         Term low = sum->terms[i];
         for (int j = 0; low.atom->kind == ATOM_MOD && j < sum->count; j++)
-            if (sum->terms[j].factor == low.factor * low.atom->by &&
+            if (sum->terms[j].factor == product(low.factor, low.atom->by) &&
                 recombine_pair(algebra, sum, low, sum->terms[j]))
                 return true;
     }
@@ -134,8 +147,9 @@ static bool recombine(Algebra *algebra, Sum *sum) {
 }
 
 static const Index *finish(Algebra *algebra, Sum *sum) {
-    for (int round = 0; round < MAX_TERMS && recombine(algebra, sum);)
-        round++;
+    for (int round = 0; round < MAX_TERMS; round++)
+        if (!recombine(algebra, sum))
+            break;
     return intern(algebra, sum);
 }
 
@@ -199,8 +213,8 @@ static const Index *divide_rest(Algebra *algebra, const Index *x, int64_t diviso
         return index_div(algebra, pull_out_multiples(algebra, x, factor).multiple, divisor / factor);
     const Atom *inner = lone_atom(x);
     if (inner && inner->kind == ATOM_DIV)
-        return index_div(algebra, index_affine(algebra, inner->of, 1, x->constant * inner->by),
-                         inner->by * divisor);
+        return index_div(algebra, index_affine(algebra, inner->of, 1, product(x->constant, inner->by)),
+                         product(inner->by, divisor));
     if (inner && inner->kind == ATOM_MOD && x->constant == 0 && inner->by % divisor == 0)
         return index_mod(algebra, index_div(algebra, inner->of, divisor), inner->by / divisor);
     Atom atom = {ATOM_DIV, .by = divisor, .high = x->high / divisor, .of = x, .variables = x->variables};
@@ -248,19 +262,27 @@ bool index_stride(const Index *x, int slot, int64_t *stride) {
     return true;
 }
 
-static int64_t evaluate_atom(const Atom *atom, const int64_t *values) {
-    switch (atom->kind) {
-    case ATOM_VARIABLE: return values[atom->slot] / atom->by;
-    case ATOM_DIV: return index_evaluate(atom->of, values) / atom->by;
-    case ATOM_MOD: return index_evaluate(atom->of, values) % atom->by;
-    case ATOM_VALUE: break;
+static int64_t evaluate_sum(const Algebra *algebra, const Index *x, const int64_t *values);
+
+/* Atoms are shared, so that walking them as a tree would take exponential time. */
+static int64_t evaluate_atom(const Algebra *algebra, const Atom *atom, const int64_t *values) {
+    if (!atom->of)
+        return atom->kind == ATOM_VARIABLE ? values[atom->slot] / atom->by : 0;
+    if (atom->memo->evaluation != algebra->evaluations) {
+        int64_t of = evaluate_sum(algebra, atom->of, values);
+        *atom->memo = (Memo){algebra->evaluations, atom->kind == ATOM_DIV ? of / atom->by : of % atom->by};
     }
-    return 0;
+    return atom->memo->value;
 }
 
-int64_t index_evaluate(const Index *x, const int64_t *values) {
+static int64_t evaluate_sum(const Algebra *algebra, const Index *x, const int64_t *values) {
     int64_t total = x->constant;
     for (int i = 0; i < x->count; i++)
-        total += x->terms[i].factor * evaluate_atom(x->terms[i].atom, values);
+        total += x->terms[i].factor * evaluate_atom(algebra, x->terms[i].atom, values);
     return total;
+}
+
+int64_t index_evaluate(Algebra *algebra, const Index *x, const int64_t *values) {
+    algebra->evaluations++;
+    return evaluate_sum(algebra, x, values);
 }

@@ -11,6 +11,7 @@
 typedef struct Algebra {
     Arena *arena;
     Table interned;
+    int64_t evaluations;
     int atom_count, expr_count;
 } Algebra;
 
@@ -33,6 +34,7 @@ typedef struct Atom {
     const struct Expr *value; /* ATOM_VALUE: an index that is data. */
     Variables variables;
     int id;
+    struct Memo *memo; /* Its value in the latest index_evaluate(). */
 } Atom;
 
 typedef struct Term {
@@ -72,6 +74,6 @@ const Index *index_sign(Algebra *algebra, const Index *x);
 bool index_stride(const Index *x, int slot, int64_t *stride);
 
 /* With a value for each slot, and 0 for all data. */
-int64_t index_evaluate(const Index *x, const int64_t *values);
+int64_t index_evaluate(Algebra *algebra, const Index *x, const int64_t *values);
 
 #endif

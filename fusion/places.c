@@ -1,4 +1,5 @@
 /* Buffers, their layouts, and where in them values live. */
+#include "fusion/evaluate.h"
 #include "fusion/planner.h"
 
 Buffer *new_buffer(Planner *planner, BufferKind kind, const Prim *prim, DType dtype) {
@@ -72,12 +73,13 @@ const Index *place_address(Algebra *algebra, const Place *place, const Coords *c
 }
 
 Buffer *weight_buffer(Planner *planner, const Prim *prim, bool halved) {
-    DType dtype = halved && planner->options->half_storage && prim->dtype == F32 ? F16 : prim->dtype;
+    halved &= planner->options->half_storage && prim->dtype == F32;
     while (prim->kind == PRIM_RESHAPE)
         prim = prim->inputs[0];
-    int key[] = {prim->id, (int)dtype};
+    int key[] = {prim->id, halved};
     Buffer *buffer = table_get(&planner->weights, key, sizeof key);
     if (!buffer) {
+        DType dtype = halved && magnitude_bound(prim) <= LARGEST_HALF ? F16 : prim->dtype;
         buffer = new_buffer(planner, BUFFER_WEIGHT, prim, dtype);
         table_put(&planner->weights, key, sizeof key, buffer);
     }

@@ -42,10 +42,8 @@ static void list_buffer(Planner *planner, Buffer *buffer) {
 
 static void finish_kernel(Planner *planner, Kernel *kernel) {
     const Schedule *schedule = planner->schedule;
-    int64_t tiles = 0;
+    int64_t tiles = kernel_tiles(kernel);
     int images = 0;
-    EACH(Chain *, chain, kernel->chains)
-        tiles += chain_tiles(*chain);
     if (kernel->arguments.count > planner->argument_limit + RESERVED_ARGUMENTS - 1)
         fail(STATUS_UNSUPPORTED, "a kernel would need %d arguments, more than the device allows",
              kernel->arguments.count);

@@ -282,6 +282,13 @@ static inline int64_t chain_tiles(const Chain *chain) {
     return (chain->rows + chain->block - 1) / chain->block * chain->parts;
 }
 
+static inline int64_t kernel_tiles(const Kernel *kernel) {
+    int64_t tiles = 0;
+    EACH(Chain *, chain, kernel->chains)
+        tiles += chain_tiles(*chain);
+    return tiles;
+}
+
 const char *stage_family_name(Family family);
 
 #endif

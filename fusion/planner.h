@@ -29,13 +29,15 @@ typedef struct Role {
     int uses;   /* By prims, and as an output. */
     Prim *user; /* One of them. */
     bool is_output;
-    int first_port;             /* Its first place among the outputs. */
-    double evaluations;         /* Of its elements, if it floats. */
-    bool keeps_float;           /* Under half storage. */
-    bool is_compared;           /* For equality, perhaps through views. */
-    bool is_read_down;          /* Its readers lay their lanes along its second last axis. */
-    bool in_attention;          /* Between the two contractions of an Attention; */
-    const Attention *attention; /* which is set for the second. */
+    int first_port;                 /* Its first place among the outputs. */
+    double evaluations;             /* Of its elements, if it floats. */
+    bool keeps_float;               /* Under half storage. */
+    bool is_measured, exceeds_half; /* Folded: whether that is known yet, and what. */
+    bool is_compared;               /* For equality, perhaps through views. */
+    bool is_read_down;              /* Its readers lay their lanes along its second last axis. */
+    bool in_attention;              /* Between the two contractions of an Attention; */
+    const Attention *attention;     /* which is set for the second. */
+    const char *why_no_attention;   /* For a contraction of a softmax. */
 
     Prim *via;        /* Bound: the operand whose coordinates it follows; NULL for an anchor. */
     Prim *base;       /* Bound: itself, or what it is a view of. */
@@ -88,6 +90,11 @@ static inline bool is_whole_weight(const Planner *planner, const Prim *prim) {
     return role_of(planner, prim)->folded && !role_of(planner, prim)->spreads;
 }
 
+/* The most elements of one packed weight, which the host makes whole and the device holds in one buffer. */
+static inline int64_t largest_weight(const Planner *planner, DType dtype) {
+    return min64(planner->options->device.allocation_bytes / (int64_t)dtype_size(dtype), 1 << MAX_HELD_BITS);
+}
+
 static inline bool rule_enabled(const Planner *planner, Rule rule) {
     return !(planner->options->disabled & RULE_BIT(rule));
 }
@@ -95,7 +102,10 @@ static inline bool rule_enabled(const Planner *planner, Rule rule) {
 /* Which of `alternatives` to take: the first, unless tuning has settled otherwise. */
 int decide(Planner *planner, Stage *stage, const char *what, int alternatives);
 
-/* The same, where the one with the least estimate comes first. */
+/* Whether tuning overrules a choice that is made about a prim before it has a stage. */
+bool decide_early(Planner *planner, Prim *prim, Family family, const char *what);
+
+/* As decide(), where the one with the least estimate comes first. */
 int decide_by_estimate(Planner *planner, Stage *stage, const char *what, const double *seconds, int count);
 
 /* ---- The passes, in order. */
@@ -134,7 +144,8 @@ Place *home_of(Planner *planner, Prim *prim);
 /* The element of its buffer that holds a stored prim's value at `coords`. */
 const Index *place_address(Algebra *algebra, const Place *place, const Coords *coords);
 
-/* The one buffer with a known prim's elements, dense. Under half storage it may be `halved`. */
+/* The one buffer with a known prim's elements, dense. Under half storage it may be `halved`, if halves can
+ * hold it. */
 Buffer *weight_buffer(Planner *planner, const Prim *prim, bool halved);
 
 /* The element of the faults buffer that reports this gather; with NULL, an i64 that the device cannot hold.

@@ -142,7 +142,7 @@ static Prim *scale_for_weights(Rewriter *rewriter, const Affine *affine, Prim *s
             values[axis] = rest % extent;
             rest /= extent;
         }
-        picks[i] = (int32_t)index_evaluate(position, values);
+        picks[i] = (int32_t)index_evaluate(algebra, position, values);
     }
     Shape shape = contract->inputs[1]->shape;
     for (int i = 0; i < axes.depth; i++)
@@ -152,11 +152,17 @@ static Prim *scale_for_weights(Rewriter *rewriter, const Affine *affine, Prim *s
                          &shape);
 }
 
+/* The scaled weights must neither overflow nor lose their digits, as the input may make up for either. */
+static bool stays_in_range(const Prim *weights, const Prim *scale) {
+    double largest = magnitude_bound(weights) * magnitude_bound(scale);
+    return largest <= FLT_MAX && (largest == 0 || largest >= FLT_MIN / FLT_EPSILON);
+}
+
 static Prim *fold_scale(Rewriter *rewriter, const Affine *affine, Prim *scale) {
     Graph *graph = rewriter->graph;
     Prim *contract = affine->contract, *weights = contract->inputs[1];
     Prim *factors = is_plain_weight(rewriter, weights) ? scale_for_weights(rewriter, affine, scale) : NULL;
-    if (!factors)
+    if (!factors || !stays_in_range(weights, scale))
         return NULL;
     int source = graph->source;
     graph->source = contract->source;

@@ -70,10 +70,10 @@ Prim *rewrite_large_weights(Rewriter *rewriter, Prim *prim) {
     Graph *graph = rewriter->graph;
     Prim *weights = prim->inputs[1];
     int axis = weights->shape.rank - 1;
-    int64_t columns = weights->shape.dims[axis],
-            column_bytes = weights->count / columns * (int64_t)dtype_size(weights->dtype);
+    int64_t columns = weights->shape.dims[axis];
     int64_t most =
-        rewriter->planner->options->device.allocation_bytes / column_bytes / PADDING * PADDING - PADDING;
+        largest_weight(rewriter->planner, weights->dtype) / (weights->count / columns) / PADDING * PADDING -
+        PADDING;
     if (columns <= most || most <= 0)
         return NULL;
     int count = (int)ceil_div(columns, most);
@@ -89,11 +89,7 @@ Prim *rewrite_large_weights(Rewriter *rewriter, Prim *prim) {
 static int64_t pieces_wanted(const Planner *planner, const Prim *reduce, int64_t extent) {
     const Schedule *schedule = planner->schedule;
     const Shape *space = &reduce->inputs[0]->shape;
-    int last = space->rank - 1;
-    REQUIRE(last >= 0);
-    while (last && space->dims[last] == 1)
-        last--;
-    bool along_rows = reduce->reduce.axes & AXIS(last);
+    bool along_rows = space->rank && reduce->reduce.axes & AXIS(last_long_axis(space));
     int64_t owners =
         along_rows ? reduce->count : ceil_div(reduce->count, (int64_t)schedule->lanes * schedule->workers);
     int64_t length = reduce->inputs[0]->count / reduce->count, least = along_rows ? LONG_ROW : LONG_COLUMN;

@@ -1,13 +1,10 @@
 /* What the rules need to know of each prim before any of them runs. */
-#include <math.h>
-
 #include "fusion/evaluate.h"
 #include "fusion/planner.h"
 
 enum {
     SMALL_WEIGHT = 1024,     /* Elements; below this, 8-bit weights are not worth keeping so. */
     LARGE_PATTERN = 1 << 16, /* Elements; above this, a mask made from two ranges is computed, not kept. */
-    LARGEST_HALF = 65504,
 };
 
 bool is_folded(const Prim *prim, bool inputs_folded) {
@@ -80,17 +77,11 @@ static void count_uses(Planner *planner, Prim *user) {
 }
 
 static bool exceeds_half(Planner *planner, const Prim *prim) {
-    prim = prim->kind == PRIM_BROADCAST ? prim->inputs[0] : prim;
-    if (!planner->options->half_storage || prim->dtype != F32)
-        return false;
-    Arena *scratch = arena_child(planner->arena);
-    float *values = NEW_N(scratch, float, prim->count);
-    evaluate_into(prim, F32, values);
-    bool exceeds = false;
-    for (int64_t i = 0; i < prim->count; i++)
-        exceeds |= fabsf(values[i]) > LARGEST_HALF && isfinite(values[i]);
-    arena_release(scratch);
-    return exceeds;
+    Role *role = role_of(planner, prim);
+    if (planner->options->half_storage && prim->dtype == F32 && !role->is_measured)
+        role->exceeds_half = magnitude_bound(prim) > LARGEST_HALF;
+    role->is_measured = true;
+    return role->exceeds_half;
 }
 
 /* Pooling and depthwise convolution give activations; any other reduction gives statistics. */

@@ -24,21 +24,23 @@ static Knob *knob_for(Knobs *knobs, const Decision *decision) {
     return knob;
 }
 
-static bool has_anchor(const Stage *stage, const Prim *anchor) {
+static bool computes(const Stage *stage, const Prim *anchor) {
     bool found = stage->anchor == anchor;
     EACH(Stage *, sibling, stage->siblings)
         found |= (*sibling)->anchor == anchor;
+    EACH(Prim *, prim, stage->inlined)
+        found |= *prim == anchor;
     return found;
 }
 
-/* Some decisions come before their stage is formed, and name only its anchor. -1 if it got no stage. */
+/* An early decision names only a prim. -1 if no launch computes it. */
 static int launch_of(const Plan *plan, const Decision *decision) {
     if (decision->stage->host->chain)
         return decision->stage->host->chain->kernel->id;
     EACH(Kernel *, kernel, plan->kernels)
         EACH(Chain *, chain, (*kernel)->chains)
             EACH(Stage *, stage, (*chain)->stages)
-                if (has_anchor(*stage, decision->stage->anchor))
+                if (computes(*stage, decision->stage->anchor))
                     return (*kernel)->id;
     return -1;
 }

@@ -252,7 +252,8 @@ const char *report_verify(Arena *arena, clf_runner *runner) {
     Finding *findings = NEW_N(arena, Finding, planned->plan->kernels.count);
     Status status;
     CATCH(status, check_kernels(&verifier, planned->plan, findings));
-    cl.Finish(run.queue); /* Nothing may still point at the caller's memory. */
+    cl_int error = cl.Finish(run.queue); /* Nothing may still point at the caller's memory. */
     fail_again(status);
+    check_cl(error, "finish a run");
     return findings_json(arena, planned, findings, verifier.tolerance);
 }

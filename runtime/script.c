@@ -182,7 +182,10 @@ const Script *script_from_plan(Arena *arena, const Planned *planned, Variation *
     Script *script = NEW(arena, Script);
     *script = (Script){specialise_prelude(arena, plan), plan->options.exact, !plan->options.device.has_int64};
     plan_memory(arena, script, planned);
-    make_launches(arena, script, plan, variation);
+    Status status;
+    CATCH(status, make_launches(arena, script, plan, variation));
+    if (status != STATUS_OK)
+        fail(status, "%s: %s", planned->job->model->path, last_error());
     EACH(Buffer *, output, plan->outputs)
         PUSH(arena, script->outputs, (Tensor){(*output)->dtype, (*output)->prim->shape});
     EACH(Fault, fault, plan->faults)

@@ -24,11 +24,6 @@ Shape shape_without(const Shape *shape, uint32_t axes) {
     return rest;
 }
 
-int64_t shape_span_of(const Shape *shape, uint32_t axes) {
-    Shape chosen = shape_without(shape, ~axes);
-    return shape_count(&chosen);
-}
-
 int64_t extent_product(int64_t a, int64_t b) {
     return shape_count(&(Shape){2, {a, b}});
 }
@@ -122,7 +117,7 @@ Prim *compose_sum(Node *node, Prim *x, uint32_t axes) {
 }
 
 Prim *compose_mean(Node *node, Prim *x, uint32_t axes) {
-    int64_t count = shape_span_of(&x->shape, axes);
+    int64_t count = axes_span(&x->shape, axes);
     return count == 1 ? x : with_number(node, OP_DIV, compose_sum(node, x, axes), (double)count);
 }
 

@@ -2,6 +2,7 @@
 #ifndef FUSION_LOWER_COMPOSE_H
 #define FUSION_LOWER_COMPOSE_H
 
+#include "fusion/coords.h"
 #include "fusion/lower/operator.h"
 
 /* A scalar of the dtype of `like`. */
@@ -53,7 +54,6 @@ void shape_append(Shape *shape, int64_t extent);
 void shape_extend(Shape *shape, const Shape *from, int first, int end);
 Shape shape_with(Shape shape, int axis, int64_t extent);
 Shape shape_without(const Shape *shape, uint32_t axes);
-int64_t shape_span_of(const Shape *shape, uint32_t axes);
 
 /* The product of two extents; fails past MAX_ELEMENTS. */
 int64_t extent_product(int64_t a, int64_t b);

@@ -2,6 +2,7 @@
 #include "fusion/lower/lower.h"
 
 #include "fusion/lower/compose.h"
+#include "graph_json/declared.h"
 
 /* A known result of up to this many elements becomes a constant. Shape arithmetic then rounds at each node as
  * its dtype would, and costs one step a node however long its chains are. */
@@ -34,17 +35,6 @@ static const bool *find_read(Arena *arena, const Model *model, const bool *neede
     return read;
 }
 
-static const char *declared_text(Arena *arena, const Declared *declared) {
-    const char *text = "";
-    for (int axis = 0; axis < declared->shape.rank; axis++) {
-        const char *extent = declared->dim_names[axis] ? declared->dim_names[axis] : "?";
-        if (declared->shape.dims[axis] != UNKNOWN_DIM)
-            extent = arena_format(arena, "%lld", (long long)declared->shape.dims[axis]);
-        text = arena_format(arena, "%s%s%s", text, axis ? ", " : "", extent);
-    }
-    return arena_format(arena, "[%s]", text);
-}
-
 static void check_declared(Arena *arena, const Value *value, DType dtype, const Shape *shape) {
     const Declared *declared = value->declared;
     if (!declared)
@@ -53,12 +43,9 @@ static void check_declared(Arena *arena, const Value *value, DType dtype, const 
     if (declared->has_dtype && declared->dtype != dtype)
         fail(STATUS_BAD_INPUT, "%s \"%s\" is declared as %s, but is %s", role, value->name,
              dtype_name(declared->dtype), dtype_name(dtype));
-    bool fits = declared->shape.rank == shape->rank;
-    for (int axis = 0; fits && axis < shape->rank; axis++)
-        fits = declared->shape.dims[axis] == UNKNOWN_DIM || declared->shape.dims[axis] == shape->dims[axis];
-    if (declared->has_shape && !fits)
+    if (declared->has_shape && !shape_fits(shape, &declared->shape))
         fail(STATUS_BAD_INPUT, "%s \"%s\" is declared with shape %s, but has %s", role, value->name,
-             declared_text(arena, declared), shape_text(arena, shape));
+             declared_text(arena, declared, &declared->shape), shape_text(arena, shape));
 }
 
 static Prim *lower_input(Lowering *lowering, int index, bool is_read) {
@@ -139,7 +126,7 @@ static Prim *apply_row(Node *node) {
     if (!row->in_f32)
         return row->lower(node);
     for (int i = 0; i < node->input_count; i++)
-        if (node->inputs[i] && !(row->read && row->read & OPERAND(i)))
+        if (node->inputs[i] && !(row->read & OPERAND(i)))
             node->inputs[i] = cast(node, node->inputs[i], F32);
     return cast(node, row->lower(node), dtype);
 }

@@ -11,7 +11,7 @@ static Prim *lower_softmax(Node *node) {
     bool flattens = node->opset < 13, logarithm = node->row->variant == OP_LOG;
     int axis = attr_axis(node, flattens ? 1 : -1);
     uint32_t axes = axis_range(axis, flattens ? x->shape.rank : axis + 1);
-    if (shape_span_of(&x->shape, axes) > LONGEST_HALF_SOFTMAX)
+    if (axes_span(&x->shape, axes) > LONGEST_HALF_SOFTMAX)
         x = cast(node, x, F32);
     Prim *shifted = binary(node, OP_SUB, x, build_reduce(node->graph, OP_MAX, x, axes));
     Prim *powers = unary(node, OP_EXP, shifted), *sum = compose_sum(node, powers, axes);

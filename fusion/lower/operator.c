@@ -85,6 +85,8 @@ const char *operand_label(const Node *node, int index) {
 }
 
 Tensor known_value(const Node *node, const Prim *prim) {
+    if (!prim->known)
+        fail(STATUS_UNSUPPORTED, "a value that decides a shape takes too many steps to compute on the host");
     Tensor value;
     evaluate(node->scratch, &prim, 1, NULL, 0, &value);
     return value;

@@ -55,10 +55,10 @@ static Prim *lower_gemm(Node *node) {
 enum { MAX_LABELS = MAX_RANK - 2 };
 
 /* A label for each axis: a letter, or for those of an ellipsis a small number, counted from its end. */
-typedef struct Term {
+typedef struct Labelled {
     int rank;
     char labels[MAX_RANK + 1];
-} Term;
+} Labelled;
 
 static _Noreturn void refuse_equation(const Node *node, const char *cause) {
     fail(STATUS_BAD_INPUT, "equation \"%s\" %s", attr_text(node, "equation", ""), cause);
@@ -68,20 +68,20 @@ static bool is_letter(int label) {
     return (label >= 'a' && label <= 'z') || (label >= 'A' && label <= 'Z');
 }
 
-static int term_find(const Term *term, char label) {
+static int term_find(const Labelled *term, char label) {
     const char *found = strchr(term->labels, label);
     return found ? (int)(found - term->labels) : -1;
 }
 
-static void term_append(const Node *node, Term *term, int label) {
+static void term_append(const Node *node, Labelled *term, int label) {
     if (term->rank == MAX_LABELS)
         refuse_equation(node, arena_format(node->scratch, "has more than %d axes", MAX_LABELS));
     term->labels[term->rank++] = (char)label;
 }
 
 /* Reads letters and an ellipsis, which stands for `covered` axes, and moves `text` past them. */
-static Term parse_term(const Node *node, const char **text, int covered) {
-    Term term = {0};
+static Labelled parse_term(const Node *node, const char **text, int covered) {
+    Labelled term = {0};
     for (bool has_ellipsis = false;; ++*text) {
         if (is_letter(**text)) {
             term_append(node, &term, **text);
@@ -96,8 +96,8 @@ static Term parse_term(const Node *node, const char **text, int covered) {
     }
 }
 
-static Term *parse_operands(const Node *node, const char **text) {
-    Term *terms = NEW_N(node->scratch, Term, node->input_count);
+static Labelled *parse_operands(const Node *node, const char **text) {
+    Labelled *terms = NEW_N(node->scratch, Labelled, node->input_count);
     for (int i = 0; i < node->input_count; i++) {
         if (i && *(*text)++ != ',')
             refuse_equation(node, "must have one term of letters for each input");
@@ -111,7 +111,7 @@ static Term *parse_operands(const Node *node, const char **text) {
 }
 
 /* The result's term: that after the arrow, or else the ellipsis and the letters used once, in order. */
-static Term parse_result(const Node *node, const char *text, const Term *terms) {
+static Labelled parse_result(const Node *node, const char *text, const Labelled *terms) {
     int uses[CHAR_MAX + 1] = {0}, covered = 0;
     for (int i = 0; i < node->input_count; i++)
         for (int axis = 0; axis < terms[i].rank; axis++)
@@ -120,7 +120,7 @@ static Term parse_result(const Node *node, const char *text, const Term *terms) 
         covered++;
     bool has_arrow = strncmp(text, "->", 2) == 0;
     const char *rest = has_arrow ? text + 2 : "...";
-    Term result = parse_term(node, &rest, covered);
+    Labelled result = parse_term(node, &rest, covered);
     if (has_arrow ? *rest : *text)
         refuse_equation(node,
                         "must have one term of letters for each input, and may end with \"->\" and one more");
@@ -146,7 +146,7 @@ static Prim *diagonal(Node *node, Prim *x, int first, int second) {
     return compose_move_axis(node, compose_take_known(node, x, first, indices, extent), first + 1, second);
 }
 
-static Prim *aligned(Node *node, Prim *x, const Term *term, const Term *all) {
+static Prim *aligned(Node *node, Prim *x, const Labelled *term, const Labelled *all) {
     int perm[MAX_RANK] = {0}, placed = 0;
     Shape shape = {0};
     for (int i = 0; i < all->rank; i++) {
@@ -182,8 +182,8 @@ static Prim *as_matrices(Node *node, Prim *x, uint32_t batch, uint32_t rows, uin
     int perm[MAX_RANK] = {0};
     order_axes(perm, x->shape.rank, batch, rows, columns);
     Shape shape = shape_without(&x->shape, ~batch);
-    shape_append(&shape, shape_span_of(&x->shape, rows));
-    shape_append(&shape, shape_span_of(&x->shape, columns));
+    shape_append(&shape, axes_span(&x->shape, rows));
+    shape_append(&shape, axes_span(&x->shape, columns));
     return reshape(node, build_permute(node->graph, x, perm), shape);
 }
 
@@ -210,8 +210,8 @@ static Prim *multiply_pair(Node *node, Prim *a, Prim *b, uint32_t kept) {
 
 static Prim *lower_einsum(Node *node) {
     const char *text = attr_text(node, "equation", "");
-    const Term *terms = parse_operands(node, &text);
-    Term result = parse_result(node, text, terms), all = result;
+    const Labelled *terms = parse_operands(node, &text);
+    Labelled result = parse_result(node, text, terms), all = result;
     for (int i = 0; i < node->input_count; i++)
         for (int axis = 0; axis < terms[i].rank; axis++)
             if (term_find(&all, terms[i].labels[axis]) < 0)

@@ -1,5 +1,6 @@
-/* Attention: contract, maps, softmax, contract. It is found in the primitives, so any spelling will do, and
- * whatever lies between the first contraction and the softmax (scale, mask, bias) becomes the score hook. */
+/* Attention: contract, maps, softmax, contract. It is found in the primitives, so the softmax may be one node
+ * or many, and whatever lies between the first contraction and the softmax (scale, mask, bias) becomes the
+ * score hook. */
 #include "fusion/rules/forming.h"
 
 enum {
@@ -47,16 +48,35 @@ static Prim *skip_plumbing(Match *match, Prim *prim) {
     return prim;
 }
 
+static bool reduces_rows_of(const Prim *reduce, ScalarOp op, const Prim *x) {
+    return reduce->kind == PRIM_REDUCE && reduce->reduce.op == op && reduce->inputs[0] == x &&
+           reduce->reduce.axes == AXIS(x->shape.rank - 1);
+}
+
 /* For `x op broadcast(reduce(x))` along the last axis, gives x. */
 static Prim *match_row_step(Match *match, Prim *map, ScalarOp op, ScalarOp reduction) {
-    if (!is_map(map, op) || map->inputs[1]->kind != PRIM_BROADCAST)
+    if (!is_map(map, op) || map->inputs[1]->kind != PRIM_BROADCAST ||
+        !reduces_rows_of(map->inputs[1]->inputs[0], reduction, map->inputs[0]))
         return NULL;
-    Prim *x = take(match, map)->inputs[0], *reduce = take(match, map->inputs[1])->inputs[0];
-    if (reduce->kind != PRIM_REDUCE || reduce->reduce.op != reduction || reduce->inputs[0] != x ||
-        reduce->reduce.axes != AXIS(x->shape.rank - 1))
-        return NULL;
-    take(match, reduce);
-    return x;
+    take(match, take(match, map->inputs[1])->inputs[0]);
+    return take(match, map)->inputs[0];
+}
+
+/* For x divided by its rows' sums, or multiplied by their reciprocals, gives x. */
+static Prim *match_normalising(Match *match, Prim *map) {
+    for (int side = 0; side < 2 && is_map(map, OP_MUL); side++) {
+        Prim *x = map->inputs[side], *spread = map->inputs[1 - side];
+        Prim *inverse = spread->kind == PRIM_BROADCAST ? spread->inputs[0] : NULL;
+        double one;
+        if (!inverse || !is_map(inverse, OP_DIV) || !uniform_value(inverse->inputs[0], &one) || one != 1 ||
+            !reduces_rows_of(inverse->inputs[1], OP_ADD, x))
+            continue;
+        take(match, map);
+        take(match, spread);
+        take(match, take(match, inverse)->inputs[1]);
+        return x;
+    }
+    return match_row_step(match, map, OP_DIV, OP_ADD);
 }
 
 /* Exporters guard a row that is masked whole with where(isnan(p), 0, p). */
@@ -123,18 +143,38 @@ static bool is_closed(const Match *match, const Prim *second) {
     return true;
 }
 
-static bool match_attention(Match *match, Prim *second, Attention *attention) {
+/* Whether the left operand is a softmax along what is summed. It need not subtract its maximum. */
+static bool match_softmax(Match *match, const Prim *second, Attention *attention) {
     Contraction axes = second->contraction;
     int64_t keys = second->inputs[0]->count / span(second, 0, axes.batch + axes.rows);
     Prim *weights = skip_nan_guard(match, skip_plumbing(match, second->inputs[0]), attention);
-    Prim *powers = match_row_step(match, weights, OP_DIV, OP_ADD);
+    Prim *powers = match_normalising(match, weights);
     if (!powers || !is_map(powers, OP_EXP) || last_extent(powers) != keys)
         return false;
-    attention->score = match_row_step(match, take(match, powers)->inputs[0], OP_SUB, OP_MAX);
+    Prim *exponent = take(match, powers)->inputs[0], *score = match_row_step(match, exponent, OP_SUB, OP_MAX);
+    attention->score = score ? score : exponent;
+    return true;
+}
+
+static const char *try_attention(Planner *planner, Match *match, Prim *second, Attention *attention) {
+    enum { SHORT_SCORES = 1 << 22 }; /* Few enough that tuning may try storing them. */
+    Contraction axes = second->contraction;
     int budget = MAX_INSIDE;
-    return attention->score && trace_score(match, attention->score, second, attention, &budget) &&
-           !match->too_large && match->side_operands <= MAX_SIDE_OPERANDS && is_closed(match, second) &&
-           span(second, axes.batch + axes.rows, axes.columns) <= MAX_HEAD_SIZE;
+    if (!rule_enabled(planner, RULE_ATTENTION))
+        return rule_info(RULE_ATTENTION)->when_disabled;
+    if (!trace_score(match, attention->score, second, attention, &budget))
+        return "it is no attention, as the scores are not maps of one product with heads of up to 512";
+    if (match->too_large || match->side_operands > MAX_SIDE_OPERANDS)
+        return "as attention, its scores' expression would be too large";
+    if (!is_closed(match, second))
+        return "attention never stores its scores or weights, and they are needed elsewhere";
+    if (span(second, axes.batch + axes.rows, axes.columns) > MAX_HEAD_SIZE ||
+        !attention_fits(planner, second, attention))
+        return "as attention, its heads would not fit on chip";
+    if (planner->options->level == LEVEL_AUTO && attention->score->count <= SHORT_SCORES &&
+        decide_early(planner, second, STAGE_ATTENTION, "attention"))
+        return "tuning found it faster with the scores stored";
+    return NULL;
 }
 
 /* A core lays its lanes along the queries, so a mask that is stored should have them innermost. */
@@ -148,14 +188,15 @@ static void note_masks(Planner *planner, const Match *match, const Prim *prim) {
 }
 
 void find_attention(Planner *planner) {
-    if (!rule_enabled(planner, RULE_ATTENTION))
-        return;
     EACH(Prim *, each, planner->live) {
         Prim *second = *each;
         Match match = {planner};
         Attention attention = {0};
         if (second->kind != PRIM_CONTRACT || role_of(planner, second)->folded ||
-            !match_attention(&match, second, &attention) || !attention_fits(planner, second, &attention))
+            !match_softmax(&match, second, &attention))
+            continue;
+        role_of(planner, second)->why_no_attention = try_attention(planner, &match, second, &attention);
+        if (role_of(planner, second)->why_no_attention)
             continue;
         for (int i = 0; i < match.count; i++) {
             role_of(planner, match.inside[i])->in_attention = true;

@@ -76,10 +76,10 @@ static void store_output(Planner *planner, Prim *prim, Buffer *buffer) {
     if (prim->count == 0 || (role->placed && role->home->buffer == buffer))
         return;
     Place *place = new_place(planner, buffer);
-    /* Its first store as an output was counted among the stage's open values all along. */
-    bool has_room =
-        role->stage && (buffer->port == role->first_port || has_spare_argument(planner, role->stage));
-    if (!has_room) {
+    /* One store of a value was counted among the stage's open values all along; those of its views were not.
+     */
+    bool is_counted = buffer->port == role->first_port && role->base == prim;
+    if (!role->stage || !(is_counted || has_spare_argument(planner, role->stage))) {
         open_copy(planner, prim, place, "it is copied to an output");
         return;
     }

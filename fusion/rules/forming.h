@@ -23,7 +23,7 @@ bool has_storable_part(const Planner *planner, const Prim *concat);
 /* Has a concatenation's parts stored into it, by copies where need be. */
 void place_concat(Planner *planner, Prim *concat);
 
-/* ---- What they share (fusion/rules/stages.c) */
+/* ---- What they share (fusion/rules/members.c) */
 
 /* Rules that are off still serve within one of the user's nodes, which lowering has only taken apart. */
 bool may_join(const Planner *planner, Rule rule, const Stage *stage, const Prim *prim);

@@ -60,11 +60,8 @@ static bool wants_library(Planner *planner, Prim *contract) {
         shape_span(&contract->shape, 0, contract->contraction.batch) > 1 ||
         (left->kind == PRIM_WINDOW && left->count > left->inputs[0]->count))
         return false;
-    Stage *subject = NEW(planner->arena, Stage);
-    *subject =
-        (Stage){.family = STAGE_LIBRARY, .anchor = contract, .space = contract->shape, .host = subject};
     return options->always_library_gemm ||
-           (options->level != LEVEL_MAX && decide(planner, subject, "gemm", 2));
+           (options->level != LEVEL_MAX && decide_early(planner, contract, STAGE_LIBRARY, "gemm"));
 }
 
 bool try_library(Planner *planner, Prim *contract) {

@@ -74,7 +74,8 @@ void pack_chains(Planner *planner) {
     Plan *plan = planner->plan;
     EACH(Chain *, chain, planner->chains) {
         Kernel *kernel = find_kernel(planner, *chain);
-        if (!kernel) {
+        if (!kernel || (planner->options->level == LEVEL_AUTO &&
+                        decide(planner, (*chain)->stages.items[0], "pack", 2))) {
             kernel = NEW(planner->arena, Kernel);
             kernel->id = plan->kernels.count;
             PUSH(planner->arena, plan->kernels, kernel);

@@ -5,6 +5,7 @@ enum {
     LOAD_WORK = 2,
     STRIDED_LOAD_WORK = 80, /* Lane by lane. */
     LARGE_EXPANSION = 1 << 20,
+    DOUBT = 4, /* Estimates closer than this factor are worth measuring. */
 };
 
 /* Attention opens a stage over as many as eight cones, and any stage must fit the device. */
@@ -21,10 +22,7 @@ static Cone cone_of_operand(const Planner *planner, const Prim *operand) {
 }
 
 static bool moves_last_axis(const Prim *permute) {
-    int last = permute->shape.rank - 1;
-    while (last > 0 && permute->shape.dims[last] == 1)
-        last--;
-    for (int axis = permute->perm[last] + 1; axis < permute->shape.rank; axis++)
+    for (int axis = permute->perm[last_long_axis(&permute->shape)] + 1; axis < permute->shape.rank; axis++)
         if (permute->inputs[0]->shape.dims[axis] > 1)
             return true;
     return false;
@@ -74,7 +72,7 @@ static bool is_windowed(const Role *role) {
     return role->uses == 1 && role->user->kind == PRIM_WINDOW;
 }
 
-static const char *judge_profit(const Planner *planner, const Prim *prim, const Role *role) {
+static const char *judge_profit(Planner *planner, Prim *prim, const Role *role) {
     const Cone *cone = &role->cone;
     const DeviceFacts *device = &planner->options->device;
     bool strided = cone->strided && is_windowed(role) && rule_enabled(planner, RULE_PROLOGUE);
@@ -87,7 +85,11 @@ static const char *judge_profit(const Planner *planner, const Prim *prim, const 
     double again =
         (role->evaluations - (double)prim->count) * (cone->work - LOAD_WORK + strided * STRIDED_LOAD_WORK);
     double bytes = 2.0 * (double)prim->count * (double)dtype_size(prim->dtype);
-    if (again / (device->flops_per_second / 4) <= device->launch_seconds + bytes / device->bytes_per_second)
+    double ratio =
+        again / (device->flops_per_second / 4) / (device->launch_seconds + bytes / device->bytes_per_second);
+    bool is_overruled =
+        ratio > 1.0 / DOUBT && ratio < DOUBT && decide_early(planner, prim, STAGE_MAP, "prologue");
+    if ((ratio <= 1) != is_overruled)
         return NULL;
     return strided ? "its readers would repeat strided loads, so it is laid out for them once"
                    : "its readers would compute it again at more cost than storing it";

@@ -11,8 +11,9 @@ static const char *spread_over_row(Planner *planner, Prim *broadcast) {
         return "it does not spread a reduction's result over its own row";
     if (!may_join(planner, RULE_ROW, stage, broadcast))
         return rule_info(RULE_ROW)->when_disabled;
-    if (stage->size++ >= MAX_STAGE_SIZE)
+    if (stage->size >= MAX_STAGE_SIZE)
         return "the kernel's expression would be too large";
+    stage->size++;
     bind_member(planner, stage, broadcast, operand);
     return NULL;
 }

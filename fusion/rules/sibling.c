@@ -23,7 +23,7 @@ static bool can_host(const Planner *planner, const Stage *host, const Stage *sta
     /* All share one width of vector, which a narrow sibling would force on the rest. */
     bool same_width = lanes_for(planner, stage_columns(host)) == lanes_for(planner, stage_columns(stage));
     return host->siblings.count < MAX_SIBLINGS && arguments <= planner->argument_limit &&
-           8 * weights <= planner->options->device.allocation_bytes && host->row_axes == stage->row_axes &&
+           2 * weights <= largest_weight(planner, F32) && host->row_axes == stage->row_axes &&
            host->anchor->contraction.depth == stage->anchor->contraction.depth &&
            (same_width || planner->options->level == LEVEL_MAX);
 }
@@ -37,7 +37,8 @@ void join_siblings(Planner *planner) {
         if (!is_candidate(planner, stage))
             continue;
         Stage **host = &hosts[stage->anchor->inputs[0]->id];
-        if (!*host || !can_host(planner, *host, stage)) {
+        if (!*host || !can_host(planner, *host, stage) ||
+            (planner->options->level == LEVEL_AUTO && decide(planner, stage, "sibling", 2))) {
             *host = stage;
             continue;
         }

@@ -143,12 +143,13 @@ static int private_candidates(Planner *planner, Stage *stage, Frame frame, Tilin
 
 /* ---- A cooperating work-group. Its workers form rows by columns (a team) by slices of the depth. */
 
-static bool group_tiling(Planner *planner, Stage *stage, Frame frame, Tiling *tiling) {
+static bool group_tiling(Planner *planner, Stage *stage, Frame frame, bool may_idle, Tiling *tiling) {
     const Product *product = product_of(planner, stage);
     int workers = planner->schedule->workers, sums = tiling->tile_rows * tiling->tile_vectors;
     int64_t rows = workers / tiling->team / tiling->slices * tiling->tile_rows;
     int64_t vectors = (int64_t)tiling->team * tiling->tile_vectors, columns = vectors * product->lanes;
-    if (vectors >= 2 * product->vectors || rows >= 2 * (frame.block ? frame.block : product->rows))
+    if (!may_idle &&
+        (vectors >= 2 * product->vectors || rows >= 2 * (frame.block ? frame.block : product->rows)))
         return false;
     int64_t chunk = max64(sums >= 8 ? 8 : 16, 2 * (int64_t)tiling->slices);
     if (2 * chunk * (rows + 4 + columns) * 4 > frame.room_bytes)
@@ -175,7 +176,7 @@ static bool group_tiling(Planner *planner, Stage *stage, Frame frame, Tiling *ti
     return true;
 }
 
-static int group_candidates(Planner *planner, Stage *stage, Frame frame, Tiling *candidates) {
+static int group_candidates(Planner *planner, Stage *stage, Frame frame, bool may_idle, Tiling *candidates) {
     static const int register_tiles[][2] = {{8, 2}, {8, 1}, {4, 1}, {2, 1}, {1, 1}};
     int workers = planner->schedule->workers, count = 0;
     for (int i = 0; i < COUNT_OF(register_tiles); i++) {
@@ -185,7 +186,7 @@ static int group_candidates(Planner *planner, Stage *stage, Frame frame, Tiling 
                                              .tile_vectors = register_tiles[i][1],
                                              .team = team,
                                              .slices = slices};
-                count += group_tiling(planner, stage, frame, &candidates[count]);
+                count += group_tiling(planner, stage, frame, may_idle, &candidates[count]);
             }
         }
     }
@@ -195,7 +196,10 @@ static int group_candidates(Planner *planner, Stage *stage, Frame frame, Tiling 
 Tiling tile_contraction(Planner *planner, Stage *stage, Frame frame) {
     if (!planner->candidates)
         planner->candidates = NEW_N(planner->arena, Tiling, MAX_CANDIDATES);
-    int count = (planner->schedule->workers > 1 ? group_candidates : private_candidates)(
-        planner, stage, frame, planner->candidates);
+    bool cooperates = planner->schedule->workers > 1;
+    int count = cooperates ? group_candidates(planner, stage, frame, false, planner->candidates)
+                           : private_candidates(planner, stage, frame, planner->candidates);
+    if (!count && cooperates && !frame.block) /* Work for every worker would take too much local memory. */
+        count = group_candidates(planner, stage, frame, true, planner->candidates);
     return pick_tiling(planner, stage, frame, planner->candidates, count);
 }

@@ -32,25 +32,3 @@ double fused_work(const Stage *stage) {
             work += scalar_info((*prim)->op)->cost;
     return work;
 }
-
-Tiling tile_rows_of_vectors(Planner *planner, const Stage *stage, Frame frame, int64_t vectors, double work,
-                            bool may_split_rows) {
-    const Schedule *schedule = planner->schedule;
-    int64_t rows = stage_rows(stage);
-    /* A core takes a share of the work, but none too small to be worth waking it; other owners take a vector
-     * for each worker. */
-    int64_t grain = schedule->workers;
-    if (schedule->stages_operands) {
-        double least = planner->options->device.launch_seconds / 4 / operation_seconds(planner, work);
-        grain = max64(ceil_div(rows * vectors, schedule->tiles_wanted), (int64_t)least + 1);
-    }
-    Tiling tiling = {.team = (int)min64(schedule->workers, floor_power_of_two(2 * vectors - 1))};
-    bool splits = may_split_rows && !frame.block;
-    tiling.part_size = splits ? min64(grain, vectors) : vectors;
-    tiling.parts = ceil_div(vectors, tiling.part_size);
-    tiling.block = frame.block ? frame.block : clamp64(grain / max64(vectors, tiling.team), 1, rows);
-    double steps = (double)ceil_div(tiling.block, schedule->workers / tiling.team) *
-                   (double)ceil_div(tiling.part_size, tiling.team);
-    tiling.tile_seconds = operation_seconds(planner, steps * schedule->workers * work);
-    return tiling;
-}

@@ -93,10 +93,10 @@ static bool should_turn(Planner *planner, Stage *stage) {
         return false;
     split_at(planner, stage, AXIS(stage->source_axis));
     const Index *address = stage->hooks.items[0]->cases.items[0].effects.items[0].index;
-    int64_t values[MAX_VARIABLES] = {0}, origin = index_evaluate(address, values);
+    int64_t values[MAX_VARIABLES] = {0}, origin = index_evaluate(planner->algebra, address, values);
     values[SLOT_ROW] = TRANSPOSE_SIDE / 4 - 1;
     return min64(stage_rows(stage), stage_columns(stage)) >= TRANSPOSE_SIDE / 2 &&
-           index_evaluate(address, values) - origin == values[SLOT_ROW];
+           index_evaluate(planner->algebra, address, values) - origin == values[SLOT_ROW];
 }
 
 void choose_map(Planner *planner, Stage *stage) {

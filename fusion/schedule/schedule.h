@@ -104,8 +104,10 @@ int choose_tile_vectors(const Planner *planner, int64_t vectors);
 int choose_tile_rows(const Planner *planner, int64_t rows, int tile_vectors);
 double tile_step_operations(const Planner *planner, int tile_rows, int tile_vectors);
 
-/* [batch, depth, columns] as [batch, tile, depth, width]; a last vector that overlaps is spelled out. */
+/* Spells out a last vector of columns that overlaps the one before. */
 Prim *pad_columns(Planner *planner, Prim *matrices, int lanes);
+
+/* [batch, depth, columns] as [batch, tile, depth, width]. */
 Prim *pack_columns(Planner *planner, Prim *matrices, int64_t width);
 
 const Expr *packed_load(Planner *planner, Prim *packed, int lanes);

@@ -22,7 +22,7 @@ static bool is_eligible(const Planner *planner, const Stage *stage) {
             return false;
     /* The transforms magnify rounding errors some tenfold, which halves cannot afford. */
     return is_whole_weight(planner, right) && right->dtype == F32 && !planner->options->half_storage &&
-           32 * right->count <= planner->options->device.allocation_bytes &&
+           8 * right->count <= largest_weight(planner, F32) &&
            min64(channels(stage), stage_columns(stage)) >= LEAST_CHANNELS;
 }
 
@@ -87,7 +87,7 @@ void choose_winograd(Planner *planner, Stage *stage) {
     planner->estimating = false;
     stage->product = NULL; /* Siblings may yet join it. */
     stage->family = STAGE_CONTRACT;
-    stage->patch = 0;
+    stage->patch = 0; /* The decision is keyed as the direct form. */
     stage->patch = patches[decide_by_estimate(planner, stage, "algorithm", seconds, COUNT_OF(patches))];
     if (stage->patch) {
         stage->family = STAGE_WINOGRAD;

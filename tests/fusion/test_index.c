@@ -69,8 +69,8 @@ static void check_stride(const Space *space, const Known *known, int slot) {
     for (int at = 0; at < space->position_count; at++) {
         memcpy(first, space->positions[at], sizeof first);
         first[slot] = 0;
-        assert_int_equal(known->values[at],
-                         index_evaluate(known->index, first) + stride * space->positions[at][slot]);
+        assert_int_equal(known->values[at], index_evaluate(space->algebra, known->index, first) +
+                                                stride * space->positions[at][slot]);
     }
 }
 
@@ -78,9 +78,9 @@ static void check(const Space *space, const Known *known) {
     const Index *index = known->index, *sign = index_sign(space->algebra, index);
     for (int at = 0; at < space->position_count; at++) {
         int64_t value = known->values[at];
-        assert_int_equal(index_evaluate(index, space->positions[at]), value);
+        assert_int_equal(index_evaluate(space->algebra, index, space->positions[at]), value);
         assert_true(index->low <= value && value <= index->high);
-        assert_int_equal(index_evaluate(sign, space->positions[at]) < 0, value < 0);
+        assert_int_equal(index_evaluate(space->algebra, sign, space->positions[at]) < 0, value < 0);
     }
     for (int i = 0; i < index->count; i++)
         assert_true(!index->terms[i].atom->of || index->terms[i].atom->of->low >= 0);

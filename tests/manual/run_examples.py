@@ -159,12 +159,16 @@ def run_java(folder, pages):
 
 
 def check_links(page):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for target, anchor in re.findall(
+        r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()
+    ):
         path = page.parent / target if target else page
         assert path.exists(), f"{page.name} links to {target}"
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
-            anchors = [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+            anchors = [
+                re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings
+            ]
             assert anchor in anchors, f"{page.name} links to {target}#{anchor}"
 
 

@@ -101,10 +101,11 @@ static int densest_axis(const Scope *probe, const Shape *shape) {
     for (int axis = 0; largest && axis < shape->rank; axis++) {
         if (!(largest->index->variables & VARIABLE(axis)))
             continue;
-        int64_t origin = index_evaluate(largest->index, values);
+        int64_t origin = index_evaluate(probe->planner->algebra, largest->index, values);
         values[axis] = shape->dims[axis] - 1;
         double stride =
-            fabs((double)(index_evaluate(largest->index, values) - origin) / (double)values[axis]);
+            fabs((double)(index_evaluate(probe->planner->algebra, largest->index, values) - origin) /
+                 (double)values[axis]);
         /* A short axis makes poor vectors, however dense; and a padded one is loaded lane by lane anyway. */
         stride *= shape->dims[axis] < 4 ? 64 : 1;
         stride *= largest->guard && largest->guard->variables & VARIABLE(axis) ? (double)INT32_MAX : 1;
@@ -128,13 +129,6 @@ static int take_operand(Planner *planner, Stage *stage, Prim *operand) {
     REQUIRE(!probe.illegal);
     take_findings(planner, stage, &probe);
     return densest_axis(&probe, &operand->shape);
-}
-
-static int last_long_axis(const Shape *shape) {
-    int last = shape->rank ? 0 : -1;
-    for (int axis = 0; axis < shape->rank; axis++)
-        last = shape->dims[axis] > 1 ? axis : last;
-    return last;
 }
 
 static Stage *open_elementwise(Planner *planner, Prim *prim, const char *why) {
@@ -196,8 +190,10 @@ Stage *open_scan(Planner *planner, Prim *scan) {
 
 Stage *open_contraction(Planner *planner, Prim *contract) {
     const Attention *attention = role_of(planner, contract)->attention;
-    Stage *stage = new_stage(planner, attention ? STAGE_ATTENTION : STAGE_CONTRACT, contract,
-                             &contract->shape, "a contraction reads each element of its operands many times");
+    const char *why = role_of(planner, contract)->why_no_attention;
+    Stage *stage =
+        new_stage(planner, attention ? STAGE_ATTENTION : STAGE_CONTRACT, contract, &contract->shape,
+                  why ? why : "a contraction reads each element of its operands many times");
     Contraction axes = contract->contraction;
     stage->batch_axes = axes_run(0, axes.batch);
     stage->row_axes = axes_run(axes.batch, axes.rows);
