@@ -34,6 +34,14 @@ void fail(Status status, const char *format, ...) {
     unwind(status);
 }
 
+void (*on_broken_invariant)(void);
+
+void fail_invariant(const char *function, const char *condition) {
+    if (on_broken_invariant)
+        on_broken_invariant();
+    fail(STATUS_UNSUPPORTED, "internal error in %s: %s", function, condition);
+}
+
 void fail_again(Status status) {
     if (status != STATUS_OK)
         unwind(status);

@@ -49,8 +49,11 @@ Status refuse(Status status, const char *format, ...) PRINTF_LIKE(2);
 const char *last_error(void);
 
 /* Guards an invariant of the library's own: breaking it is reported, never a crash or a wrong answer. */
-#define REQUIRE(condition)                                                                                   \
-    ((condition) ? (void)0 : fail(STATUS_UNSUPPORTED, "internal error in %s: %s", __func__, #condition))
+#define REQUIRE(condition) ((condition) ? (void)0 : fail_invariant(__func__, #condition))
+_Noreturn void fail_invariant(const char *function, const char *condition);
+
+/* If set, it is called first. Fuzzers stop there. */
+extern void (*on_broken_invariant)(void);
 
 typedef struct Trap {
     jmp_buf jump;

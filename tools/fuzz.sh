@@ -26,7 +26,7 @@ fuzz() {
     [ -z "$length" ] || limits=("$length")
     if ! "$folder/tests/fuzz_$1" "${limits[@]}" -max_len=8192 -timeout=30 -dict=tests/fuzz/words.dict \
         -artifact_prefix="$folder/$1-" "$corpus" >"$log" 2>&1; then
-        tail -n 60 "$log" >&2
+        grep -vE '^#[0-9]+\s|NEW_FUNC' "$log" | tail -n 60 >&2
         return 1
     fi
     echo "$1: $(tail -n 1 "$log")"

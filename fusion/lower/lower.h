@@ -7,8 +7,8 @@
 
 typedef struct LowerRequest {
     const Model *model;
-    /* One for each of model->inputs. Those that the outputs do not need are ignored. `data` is read only where
-     * an input's value decides a shape; if it is then NULL, lowering fails and says so. */
+    /* One for each of model->inputs. Those that the outputs do not need are ignored. `data` is read only
+     * where an input's value decides a shape; if it is then NULL, lowering fails and says so. */
     const Tensor *inputs;
     const int *outputs; /* Values. Nodes that they do not need are neither lowered nor judged. */
     int output_count;
@@ -26,8 +26,8 @@ Lowered lower_model(Arena *arena, const LowerRequest *request);
 /* For each of model->values, whether these outputs depend on it. */
 bool *lower_needed(Arena *arena, const Model *model, const int *outputs, int output_count);
 
-/* Refuses, all at once, whatever the outputs need that is unsupported whatever the shapes: operators, attributes,
- * dtypes and the opset. lower_model() does this too. */
+/* Refuses, all at once, whatever the outputs need that is unsupported whatever the shapes: operators,
+ * attributes, dtypes and the opset. lower_model() does this too. */
 void lower_check(Arena *arena, const Model *model, const int *outputs, int output_count);
 
 #endif

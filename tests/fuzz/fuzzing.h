@@ -2,7 +2,6 @@
 #ifndef TESTS_FUZZ_FUZZING_H
 #define TESTS_FUZZ_FUZZING_H
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,12 +18,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static Arena arena;
     Status status;
     arena_source = capped_source;
+    on_broken_invariant = abort;
     CATCH(status, try_input(&arena, (Bytes){data, size}));
     arena_release(&arena);
-    if (status != STATUS_OK && strstr(last_error(), "internal error in ")) {
-        fprintf(stderr, "%s\n", last_error());
-        abort();
-    }
+    (void)status;
     return 0;
 }
 

@@ -114,7 +114,9 @@ def shell(folder, line):
 
 
 def blocks(page, *languages):
-    found = re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.M | re.S)
+    found = re.findall(
+        r"^```(\w+)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL
+    )
     return [(kind, text) for kind, text in found if kind in languages]
 
 
@@ -165,7 +167,7 @@ def check_links(page):
         path = page.parent / target if target else page
         assert path.exists(), f"{page.name} links to {target}"
         if anchor:
-            headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
             anchors = [
                 re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings
             ]

@@ -1,4 +1,4 @@
-/* Long and wide graphs load, plan and print on a small stack. tools/bench_planning.py times the same ones. */
+/* Long and wide graphs load, plan and print on a small stack. tools/bench_scaling.py times the same ones. */
 #include <pthread.h>
 
 #include "base/text.h"
