@@ -1,20 +1,22 @@
 /* Functions for every width of vector, as name_floatN. The built-in exp, tanh and erf are several times slower
  * on CPU drivers. Their stand-ins keep NaN and infinities, and have a relative error below 5e-7; exp and sigmoid
- * give 0 for results below 1.2e-38. The coefficients are near-minimax fits. */
+ * may give 0 for results below 1.2e-38. The coefficients are near-minimax fits. */
 
 #define DEFINE_REAL_FUNCTIONS(N) \
-    /* e^x = 2^n e^r, with n = x / ln 2 rounded by a constant that leaves no room for a fraction. */ \
-    HOOK float##N fast_exp_float##N(float##N x) { \
-        const float##N within = x > 89.0f ? (float##N)89.0f : x < -87.33f ? (float##N)0.0f : x; \
-        const int##N n = as_int##N(within * 1.44269504f + 12582912.0f) - 0x4B400000; \
-        const float##N whole = convert_float##N(n); \
-        const float##N r = within - whole * 0.693359375f + whole * 2.12194440e-4f; \
+    /* e^x = 2^n e^r. Adding a constant with no room for a fraction rounds x / ln 2 to n, and leaves the exponent \
+     * of 2^n in the low bits. At the ends of the range that makes 0, and from 88.38 on infinity: a little early. */ \
+    HOOK float##N bounded_exp_float##N(float##N x) { \
+        const float##N capped = x > 89.0f ? (float##N)89.0f : x, within = capped < -88.0f ? (float##N)-88.0f : capped; \
+        const int##N bits = as_int##N(within * 1.44269504f + 12583039.0f); \
+        const float##N n = convert_float##N(bits - 0x4B40007F), r = within - n * 0.693359375f + n * 2.12194440e-4f; \
         const float##N tail = (((0.00137513888f * r + 0.00836892705f) * r + 0.0416695364f) * r + 0.166665182f) * r + 0.499999881f; \
-        const float##N power = (tail * (r * r) + r + 1.0f) * as_float##N(((n >> 1) + 127) << 23); \
-        return x < -87.33f ? (float##N)0.0f : power * as_float##N((n - (n >> 1) + 127) << 23); \
+        return (tail * (r * r) + (r + 1.0f)) * as_float##N(bits << 23); \
+    } \
+    HOOK float##N fast_exp_float##N(float##N x) { \
+        return bounded_exp_float##N(x > 88.0f ? x - 1.0f : x) * (x > 88.0f ? (float##N)M_E_F : (float##N)1.0f); \
     } \
     HOOK float##N fast_sigmoid_float##N(float##N x) { \
-        return 1.0f / (1.0f + fast_exp_float##N(-x)); \
+        return 1.0f / (1.0f + bounded_exp_float##N(-x)); \
     } \
     /* An odd function that levels off at 1: `ratio` up to `limit`, and never past 1. */ \
     HOOK float##N level_off_float##N(float##N x, float##N ratio, float limit) { \

@@ -1,55 +1,72 @@
 /* LEVELS reductions with the lanes across them, so that each lane has a result of its own: pooling, depthwise
- * convolution, sums down columns. The taps come in LINES of POINTS, which UNROLLS says how far to spell out. */
-HOOK Vector STAGE(reduce)(ARGS, int level, int row, int column, bool is_interior, const Vector *sums) {
-    Vector total = STAGE(identity)(PASS, level);
+ * convolution, sums down columns. The taps come in LINES of POINTS, which UNROLLS says how far to spell out.
+ * A BUNDLE of vectors shares each tap's guards and addresses, and a SWEEP of them goes over all the rows while
+ * its weights and inputs are in the nearest cache. */
+
+#define EACH_IN_BUNDLE UNROLLED for (int j = 0; j < BUNDLE; j++)
+
+HOOK void STAGE(reduce)(ARGS, int level, int row, int vector, bool is_interior, Vector *sums) {
+    Vector total[BUNDLE], line[BUNDLE];
+    EACH_IN_BUNDLE total[j] = STAGE(identity)(PASS, level);
 #if UNROLLS > 1
     UNROLLED
 #else
     ROLLED
 #endif
     for (int y = 0; y < LINES; y++) {
-        Vector line = STAGE(identity)(PASS, level);
+        EACH_IN_BUNDLE line[j] = SUMS_LINES ? STAGE(identity)(PASS, level) : total[j];
 #if UNROLLS
         UNROLLED
 #else
         ROLLED
 #endif
         for (int x = 0; x < POINTS; x++)
+            EACH_IN_BUNDLE
 #if HAS_INTERIOR
-            if (is_interior)
-                line = STAGE(accumulate_interior)(PASS, line, row, column, y, x, sums);
-            else
+                if (is_interior)
+                    line[j] = STAGE(accumulate_interior)(PASS, line[j], row, COLUMN_OF(vector + j), y, x, sums + j * LEVELS);
+                else
 #endif
-                line = STAGE(accumulate)(PASS, level, line, row, column, y, x, sums);
-        total = y ? STAGE(combine)(PASS, level, total, line) : line;
+                    line[j] = STAGE(accumulate)(PASS, level, line[j], row, COLUMN_OF(vector + j), y, x, sums + j * LEVELS);
+        EACH_IN_BUNDLE total[j] = SUMS_LINES && y ? STAGE(combine)(PASS, level, total[j], line[j]) : line[j];
     }
-    return total;
+    EACH_IN_BUNDLE sums[j * LEVELS + level] = total[j];
 }
 
 HOOK void STAGE(run_row)(ARGS, int row, int from, int to, bool is_interior) {
-    ROLLED for (int vector = from; vector < to; vector += TEAM) {
-        const int column = COLUMN_OF(vector);
-        Vector sums[LEVELS];
+    ROLLED for (int vector = from; vector < to; vector += TEAM * BUNDLE) {
+        Vector sums[BUNDLE * LEVELS];
         UNROLLED for (int level = 0; level < LEVELS; level++)
-            sums[level] = STAGE(reduce)(PASS, level, row, column, is_interior, sums);
-        STAGE(store_sums)(PASS, row, column, sums);
+            STAGE(reduce)(PASS, level, row, vector, is_interior, sums);
+        EACH_IN_BUNDLE STAGE(store_sums)(PASS, row, COLUMN_OF(vector + j), sums + j * LEVELS);
 #if STORES_ELEMENTS
         for (int y = 0; y < LINES; y++)
             for (int x = 0; x < POINTS; x++)
-                STAGE(store)(PASS, row, column, y, x, sums);
+                EACH_IN_BUNDLE STAGE(store)(PASS, row, COLUMN_OF(vector + j), y, x, sums + j * LEVELS);
 #endif
+    }
+}
+
+HOOK void STAGE(run_rows)(ARGS, int first, int end, int from, int to) {
+    ROLLED for (int row = first; row < end; row += WORKERS / TEAM) {
+#if HAS_INTERIOR
+        if (STAGE(is_interior)(PASS, row, 0, 0) & STAGE(is_interior)(PASS, row, LINES - 1, POINTS - 1) &
+            STAGE(is_interior)(PASS, row, 0, POINTS - 1) & STAGE(is_interior)(PASS, row, LINES - 1, 0))
+            STAGE(run_row)(PASS, row, from, to, true);
+        else
+#endif
+            STAGE(run_row)(PASS, row, from, to, false);
     }
 }
 
 TEMPLATE STAGE(run)(RUN_ARGS, TILE) {
     const int from = part * PART_VECTORS, to = min(from + PART_VECTORS, VECTORS);
-    ROLLED for (int row = first + worker / TEAM; row < end; row += WORKERS / TEAM) {
-#if HAS_INTERIOR
-        if (STAGE(is_interior)(PASS, row, 0, 0) & STAGE(is_interior)(PASS, row, LINES - 1, POINTS - 1) &
-            STAGE(is_interior)(PASS, row, 0, POINTS - 1) & STAGE(is_interior)(PASS, row, LINES - 1, 0))
-            STAGE(run_row)(PASS, row, from + worker % TEAM, to, true);
-        else
+#if SWEEP
+    ROLLED for (int start = from; start < to; start += SWEEP)
+        STAGE(run_rows)(PASS, first, end, start, min(start + SWEEP, to));
+#else
+    STAGE(run_rows)(PASS, first + worker / TEAM, end, from + worker % TEAM, to);
 #endif
-            STAGE(run_row)(PASS, row, from + worker % TEAM, to, false);
-    }
 }
+
+#undef EACH_IN_BUNDLE

@@ -132,7 +132,7 @@ static void instantiate_attention(Planner *planner, Stage *stage) {
     define_number(planner, stage, "QUERY_LANES", tiling->lanes);
     define_number(planner, stage, "NAN_TO_ZERO", stage->attention->nan_to_zero);
     define_text(planner, stage, "EXP",
-                planner->options->exact ? "exp" : "PASTE(fast_exp_float, QUERY_LANES)");
+                planner->options->exact ? "exp" : "PASTE(bounded_exp_float, QUERY_LANES)");
     define_number(planner, stage, "LEFT_LANES", depth_lanes);
     if (cooperates) {
         define_number(planner, stage, "TEAM", TEAM);

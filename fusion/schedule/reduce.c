@@ -2,7 +2,14 @@
  * the reduced axes is a tap; a window walks its taps as lines (y) of points (x). */
 #include "fusion/schedule/schedule.h"
 
-enum { LONGEST_LINE = 1024, UNROLLED_LINE = 7, UNROLLED_LINES = 3 };
+enum {
+    LONGEST_LINE = 1024,
+    UNROLLED_LINE = 7,
+    UNROLLED_LINES = 3,
+    LARGEST_BUNDLE = 4,
+    SHORT_SUM = 64,
+    SWEEP_BYTES = 16384
+};
 
 static int64_t tap_count(const Stage *stage) {
     return axes_span(&stage->space, reduced_axes(stage));
@@ -23,12 +30,23 @@ static Tiling tile_row(Planner *planner, Stage *stage, Frame frame) {
     return tiling;
 }
 
+/* A core takes several vectors at once, in a number that divides a row's. */
+static int bundle_size(const Planner *planner, const Stage *stage, int64_t vectors) {
+    int size = planner->schedule->overlaps && stage->levels.count == 1 ? LARGEST_BUNDLE : 1;
+    while (vectors % size)
+        size--;
+    return size;
+}
+
 static Tiling tile_window(Planner *planner, Stage *stage, Frame frame) {
     int lanes = lanes_for(planner, stage_columns(stage));
     double work = 2 * (double)tap_count(stage) * stage->levels.count + fused_work(stage);
-    Tiling tiling =
-        tile_rows_of_vectors(planner, stage, frame, ceil_div(stage_columns(stage), lanes), work, true);
+    int64_t vectors = ceil_div(stage_columns(stage), lanes);
+    int bundle = bundle_size(planner, stage, vectors);
+    Tiling tiling = tile_rows_of_vectors(planner, stage, frame, vectors / bundle, work * bundle, true);
     tiling.lanes = lanes;
+    tiling.tile_vectors = bundle;
+    tiling.part_size *= bundle;
     return tiling;
 }
 
@@ -176,6 +194,15 @@ static void instantiate_window(Planner *planner, Stage *stage) {
     (unrolls_points ? define_number : define_extent)(planner, stage, "POINTS", points);
     (unrolls_lines ? define_number : define_extent)(planner, stage, "LINES", lines);
     define_number(planner, stage, "UNROLLS", unrolls_points + unrolls_lines);
+    int bundle = stage->tiling.tile_vectors;
+    int64_t sweep = bundle * max64(SWEEP_BYTES / (8 * tap_count(stage) * stage->tiling.lanes * bundle), 1);
+    define_number(planner, stage, "BUNDLE", bundle);
+    define_number(planner, stage, "SWEEP",
+                  planner->schedule->overlaps && stage->anchor->inputs[0]->kind == PRIM_MAP &&
+                          unrolls_points && lines <= UNROLLED_LINE
+                      ? sweep
+                      : 0);
+    define_number(planner, stage, "SUMS_LINES", bundle < 3 || tap_count(stage) > SHORT_SUM);
     const Index *tap = index_add(planner->algebra, slot_index(planner, SLOT_X, points),
                                  slot_index(planner, SLOT_Y, lines), points);
     const char *per_tap = "int row, int column, int y, int x, const Vector *sums";
