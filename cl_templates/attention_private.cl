@@ -20,7 +20,7 @@ HOOK void STAGE(score_keys)(ARGS, Queries *scores, const Queries *q, int outer, 
 #endif
     UNROLLED for (int i = 0; i < TILE_ROWS; i++)
         EACH_QUERY_VECTOR sums[i][v] = (Queries)0.0f;
-    ROLLED for (int d = 0; d < DEPTH; d++) {
+    INNERMOST for (Offset d = 0; d < DEPTH; d++) {
         UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
 #if COPIES
             const float k = (copy + i * DEPTH)[d];
@@ -39,7 +39,7 @@ HOOK void STAGE(mix_values)(ARGS, Queries *mixed, const Queries *weights, const 
     Queries sums[TILE_ROWS][TILE_VECTORS];
     UNROLLED for (int i = 0; i < TILE_ROWS; i++)
         EACH_QUERY_VECTOR sums[i][v] = key ? mixed[i * TILE_VECTORS + v] * fade[v] : (Queries)0.0f;
-    ROLLED for (int k = 0; k < keys; k++) {
+    INNERMOST for (Offset k = 0; k < keys; k++) {
         UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
             const int at = COLUMNS % TILE_ROWS ? min(column + i, COLUMNS - 1) : column + i;
 #if COPIES

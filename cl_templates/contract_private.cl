@@ -1,7 +1,7 @@
 /* A contraction by one work-item, in register tiles of TILE_ROWS by TILE_VECTORS. What is summed over is TAPS
  * runs of DEPTH; it is taken in chunks that stay in cache, with the sums waiting in between if CHUNKED. An
- * operand that is dear to load is first copied, so that its prologue runs once. Where a schedule
- * STAGES_OPERANDS, the hook for one that is not copied gives its address. */
+ * operand that is dear to load is first copied, so that its prologue runs once; with several tiles of columns,
+ * it KEEPS_COPIES for the later ones. Where a schedule STAGES_OPERANDS, the hook for one that is not copied gives its address. */
 
 #if COPIES_RIGHT || !STAGES_OPERANDS
 HOOK Vector STAGE(right_vector)(ARGS, int batch, int tile, int step, int j) {
@@ -13,7 +13,11 @@ HOOK Vector STAGE(right_vector)(ARGS, int batch, int tile, int step, int j) {
 #if COPIES_LEFT
 /* A last vector moves back to end with the depth, which may take it into the room before its row. */
 HOOK void STAGE(copy_left)(ARGS, float *to, int batch, int row, int tap0, int taps, int depth0, int depth) {
+#if UNROLLS_TAPS
+    UNROLLED for (int tap = 0; tap < UNROLLS_TAPS; tap++) {
+#else
     ROLLED for (int tap = 0; tap < taps; tap++) {
+#endif
         ROLLED for (int k = 0; k < depth; k += LEFT_LANES) {
             const int at = min(k, depth - LEFT_LANES);
             STORE(LEFT_LANES, STAGE(left)(PASS, batch, row, tap0 + tap, depth0 + at), to + tap * depth + at);
@@ -52,10 +56,6 @@ TEMPLATE STAGE(run)(RUN_ARGS, TILE) {
         const int taps = min(CHUNK_TAPS, TAPS - tap0), depth = min(CHUNK_DEPTH, DEPTH - depth0);
         const int step0 = tap0 * DEPTH + depth0, steps = taps * depth;
         const bool is_first = !CHUNKED || step0 == 0, is_last = !CHUNKED || step0 + steps == TAPS * DEPTH;
-#if COPIES_LEFT
-        ROLLED for (int i = 0; i < row_tiles * TILE_ROWS; i++)
-            STAGE(copy_left)(PASS, left + i * CHUNK_ROOM, batch, min(first + i, end - 1), tap0, taps, depth0, depth);
-#endif
         ROLLED for (int tile = first_tile; tile < end_tile; tile++) {
 #if COPIES_RIGHT
             ROLLED for (int step = 0; step < steps; step++)
@@ -69,6 +69,11 @@ TEMPLATE STAGE(run)(RUN_ARGS, TILE) {
             ROLLED for (int row_tile = 0; row_tile < row_tiles; row_tile++, ahead += steps * AHEAD) {
                 const int row = first + row_tile * TILE_ROWS;
                 Vector *const kept = waiting + (CHUNKED ? ((tile - first_tile) * row_tiles + row_tile) * size : 0);
+#if COPIES_LEFT
+                float *const copy = left + (KEEPS_COPIES ? row_tile * TILE_ROWS * CHUNK_ROOM : 0);
+                ROLLED for (int i = 0; i < TILE_ROWS && tile == first_tile; i++)
+                    STAGE(copy_left)(PASS, copy + i * CHUNK_ROOM, batch, min(row + i, end - 1), tap0, taps, depth0, depth);
+#endif
                 Vector sums[TILE_ROWS][TILE_VECTORS];
                 UNROLLED for (int i = 0; i < TILE_ROWS; i++)
                     UNROLLED for (int j = 0; j < TILE_VECTORS; j++)
@@ -81,7 +86,7 @@ TEMPLATE STAGE(run)(RUN_ARGS, TILE) {
                     STAGE(announce)(PASS, ahead + tap * depth * AHEAD, k * AHEAD);
                     UNROLLED for (int i = 0; i < TILE_ROWS; i++)
 #if COPIES_LEFT
-                        a[i][0] = (left + row_tile * TILE_ROWS * CHUNK_ROOM)[i * CHUNK_ROOM + k];
+                        a[i][0] = copy[i * CHUNK_ROOM + k];
 #elif STAGES_OPERANDS
                         a[i][0] = STAGE(left)(PASS, batch, min(row + i, end - 1), tap0 + tap, depth0)[k];
 #else

@@ -49,10 +49,10 @@
 #endif
 
 /* The CPU drivers vectorise loops that are vectors already, widen an int at every step, store a wide vector in
- * pieces, and ignore prefetch(). */
+ * pieces, and ignore prefetch(). Beside vectorize(disable), they would ignore an unroll count too. */
 #if ON_CPU_DRIVER
 #define ROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")
-#define INNERMOST _Pragma("clang loop unroll_count(LANES < 16 ? 4 : 1) vectorize(disable)")
+#define INNERMOST _Pragma("clang loop unroll_count(UNROLL_COUNT)")
 #define Offset ptrdiff_t
 #define PREFETCH(address) __builtin_prefetch(address, 0, 2)
 #define DEFINE_MOVES(space, N) \

@@ -273,9 +273,11 @@ Specialised specialise(Arena *arena, const Plan *plan, const Kernel *kernel, con
 }
 
 const char *specialise_prelude(Arena *arena, const Plan *plan) {
-    return arena_format(
-        arena, "%s#pragma OPENCL FP_CONTRACT %s\n#define HAS_INT64 %d\n#define WORKERS %d\n\n%s\n%s\n",
-        has_half_arithmetic(plan) ? "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n" : "",
-        plan->options.exact ? "OFF" : "ON", plan->options.device.has_int64, plan->schedule.workers,
-        template_prelude, template_math);
+    return arena_format(arena,
+                        "%s#pragma OPENCL FP_CONTRACT %s\n#define HAS_INT64 %d\n#define WORKERS %d\n#define "
+                        "UNROLL_COUNT %d\n\n%s\n%s\n",
+                        has_half_arithmetic(plan) ? "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n" : "",
+                        plan->options.exact ? "OFF" : "ON", plan->options.device.has_int64,
+                        plan->schedule.workers, (int)max64(plan->schedule.unroll_count, 1), template_prelude,
+                        template_math);
 }

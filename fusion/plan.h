@@ -240,6 +240,7 @@ typedef struct Schedule {
     int workers;      /* Work-items that cooperate on a tile. */
     int lanes;        /* The widest vector. */
     int accumulators; /* Vectors that a register tile may hold. */
+    int unroll_count; /* Steps of a register tile's loop that are spelled out together, if several. */
     bool overlaps;    /* A last vector may overlap the one before; else its width must divide the extent. */
     bool stages_operands;  /* Operands are worth copying to private memory first. */
     int64_t on_chip_bytes; /* For an owner's panels and scratch. */

@@ -168,9 +168,11 @@ static bool load_cached(Program *program, const Job *job, Bytes binary) {
 
 /* ---- Building */
 
+/* Some drivers print a count of their warnings, in the host's name. */
 static const char *flags_for(const Device *device, const KernelRequest *request) {
-    return request->exact && device->rounds_division ? "-cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt"
-                                                     : "-cl-std=CL1.2";
+    return request->exact && device->rounds_division
+               ? "-w -cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt"
+               : "-w -cl-std=CL1.2";
 }
 
 /* Each kernel once. */

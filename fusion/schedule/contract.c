@@ -243,8 +243,14 @@ static int define_private_body(Planner *planner, Stage *stage, const Product *pr
     define_number(planner, stage, "CHUNKED", chunked);
     int64_t rows = round_up(tiling->block, tiling->tile_rows),
             width = (int64_t)tiling->tile_vectors * product->lanes;
-    if (copies)
-        define_number(planner, stage, "ROW_ROOM", capacity(planner, rows, in_turn ? FPGA_BLOCK : 192));
+    if (copies) {
+        bool keeps = tiles > 1 || in_turn,
+             has_short_taps = !chunked && product->taps <= 9 && product->depth <= 16;
+        define_number(planner, stage, "KEEPS_COPIES", keeps);
+        define_number(planner, stage, "ROW_ROOM",
+                      keeps ? capacity(planner, rows, in_turn ? FPGA_BLOCK : 192) : tiling->tile_rows);
+        define_number(planner, stage, "UNROLLS_TAPS", has_short_taps ? product->taps : 0);
+    }
     /* The odd length keeps a tile's rows out of each other's cache sets. */
     define_number(planner, stage, "CHUNK_ROOM",
                   capacity(planner, round_up(chunk, 16), in_turn ? 512 : 256) + 16);

@@ -29,6 +29,7 @@ static Schedule cpu_schedule(const DeviceFacts *device) {
                       .workers = 1,
                       .lanes = lanes,
                       .accumulators = lanes == 16 ? 24 : 12,
+                      .unroll_count = lanes == 16 ? 1 : 4,
                       .overlaps = true,
                       .stages_operands = true,
                       .on_chip_bytes = clamp64(device->local_bytes, 256 * KIBIBYTE, 1024 * KIBIBYTE) * 3 / 4,
