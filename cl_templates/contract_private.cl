@@ -1,7 +1,8 @@
 /* A contraction by one work-item, in register tiles of TILE_ROWS by TILE_VECTORS. What is summed over is TAPS
  * runs of DEPTH; it is taken in chunks that stay in cache, with the sums waiting in between if CHUNKED. An
  * operand that is dear to load is first copied, so that its prologue runs once; with several tiles of columns,
- * it KEEPS_COPIES for the later ones. Where a schedule STAGES_OPERANDS, the hook for one that is not copied gives its address. */
+ * it KEEPS_COPIES for the later ones. Where a schedule STAGES_OPERANDS, the hook for one that is not copied gives
+ * its address. */
 
 #if COPIES_RIGHT || !STAGES_OPERANDS
 HOOK Vector STAGE(right_vector)(ARGS, int batch, int tile, int step, int j) {

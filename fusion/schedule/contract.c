@@ -260,7 +260,7 @@ static int define_private_body(Planner *planner, Stage *stage, const Product *pr
     define_number(planner, stage, "STAGES_OPERANDS", schedule->stages_operands);
     /* Spelling out the epilogue keeps the sums in registers. For a core that pays only beside a short loop.
      */
-    bool is_short = chunk <= 64 && !chunked && !stage->siblings.count && fused_work(stage) <= 20;
+    bool is_short = chunk <= 128 && !chunked && !stage->siblings.count && fused_work(stage) <= 60;
     define_number(planner, stage, "UNROLLS_STORES", !schedule->stages_operands || is_short);
     return copies ? product->depth_lanes : step;
 }
