@@ -70,6 +70,10 @@ static void set_device(clf_context *context, const Device *device) {
     context->device = device;
     context->facts = target_facts(scratch, context->options.target, &device->facts);
     arena_release(scratch);
+    if (device->quirks->cuts_loops_short)
+        options_warn(&context->options,
+                     "%s ends long loops early, which can make results wrong; check a model with verify",
+                     device->name);
 }
 
 static void open_device(clf_context *context, const Device *device) {

@@ -88,6 +88,8 @@ static bool is_embedded(const Device *device) {
 }
 
 static DeviceFamily family_of(const Device *device) {
+    if (device->quirks->cuts_loops_short)
+        return FAMILY_GPU;
     if (strcmp(device->type, "cpu") == 0)
         return FAMILY_CPU;
     if (strcmp(device->type, "gpu") != 0)

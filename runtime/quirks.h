@@ -9,6 +9,10 @@ typedef struct Quirks {
     bool is_mobile;      /* If a GPU, it takes the mobile schedule. */
     bool prefers_images; /* It reads images through a faster cache than buffers. */
 
+    /* It ends a work-item's loops, in silence, after 65,535 iterations in all. The gpu schedule's are the
+     * shortest. */
+    bool cuts_loops_short;
+
     /* It makes machine code at a kernel's first launch, and all over again when asked for a binary. */
     bool compiles_late;
     double cached_build_seconds; /* A build that its own cache serves takes less than this. */

@@ -20,7 +20,8 @@ from typing import Any, NamedTuple
 MOST_GROWTH = 15
 ROUNDS = 5
 
-Node = Graph = dict[str, Any]
+Node = dict[str, Any]
+Graph = dict[str, Any]
 
 
 class Cost(NamedTuple):

@@ -22,6 +22,7 @@ ARENA_TEST(families_follow_from_facts_and_quirks) {
     PRETEND(arena, CL_DEVICE_IMAGE_MAX_BUFFER_SIZE, size_t, 65536);
     assert_int_equal(pose_as(arena, CL_DEVICE_TYPE_ALL, "Simulator")->facts.family, FAMILY_CPU);
     assert_int_equal(pose_as(arena, CL_DEVICE_TYPE_GPU, "GeForce")->facts.family, FAMILY_GPU);
+    assert_int_equal(pose_as(arena, CL_DEVICE_TYPE_CPU, "llvmpipe (LLVM 15)")->facts.family, FAMILY_GPU);
     const Device *mali = pose_as(arena, CL_DEVICE_TYPE_GPU, " Mali-G78 r0p1  ");
     assert_string_equal(mali->name, "Mali-G78 r0p1");
     assert_true(mali->facts.family == FAMILY_MOBILE && !mali->facts.prefers_images &&
