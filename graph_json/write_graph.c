@@ -232,7 +232,7 @@ static const char *replaced_weights(Arena *scratch, const char *path) {
     Bytes bytes = is_regular_file(path) ? file_map(scratch, path) : (Bytes){0};
     if (!bytes.size)
         return "";
-    Json name;
+    Json name = {0};
     Status status;
     CATCH(status, name = json_find(json_parse(scratch, path, bytes), "weights"));
     if (status == STATUS_BAD_INPUT)

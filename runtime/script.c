@@ -23,6 +23,7 @@ static int take_scratch(Arena *arena, Script *script, FreeList *free, int64_t by
     int best = -1;
     int64_t best_bytes = 0;
     for (int i = free->count - 1; free->items && i >= max64(free->count - SEARCH_WIDTH, 0); i--) {
+        REQUIRE(script->memories.items);
         int64_t own = script->memories.items[free->items[i]].bytes;
         if (best < 0 || (best_bytes < bytes ? own > best_bytes : own >= bytes && own < best_bytes)) {
             best = i;

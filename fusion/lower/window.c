@@ -313,6 +313,7 @@ static Prim *counted_taps(Node *node, const Sliding *sliding, int i, const Shape
         low = 0;
         high += sliding->after[axis] - sliding->overhang[i];
     }
+    REQUIRE(window->dilation[i] > 0);
     float *taps = axis_table(node, count, sizeof *taps);
     bool alike = true;
     for (int64_t out = 0; out < count; out++) {

@@ -20,7 +20,7 @@ ARENA_TEST(memory_is_zeroed_aligned_and_distinct) {
 
 ARENA_TEST(sizes_that_overflow_are_refused) {
     assert_null(arena_try_alloc(arena, SIZE_MAX / 2 + 2, 2));
-    assert_fails_with(STATUS_OUT_OF_MEMORY, "out of memory", NEW_N(arena, int, -1));
+    assert_fails_with(STATUS_OUT_OF_MEMORY, "out of memory", arena_alloc(arena, (size_t)-1, sizeof(int)));
 }
 
 static char cleaned[8];
