@@ -130,7 +130,7 @@ KernelFacts explain_kernel(Explainer *explainer, const Kernel *kernel) {
                     *(use->writes ? &facts.bytes_written : &facts.bytes_read) +=
                         use->elements * (int64_t)dtype_size(use->buffer->dtype);
             EACH_PART(part, *stage)
-            add_stage_nodes(explainer, &facts, part);
+                add_stage_nodes(explainer, &facts, part);
         }
     }
     if (facts.nodes.count)

@@ -88,7 +88,7 @@ ARENA_TEST(the_completion_is_current) {
                         completer(arena, &option_table[id]));
     text_add(&script, "    esac\n    case $COMP_CWORD:${COMP_WORDS[1]}:$word in\n    1:*) choices='");
     EACH_COMMAND(command)
-    text_format(&script, "%s ", (*command)->name);
+        text_format(&script, "%s ", (*command)->name);
     text_add(&script, "--help --version' ;;\n");
     EACH_COMMAND(command) {
         text_format(&script, "    *:%s:-*) choices='", (*command)->name);
@@ -121,7 +121,7 @@ ARENA_TEST(bash_completes_commands_options_and_values) {
 ARENA_TEST(the_manual_names_every_command_and_option) {
     const char *manual = read_file(arena, CLF_SOURCE_DIR "/docs/cli.md");
     EACH_COMMAND(command)
-    assert_holds(manual, arena_format(arena, "clfuse %s", (*command)->name));
+        assert_holds(manual, arena_format(arena, "clfuse %s", (*command)->name));
     for (int id = 0; id < OPTION_COUNT; id++)
         assert_holds(manual, arena_format(arena, "`%s", option_table[id].name));
 }

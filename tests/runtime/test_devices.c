@@ -168,6 +168,40 @@ ARENA_TEST(a_saved_device_plans_as_the_real_one) {
     assert_fails_with(STATUS_BAD_INPUT, "phone.json", target_facts(arena, path, NULL));
 }
 
+static int questions_left; /* Until the one that fails. */
+
+static cl_int CL_API_CALL failing_device_info(cl_device_id device, cl_uint key, size_t size, void *place,
+                                              size_t *needed) {
+    return --questions_left ? real_cl.GetDeviceInfo(device, key, size, place, needed) : CL_INVALID_OPERATION;
+}
+
+static cl_int CL_API_CALL failing_platform_info(cl_platform_id platform, cl_uint key, size_t size,
+                                                void *place, size_t *needed) {
+    return --questions_left ? real_cl.GetPlatformInfo(platform, key, size, place, needed)
+                            : CL_INVALID_OPERATION;
+}
+
+static cl_int CL_API_CALL failing_platforms(cl_uint room, cl_platform_id *platforms, cl_uint *count) {
+    return --questions_left ? real_cl.GetPlatformIDs(room, platforms, count) : CL_INVALID_OPERATION;
+}
+
+ARENA_TEST(each_question_to_the_driver_may_fail) {
+    pretend_begin(arena);
+    cl.GetDeviceInfo = failing_device_info;
+    cl.GetPlatformInfo = failing_platform_info;
+    cl.GetPlatformIDs = failing_platforms;
+    int turn = 0;
+    do {
+        questions_left = ++turn;
+        clf_context *context = NULL;
+        clf_status status = clf_context_create(NULL, &context);
+        assert_int_equal(status, questions_left > 0 ? CLF_OK : CLF_DEVICE_FAILED);
+        assert_int_equal(context != NULL, status == CLF_OK);
+        clf_context_release(context);
+    } while (questions_left <= 0);
+    assert_true(turn > 20);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(families_follow_from_facts_and_quirks),
@@ -177,6 +211,7 @@ int main(void) {
         cmocka_unit_test(the_public_keys_are_those_of_the_json),
         cmocka_unit_test(a_target_never_passes_the_real_limits),
         cmocka_unit_test(a_saved_device_plans_as_the_real_one),
+        cmocka_unit_test(each_question_to_the_driver_may_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

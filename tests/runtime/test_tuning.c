@@ -270,6 +270,21 @@ ARENA_TEST(a_file_of_version_1_opens) {
     assert_int_equal(*(int *)table_get_name(table, "tile contract [1, 56, 56, 64] 0123456789ab"), 3);
 }
 
+/* Tuning allocates too often to fail at every turn, so the turns grow apart. A trial that fails is passed
+ * over. */
+ARENA_TEST(memory_may_run_out_while_tuning) {
+    open_bench(arena, 990, 1000);
+    bool came = true;
+    for (int turn = 1; came; turn += 1 + turn / 2) {
+        allocations_fail_at(turn);
+        clf_status status = clf_runner_tune(bench.runner, LONG_ENOUGH, NULL, NULL, NULL);
+        came = allocations_recover();
+        assert_true(status == CLF_OK || (came && status == CLF_OUT_OF_MEMORY));
+        assert_int_equal(clf_runner_run(bench.runner), CLF_OK);
+    }
+    assert_tuned(false, false);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_kernel_is_judged_alone_and_later_runners_follow),
@@ -279,6 +294,7 @@ int main(void) {
         cmocka_unit_test(gains_are_undone_if_the_whole_is_slower),
         cmocka_unit_test(a_bad_file_is_refused_unless_it_is_the_cache),
         cmocka_unit_test(a_file_of_version_1_opens),
+        cmocka_unit_test(memory_may_run_out_while_tuning),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
