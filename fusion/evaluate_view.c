@@ -5,7 +5,7 @@
 
 #include "base/integers.h"
 
-enum { TRANSPOSED_ROW = 16, FAR_STRIDE = 8 };
+enum { TRANSPOSED_ROW = 16, PAGE_STRIDE = 1024, FAR_STRIDE = 8 };
 
 View view_dense(DType dtype, const Shape *shape, const void *data) {
     View view = {.dtype = dtype, .shape = *shape, .data = data};
@@ -147,6 +147,10 @@ static void choose_rows(Walk *walk) {
     for (int i = 0; i < walk->view_count; i++)
         pieces->strides[i] *= walk->piece;
     pieces->position = 1; /* Marks it through the sort. */
+    int last = walk->view_count - 1;
+    if (crossed < 0 && walk->axis_count > 2 && llabs(walk->axes[1].strides[last]) >= PAGE_STRIDE)
+        crossed =
+            last; /* Short rows that each lie on a page of their own, as when a wide matrix is packed. */
     if (crossed >= 0)
         sort_axes(walk, crossed);
     while (!walk->axes[walk->piece_axis].position)
