@@ -27,9 +27,8 @@ import numpy as np
 from contenders import LEVELS, PEERS, Arrays, Clfuse, Contender, Task
 
 WARM_UP_RUNS = 3  # tinygrad's JIT replays from the third.
-SETTLE_SECONDS = (
-    0.1  # Thread pools spin for a while after a run, at the next contender's cost.
-)
+# Thread pools spin for a while after a run, at the next contender's cost.
+SETTLE_SECONDS = 0.1
 HEADER = """\
 | Work | By | ms | Kernels alone, ms | clfuse's time over this | Note |
 |---|---|--:|--:|--:|---|"""
@@ -317,9 +316,8 @@ A ratio is the median of the rounds' own ratios, with their quartiles; under 1, 
 
 
 if __name__ == "__main__":
-    multiprocessing.set_start_method(
-        "spawn"
-    )  # Neither OpenCL nor CUDA survives a fork.
+    # Neither OpenCL nor CUDA survives a fork.
+    multiprocessing.set_start_method("spawn")
     try:
         sys.exit(compare(parse_arguments()))
     except (RuntimeError, OSError) as error:

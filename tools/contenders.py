@@ -260,9 +260,8 @@ def pytorch(task: Task, device: str) -> Contender:
     def device_ms() -> float:
         inputs = upload()
         start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        model(
-            *inputs
-        )  # Keeps the device busy, so that the first launch's latency is not counted.
+        # Keeps the device busy, so that the first launch's latency is not counted.
+        model(*inputs)
         start.record()
         model(*inputs)
         end.record()
