@@ -138,8 +138,10 @@ ARENA_TEST(a_read_only_cache_still_serves) {
                 chmod(file_of(arena, &options, "a"), 0444) == 0);
     pid_t child = fork();
     if (child == 0) {
-        if (geteuid() == 0 && seteuid(NOBODY) != 0) /* Permissions do not stop root. */
+        /* Permissions do not stop root; and another user may not be let through the folders above. */
+        if (chdir(options.cache_dir) != 0 || (geteuid() == 0 && seteuid(NOBODY) != 0))
             _exit(2);
+        options.cache_dir = ".";
         put(&options, "b");
         _exit(!(has(arena, &options, "a") && !has(arena, &options, "b") && *(int *)options.log_user == 1));
     }
