@@ -76,7 +76,9 @@ static void use_terminal(const char *const *words) {
 
 static bool is_coloured_on_a_terminal(Arena *arena) {
     terminal = posix_openpt(O_RDWR | O_NOCTTY);
-    assert_true(terminal >= 0 && grantpt(terminal) == 0 && unlockpt(terminal) == 0);
+    if (terminal < 0) /* A bare root has no /dev/pts. */
+        skip();
+    assert_true(grantpt(terminal) == 0 && unlockpt(terminal) == 0);
     ended(invoke(arena, use_terminal, WORDS(CLF_COMMAND, "devices", "--device", "0")), EXIT_DONE);
     char shown[256] = "";
     assert_true(read(terminal, shown, sizeof shown - 1) > 0);
