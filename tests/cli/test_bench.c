@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "tools/cli/bench/samples.h"
+#include "tools/cli/bench/results.h"
 #include "tools/cli/bench/suite.h"
 
 #define ROWS(...) items_at(arena, CLFUSE_JSON("bench", __VA_ARGS__), "results")
@@ -111,6 +111,8 @@ ARENA_TEST(machines_merge_unless_their_work_differs) {
     assert_bad_input("its model_hash is \"aa\"", "bench", "--merge", desk,
                      saved(arena, "m", "phone", "bb", "1"));
     assert_bad_input("it has no \"results\"", "bench", "--merge", EXAMPLE("dense"));
+    assert_bad_input("it is of version 0", "bench", "--merge",
+                     write_file(arena, "results.json", "{\"clfuse\": 0, \"results\": []}"));
     assert_bad_input("needs \"samples_ms\"", "bench", "--merge", saved(arena, "m", "desk", "aa", ""));
     assert_bad_input("give --merge or --runs", "bench", "--merge", desk, "--runs", "2");
 }
@@ -138,6 +140,15 @@ ARENA_TEST(only_a_regression_beyond_the_noise_fails) {
     assert_holds(unpaired.err, "the baseline has no result");
 }
 
+ARENA_TEST(only_the_chosen_baseline_must_be_the_same_work) {
+    Results old = {0}, new = {0};
+    results_add_file(arena, &old, saved(arena, "m", "phone", "bb", "1"));
+    results_add_file(arena, &old, saved(arena, "m", "desk", "aa", "1"));
+    results_add_file(arena, &new, saved(arena, "m", "desk", "aa", "1"));
+    results_pair(arena, &new, &old);
+    assert_ptr_equal(new.items[0].baseline, &old.items[1]);
+}
+
 ARENA_TEST(names_stay_text_in_csv) {
     const char *csv =
         ended(CLFUSE("bench", "--merge", saved(arena, AWKWARD_NAME, "a,b", "aa", "1"), "--csv"), EXIT_DONE);
@@ -162,6 +173,7 @@ int main(void) {
         cmocka_unit_test(the_suite_plans_for_any_device),
         cmocka_unit_test(machines_merge_unless_their_work_differs),
         cmocka_unit_test(only_a_regression_beyond_the_noise_fails),
+        cmocka_unit_test(only_the_chosen_baseline_must_be_the_same_work),
         cmocka_unit_test(names_stay_text_in_csv),
         cmocka_unit_test(resnet50_shares_few_kernels_on_an_fpga),
     };

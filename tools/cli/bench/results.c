@@ -33,9 +33,10 @@ static Result read_row(Arena *arena, const char *source, Json row) {
 void results_add(Arena *arena, Results *results, const char *source, Json report) {
     if (json_kind(report) != JSON_OBJECT || !has(report, "results"))
         fail(STATUS_BAD_INPUT, "%s: it has no \"results\"; save some with `clfuse bench --json`", source);
-    if (integer_at(report, "clfuse") > REPORT_VERSION)
+    long long version = integer_at(report, "clfuse");
+    if (version < 1 || version > REPORT_VERSION)
         fail(STATUS_UNSUPPORTED, "%s: it is of version %lld, and this clfuse reads version %d", source,
-             (long long)integer_at(report, "clfuse"), REPORT_VERSION);
+             version, REPORT_VERSION);
     JSON_EACH(row, json_get(report, "results"))
         PUSH(arena, *results, read_row(arena, source, row));
 }
@@ -78,12 +79,14 @@ static bool are_twins(const Result *a, const Result *b) {
 void results_pair(Arena *arena, const Results *results, const Results *old) {
     bool any_paired = false, any_timed = false;
     EACH(Result, result, *results) {
+        const Result *baseline = NULL;
         EACH(const Result, twin, *old)
-            if (are_twins(result, twin) && (!result->baseline || strcmp(result->host, twin->host) == 0)) {
-                require_same_work(arena, result, twin);
-                result->baseline = twin;
-            }
-        any_paired |= result->baseline != NULL;
+            if (are_twins(result, twin) && (!baseline || strcmp(result->host, twin->host) == 0))
+                baseline = twin;
+        if (baseline)
+            require_same_work(arena, result, baseline);
+        result->baseline = baseline;
+        any_paired |= baseline != NULL;
         any_timed |= !result->error;
     }
     if (any_timed && !any_paired)
