@@ -148,9 +148,9 @@ static void choose_rows(Walk *walk) {
         pieces->strides[i] *= walk->piece;
     pieces->position = 1; /* Marks it through the sort. */
     int last = walk->view_count - 1;
+    /* Short rows that each lie on a page of their own, as when a wide matrix is packed. */
     if (crossed < 0 && walk->axis_count > 2 && llabs(walk->axes[1].strides[last]) >= PAGE_STRIDE)
-        crossed =
-            last; /* Short rows that each lie on a page of their own, as when a wide matrix is packed. */
+        crossed = last;
     if (crossed >= 0)
         sort_axes(walk, crossed);
     while (!walk->axes[walk->piece_axis].position)

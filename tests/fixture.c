@@ -21,6 +21,13 @@ void check_holds(const char *text, const char *part, const char *file, int line)
     _fail(file, line);
 }
 
+Bytes quoted(Arena *arena, const char *text) {
+    char *copy = arena_string(arena, text);
+    for (char *quote = copy; (quote = strchr(quote, '\'')) != NULL;)
+        *quote = '"';
+    return (Bytes){(const unsigned char *)copy, strlen(copy)};
+}
+
 static int turns_left;
 
 static void *failing_source(size_t count, size_t size) {

@@ -11,6 +11,7 @@
 #undef fail /* It would hide the library's. */
 
 #include "base/arena.h"
+#include "base/platform.h"
 
 /* Defines a test whose body has `arena`. A fail() that reaches it fails the test. */
 #define ARENA_TEST(name)                                                                                     \
@@ -41,6 +42,9 @@ void check_holds(const char *text, const char *part, const char *file, int line)
         assert_int_equal(call, expected);                                                                    \
         assert_holds(last_error(), part);                                                                    \
     } while (0)
+
+/* Lets a test write JSON with single quotes. A zero byte follows it. */
+Bytes quoted(Arena *arena, const char *text);
 
 /* Puts the process in a locale with a decimal comma, until the arena is released. */
 void use_decimal_comma(Arena *arena);

@@ -12,9 +12,7 @@ static void cap_memory(const char *const *words) {
 
 /* `keys` are those of a graph whose output is "y", with single quotes. */
 static void assert_over_limit(Arena *arena, const char *command, const char *message, const char *keys) {
-    char *graph = arena_format(arena, "{%s, 'outputs': ['y']}", keys);
-    for (char *quote = graph; (quote = strchr(quote, '\'')) != NULL;)
-        *quote = '"';
+    const char *graph = (const char *)quoted(arena, arena_format(arena, "{%s, 'outputs': ['y']}", keys)).data;
     Outcome outcome =
         invoke(arena, cap_memory,
                WORDS(CLF_COMMAND, command, write_file(arena, "m.json", graph), "--target", "cpu"));

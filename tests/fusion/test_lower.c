@@ -18,10 +18,7 @@
 
 static Bytes read_text(void *text, Arena *arena, const char *path) {
     (void)path;
-    char *json = arena_string(arena, text);
-    for (char *quote = strchr(json, '\''); quote; quote = strchr(quote, '\''))
-        *quote = '"';
-    return (Bytes){(unsigned char *)json, strlen(json)};
+    return quoted(arena, text);
 }
 
 /* Only `nodes` is required. The output is "y". */

@@ -10,14 +10,6 @@
 
 #define BYTES(literal) ((Bytes){(const unsigned char *)(literal), sizeof(literal) - 1})
 
-/* Lets a test write JSON with single quotes. */
-static inline Bytes quoted(Arena *arena, const char *text) {
-    char *copy = arena_string(arena, text);
-    for (char *quote = copy; (quote = strchr(quote, '\'')) != NULL;)
-        *quote = '"';
-    return (Bytes){(const unsigned char *)copy, strlen(copy)};
-}
-
 /* The model is files[0], as "m"; any other path gives files[1]. */
 static inline Bytes read_pair(void *files, Arena *arena, const char *path) {
     (void)arena;

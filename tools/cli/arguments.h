@@ -38,7 +38,7 @@
     X(PRESET, "--preset", NULL, "imagenet", NULL, "a known mean and deviation for images") \
     X(MEAN, "--mean", NULL, "X,...", NULL, "taken from an image's pixels, which run from 0 to 1") \
     X(STD, "--std", NULL, "X,...", NULL, "divides an image's pixels, after the mean") \
-    X(OUTPUTS, "--outputs", NULL, "NAME,...", "outputs", "cut the graph at these tensors") \
+    X(OUTPUTS, "--outputs", NULL, "NAME,...", NULL, "cut the graph at these tensors") \
     X(DEVICE, "--device", NULL, "DEVICE", "device", "an index, a type, or part of a name") \
     X(TARGET, "--target", NULL, "TARGET", "target", "cpu, gpu, mobile, fpga, or a file from devices --json") \
     X(FUSION, "--fusion", NULL, "none|auto|max", "fusion", "how much to fuse (default: auto)") \

@@ -45,8 +45,9 @@ clf_options *open_options(Arena *arena, const Arguments *arguments) {
         if (option_table[id].library_key)
             EACH(const char *, value, arguments->values[id])
                 must(clf_options_set(options, option_table[id].library_key, *value));
-    if (option_list(arena, arguments, OPT_OUTPUTS))
-        must(clf_options_set(options, "outputs", option_list(arena, arguments, OPT_OUTPUTS)));
+    const char *outputs = option_list(arena, arguments, OPT_OUTPUTS);
+    if (outputs)
+        must(clf_options_set(options, "outputs", outputs));
     if (option_text(arguments, OPT_NO_CACHE))
         must(clf_options_set(options, "cache_dir", ""));
     return options;
