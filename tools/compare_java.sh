@@ -2,8 +2,9 @@
 # usage: tools/compare_java.sh MODEL PHOTO [ROUNDS [RUNS]]
 # Times a classifier from Java, with only the jar, and from C, with `clfuse bench`, by turns.
 # Fails if the median round has Java more than 5% slower.
+# A new JVM is slower for its first ten runs or so, so give a round several times as many.
 set -euo pipefail
-model=$(realpath "${1:?name a model}") photo=$(realpath "${2:?name a photograph}") rounds=${3:-7} runs=${4:-30}
+model=$(realpath "${1:?name a model}") photo=$(realpath "${2:?name a photograph}") rounds=${3:-21} runs=${4:-60}
 source "$(dirname "$0")/setup.sh"
 
 need_build_tools
