@@ -63,9 +63,26 @@ const char *index_text(Body *body, const Index *index, bool first_lane) {
     return text.length ? text_string(&text) : "0";
 }
 
+/* Whether `upper` is some limit, not negative, less `lower`. */
+static bool bound_one_range(const Index *lower, const Index *upper) {
+    if (lower->count != upper->count || lower->constant + upper->constant < 0)
+        return false;
+    for (int i = 0; i < lower->count; i++)
+        if (lower->terms[i].atom != upper->terms[i].atom || lower->terms[i].factor != -upper->terms[i].factor)
+            return false;
+    return true;
+}
+
+/* The two bounds of a range take one unsigned comparison. */
 const char *guard_text(Body *body, const Guard *guard) {
-    const char *outer = guard->outer ? FORMAT("%s && ", guard_text(body, guard->outer)) : "";
-    return FORMAT("%s%s >= 0", outer, index_text(body, guard->index, false));
+    const Guard *first =
+        guard->outer && bound_one_range(guard->outer->index, guard->index) ? guard->outer : guard;
+    const char *outer = first->outer ? FORMAT("%s && ", guard_text(body, first->outer)) : "";
+    const char *index = index_text(body, first->index, false);
+    if (first == guard)
+        return FORMAT("%s%s >= 0", outer, index);
+    const char *limit = print_number(body->printer, first->index->constant + guard->index->constant);
+    return FORMAT("%s(uint)(%s) <= (uint)%s", outer, index, limit);
 }
 
 /* Prints whatever a loop over the lanes needs that does not belong inside it. */
