@@ -37,9 +37,11 @@ void fail(Status status, const char *format, ...) {
 void (*on_broken_invariant)(void);
 
 void fail_invariant(const char *function, const char *condition) {
+    refuse(STATUS_INTERNAL, "internal error in %s: %s; this is a bug in clfuse, please report it", function,
+           condition);
     if (on_broken_invariant)
         on_broken_invariant();
-    fail(STATUS_UNSUPPORTED, "internal error in %s: %s", function, condition);
+    unwind(STATUS_INTERNAL);
 }
 
 void fail_again(Status status) {

@@ -33,6 +33,7 @@ typedef enum Status {
     STATUS_DEVICE_FAILED,
     STATUS_CANCELLED,
     STATUS_STALE,
+    STATUS_INTERNAL,
 } Status;
 
 /* Sets the message and unwinds. An argument may be last_error() itself, to add context to a caught failure.
@@ -48,11 +49,11 @@ Status refuse(Status status, const char *format, ...) PRINTF_LIKE(2);
 /* The message of this thread's latest failure. */
 const char *last_error(void);
 
-/* Guards an invariant of the library's own: breaking it is reported, never a crash or a wrong answer. */
+/* Guards an invariant of the library's own: breaking it fails with STATUS_INTERNAL. */
 #define REQUIRE(condition) ((condition) ? (void)0 : fail_invariant(__func__, #condition))
 _Noreturn void fail_invariant(const char *function, const char *condition);
 
-/* If set, it is called first. Fuzzers stop there. */
+/* If set, it is called once the message is set, and before unwinding. Tests and fuzzers stop there. */
 extern void (*on_broken_invariant)(void);
 
 typedef struct Trap {

@@ -34,7 +34,7 @@ void shared_hold(Arena *arena, Shared *shared) {
     arena_defer(arena, let_go, shared);
 }
 
-_Static_assert((int)STATUS_STALE == (int)CLF_STALE && (int)BOOL == (int)CLF_BOOL,
+_Static_assert((int)STATUS_INTERNAL == (int)CLF_INTERNAL && (int)BOOL == (int)CLF_BOOL,
                "public numbers are internal ones");
 
 const char *clf_version(void) {

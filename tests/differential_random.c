@@ -334,7 +334,7 @@ static void try_step(Maker *maker, Arena *scratch) {
     Status status;
     CATCH(status, admit(maker, scratch, name));
     arena_release(scratch);
-    if (status != STATUS_OK && strstr(last_error(), "internal error"))
+    if (status == STATUS_INTERNAL)
         fail(status, "%s\n%s", last_error(), as_json(maker, maker->arena, name));
     before.draws = maker->draws;
     if (status != STATUS_OK)

@@ -3,6 +3,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+static void stop_at_internal_error(void) {
+    print_error("%s\n", last_error());
+    abort();
+}
+
+/* An internal error fails every test program, even where the test expects a failure or the library recovers.
+ */
+__attribute__((constructor)) static void forbid_internal_errors(void) {
+    on_broken_invariant = stop_at_internal_error;
+}
+
 void run_with_arena(void (*body)(Arena *)) {
     static Arena arena; /* A failed assertion jumps past the release; the next test makes up for it. */
     arena_release(&arena);

@@ -92,7 +92,7 @@ static void judge(Case *test, const char *name, OnnxTally *tally) {
     if (status == STATUS_OK) {
         tally->passed++;
     } else if (test->computing && (status == STATUS_UNSUPPORTED || status == STATUS_BAD_INPUT) &&
-               strstr(last_error(), test->folder) && !strstr(last_error(), "internal error")) {
+               strstr(last_error(), test->folder)) {
         tally->refused++;
         if (getenv("CLF_ONNX_VERBOSE"))
             printf("refused %s\n", last_error());

@@ -31,7 +31,8 @@ enum {
     CLF_OUT_OF_MEMORY = 4, /* On the host or on the device. */
     CLF_DEVICE_FAILED = 5,
     CLF_CANCELLED = 6,
-    CLF_STALE = 7 /* Something made ahead of time does not fit this device or driver. */
+    CLF_STALE = 7,   /* Something made ahead of time does not fit this device or driver. */
+    CLF_INTERNAL = 8 /* A bug in clfuse: one of its own invariants does not hold. */
 };
 
 typedef int32_t clf_dtype;

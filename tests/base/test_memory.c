@@ -103,8 +103,22 @@ static void division_rounds_as_named(void **state) {
     assert_int_equal(floor_power_of_two(INT64_MAX), (int64_t)1 << 62);
 }
 
+static void require_positive(int number) {
+    REQUIRE(number > 0);
+}
+
+ARENA_TEST(a_broken_invariant_has_a_status_of_its_own) {
+    (void)arena;
+    void (*stop)(void) = on_broken_invariant;
+    assert_true(stop != NULL);
+    on_broken_invariant = NULL;
+    assert_fails_with(STATUS_INTERNAL, "internal error in require_positive: number > 0", require_positive(0));
+    on_broken_invariant = stop;
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_broken_invariant_has_a_status_of_its_own),
         cmocka_unit_test(memory_is_zeroed_aligned_and_distinct),
         cmocka_unit_test(sizes_that_overflow_are_refused),
         cmocka_unit_test(cleanups_run_once_and_latest_first),

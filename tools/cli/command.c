@@ -17,6 +17,7 @@ Exit exit_for(Status status) {
     case STATUS_OK: return EXIT_DONE;
     case STATUS_NO_DRIVER:
     case STATUS_OUT_OF_MEMORY:
+    case STATUS_INTERNAL:
     case STATUS_DEVICE_FAILED: return EXIT_DEVICE_FAILED;
     default: return EXIT_BAD_INPUT;
     }
@@ -30,7 +31,8 @@ static void print_overview(FILE *stream) {
         fprintf(stream, "  %-9s %s\n", (*command)->name, (*command)->summary);
     fputs("\nMODEL is a .json or an .onnx file, or a folder from `clfuse export`.\n"
           "`clfuse COMMAND --help` lists a command's options.\n"
-          "Exit status: 0 done, 1 a check failed, 2 bad input or usage, 3 the device or memory failed.\n",
+          "Exit status: 0 done, 1 a check failed, 2 bad input or usage, 3 the device,\n"
+          "memory or clfuse itself failed.\n",
           stream);
 }
 

@@ -19,7 +19,9 @@ public final class ClfException extends RuntimeException {
         /** A {@link ClfRunner.Progress} asked to stop, or the runner was closed meanwhile. */
         CANCELLED,
         /** Something made ahead of time does not fit this device or driver. */
-        STALE
+        STALE,
+        /** A bug in clfuse: one of its own invariants does not hold. */
+        INTERNAL
     }
 
     /** Never null. */
