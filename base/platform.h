@@ -51,6 +51,10 @@ const char *file_finish(FileWriter *writer);
 /* Creates, writes and commits. */
 void file_save(Arena *arena, const char *path, const void *data, size_t size);
 
+/* Waits until no other thread or process holds the lock of `path`, and holds it until the arena is released
+ * or the process ends. The file itself need not exist, and may be replaced: the lock is a file beside it. */
+void file_lock(Arena *arena, const char *path);
+
 /* Where a symbolic link leads; or else the path as it is. */
 const char *path_resolved(Arena *arena, const char *path);
 

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -275,6 +276,40 @@ void file_commit(FileWriter *writer) {
 }
 
 /* ---- Libraries, locks and time */
+
+typedef struct FileLock {
+    int descriptor;
+    const char *held; /* The lock file's path, once it is ours. */
+} FileLock;
+
+static void release_file_lock(void *resource) {
+    FileLock *lock = resource;
+    if (lock->held)
+        unlink(lock->held);
+    close_descriptor(&lock->descriptor);
+}
+
+void file_lock(Arena *arena, const char *path) {
+    const char *name = arena_format(arena, "%s.lock", path_resolved(arena, path));
+    FileLock *lock = NEW(arena, FileLock);
+    lock->descriptor = -1;
+    arena_defer(arena, release_file_lock, lock);
+    while (!lock->held) {
+        close_descriptor(&lock->descriptor);
+        lock->descriptor = open(name, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+        if (lock->descriptor < 0)
+            fail_on(path, "write", errno);
+        while (flock(lock->descriptor, LOCK_EX) != 0)
+            if (errno != EINTR)
+                fail_on(path, "lock", errno);
+        /* The holder removes the file as it leaves, so the one that we waited for may have lost its name. */
+        struct stat opened, named;
+        if (fstat(lock->descriptor, &opened) != 0)
+            fail_on(path, "lock", errno);
+        if (stat(name, &named) == 0 && named.st_dev == opened.st_dev && named.st_ino == opened.st_ino)
+            lock->held = name;
+    }
+}
 
 void *library_open(const char *name) {
     return dlopen(name, RTLD_NOW | RTLD_LOCAL);

@@ -260,6 +260,25 @@ void file_commit(FileWriter *writer) {
 
 /* ---- Libraries, locks and time */
 
+/* The lock is a file that is open without sharing. While it is being deleted, access to it is denied. */
+void file_lock(Arena *arena, const char *path) {
+    enum { PAUSE_MS = 5, MOST_DENIALS = 200 };
+    const char *name = arena_format(arena, "%s.lock", path_resolved(arena, path));
+    for (int denials = 0;; Sleep(PAUSE_MS)) {
+        HANDLE file =
+            CreateFileW(WIDE(name), GENERIC_WRITE, 0, NULL, OPEN_ALWAYS, FILE_FLAG_DELETE_ON_CLOSE, NULL);
+        if (file != INVALID_HANDLE_VALUE) {
+            arena_defer(arena, close_handle, file);
+            return;
+        }
+        DWORD error = GetLastError();
+        if (error == ERROR_SHARING_VIOLATION)
+            denials = 0;
+        else if (error != ERROR_ACCESS_DENIED || ++denials == MOST_DENIALS)
+            fail_on(path, "write", error);
+    }
+}
+
 void *library_open(const char *name) {
     return LoadLibraryExW(WIDE(name), NULL, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS); /* Never the current folder. */
 }

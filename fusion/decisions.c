@@ -1,5 +1,6 @@
 /* Choices that tuning can overrule. */
 #include <math.h>
+#include <string.h>
 
 #include "fusion/planner.h"
 
@@ -24,25 +25,44 @@ static const char *decision_key(Planner *planner, const Stage *stage, const char
                         shape_text(planner->arena, &stage->space), hash_text(hash, digits));
 }
 
-int decide(Planner *planner, Stage *stage, const char *what, int alternatives) {
-    if (planner->estimating || alternatives < 2)
-        return 0;
-    const char *key = decision_key(planner, stage, what);
-    const int *tuned = planner->options->tuning ? table_get_name(planner->options->tuning, key) : NULL;
-    int taken = tuned && *tuned >= 0 && *tuned < alternatives ? *tuned : 0;
-    PUSH(planner->arena, planner->plan->decisions, (Decision){key, alternatives, taken, stage});
-    return taken;
+const char *tuned_choice(Planner *planner, const Stage *stage, const char *what) {
+    const Table *tuning = planner->options->tuning;
+    return tuning && !planner->estimating ? table_get_name(tuning, decision_key(planner, stage, what)) : NULL;
 }
 
-bool decide_early(Planner *planner, Prim *prim, Family family, const char *what) {
+int decide(Planner *planner, Stage *stage, const char *what, const char *const *names, int count,
+           int promising) {
+    const char *tuned = tuned_choice(planner, stage, what);
+    if (planner->estimating || !count || (promising < 2 && !tuned))
+        return 0;
+    int found = 0;
+    while (tuned && found < count && strcmp(names[found], tuned) != 0)
+        found++;
+    int chosen = found < count ? found : 0;
+    const char **alternatives = NEW_N(planner->arena, const char *, promising + 1);
+    Decision decision = {decision_key(planner, stage, what), alternatives,
+                         .stale = found < count ? NULL : tuned, .stage = stage};
+    for (int i = 0; i < count; i++) {
+        if (i == chosen)
+            decision.taken = decision.count;
+        if (i == chosen || i < promising)
+            alternatives[decision.count++] = names[i];
+    }
+    PUSH(planner->arena, planner->plan->decisions, decision);
+    return chosen;
+}
+
+bool decide_early(Planner *planner, Prim *prim, Family family, const char *what, const char *const *names) {
     Stage *subject = NEW(planner->arena, Stage);
     *subject = (Stage){.family = family, .anchor = prim, .space = prim->shape, .host = subject};
-    return decide(planner, subject, what, 2);
+    return decide(planner, subject, what, names, 2, 2);
 }
 
-int decide_by_estimate(Planner *planner, Stage *stage, const char *what, const double *seconds, int count) {
+int decide_by_estimate(Planner *planner, Stage *stage, const char *what, const char *const *names,
+                       const double *seconds, int count) {
     enum { MOST = 8, DOUBT = 2 }; /* Those estimated at over twice the best are not worth measuring. */
-    int ranked[MOST] = {0}, doubtful = 0;
+    int ranked[MOST] = {0}, legal = 0, promising = 0;
+    const char *ranked_names[MOST] = {0};
     REQUIRE(count <= MOST);
     for (int i = 0; i < count; i++) {
         int at = i;
@@ -50,8 +70,9 @@ int decide_by_estimate(Planner *planner, Stage *stage, const char *what, const d
             ranked[at] = ranked[at - 1];
         ranked[at] = i;
     }
-    while (doubtful < count && isfinite(seconds[ranked[doubtful]]) &&
-           seconds[ranked[doubtful]] <= DOUBT * seconds[ranked[0]])
-        doubtful++;
-    return ranked[decide(planner, stage, what, doubtful)];
+    for (; legal < count && isfinite(seconds[ranked[legal]]); legal++) {
+        ranked_names[legal] = names[ranked[legal]];
+        promising += seconds[ranked[legal]] <= DOUBT * seconds[ranked[0]];
+    }
+    return ranked[decide(planner, stage, what, ranked_names, legal, promising)];
 }

@@ -13,10 +13,12 @@
 
 typedef enum FusionLevel { LEVEL_NONE, LEVEL_AUTO, LEVEL_MAX } FusionLevel;
 
-/* A choice that measuring could improve on. Alternative 0 is the cost model's own. */
+/* A choice that measuring could improve on. */
 typedef struct Decision {
     const char *key; /* Names the choice by what it is about, so that equal layers share it. */
-    int alternatives, taken;
+    const char *const *alternatives; /* The names of those worth measuring, the cost model's own first. */
+    int count, taken;
+    const char *stale;   /* What tuning asked for, if no legal candidate has that name; or NULL. */
     struct Stage *stage; /* One that it bears on. */
 } Decision;
 
@@ -29,7 +31,7 @@ typedef struct PlanOptions {
     bool flexible;     /* Other shapes will follow: prefer kernels that they can share. */
     bool library_gemm; /* CLBlast is at hand, so tuning may choose it. */
     bool always_library_gemm;
-    const Table *tuning; /* From a Decision's key to an int, its alternative; or NULL. */
+    const Table *tuning; /* From a Decision's key to the name of an alternative; or NULL. */
 } PlanOptions;
 
 typedef enum BufferKind {

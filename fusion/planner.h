@@ -99,14 +99,24 @@ static inline bool rule_enabled(const Planner *planner, Rule rule) {
     return !(planner->options->disabled & RULE_BIT(rule));
 }
 
-/* Which of `alternatives` to take: the first, unless tuning has settled otherwise. */
-int decide(Planner *planner, Stage *stage, const char *what, int alternatives);
+/* The names of the two alternatives of a fusion rule. Tuning files hold such names, so they must not change.
+ */
+#define FUSED_OR_SEPARATE ((const char *const[]){"fused", "separate"})
 
-/* Whether tuning overrules a choice that is made about a prim before it has a stage. */
-bool decide_early(Planner *planner, Prim *prim, Family family, const char *what);
+/* The name that tuning has stored for a decision, or NULL. */
+const char *tuned_choice(Planner *planner, const Stage *stage, const char *what);
 
-/* As decide(), where the one with the least estimate comes first. */
-int decide_by_estimate(Planner *planner, Stage *stage, const char *what, const double *seconds, int count);
+/* Which of `count` legal candidates to take: the first, unless tuning names another. The first `promising`
+ * of them are worth measuring. The strings must live as long as the plan. */
+int decide(Planner *planner, Stage *stage, const char *what, const char *const *names, int count,
+           int promising);
+
+/* As decide(), between two names, for a prim that has no stage yet. True for the second. */
+bool decide_early(Planner *planner, Prim *prim, Family family, const char *what, const char *const *names);
+
+/* As decide(), where the default has the least estimate. An infinite estimate marks an illegal candidate. */
+int decide_by_estimate(Planner *planner, Stage *stage, const char *what, const char *const *names,
+                       const double *seconds, int count);
 
 /* ---- The passes, in order. */
 

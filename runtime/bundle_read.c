@@ -4,6 +4,7 @@
 #include "graph_json/read_tensor.h"
 #include "runtime/bundle.h"
 #include "runtime/target.h"
+#include "runtime/tuning_file.h"
 
 #define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define MAX_BYTES (MAX_ELEMENTS * 8)
@@ -80,8 +81,12 @@ static void read_choices(Reader *reader, Json root) {
     bundle->script.exact = bundle->options.exact;
     bundle->tuning.arena = reader->arena;
     JSON_MEMBERS(decision, json_get(root, "tuning")) {
-        int taken = (int)json_integer(decision, 0, INT32_MAX);
-        table_put_name(&bundle->tuning, json_key(decision), arena_copy(reader->arena, &taken, sizeof taken));
+        const char *key = json_key(decision);
+        const char *name =
+            json_kind(decision) == JSON_STRING
+                ? arena_string(reader->arena, json_string(decision))
+                : choice_from_rank(reader->arena, key, json_integer(decision, 0, INT32_MAX)).name;
+        table_put_name(&bundle->tuning, key, name);
     }
 }
 

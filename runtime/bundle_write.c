@@ -87,10 +87,9 @@ static void plan(Writer *writer) {
     DeviceFacts facts = context ? context->facts : target_facts(writer->arena, options.target, NULL);
     Job *job = NEW(writer->arena, Job);
     *job = job_create(writer->arena, export->model, &options, &facts);
-    if (context) {
-        TuningFile file = tuning_file_for(writer->arena, &options, context);
+    TuningFile file = context ? tuning_file_for(writer->arena, &options, context) : (TuningFile){0};
+    if (context)
         job->options.tuning = tuning_table(writer->arena, tuning_read(writer->arena, &file));
-    }
     for (;;) {
         writer->planned = job_plan(writer->arena, job, export->inputs);
         writer->script = bundle_script(writer->arena, writer->planned);
@@ -98,9 +97,10 @@ static void plan(Writer *writer) {
         bool compiles = context && context->device->has_compiler && writer->kernels.count;
         int64_t limit = compiles ? compile_kernels(writer, context) : 0;
         if (!limit)
-            return;
+            break;
         job->options.device.work_group_size = limit;
     }
+    tuning_warn_of_stale(writer->arena, &file, writer->planned->plan);
 }
 
 /* ---- The manifest, and the weights that it points into */
@@ -134,7 +134,7 @@ static void put_choices(Writer *writer) {
     json_open_object(out, "tuning", JSON_LINES);
     EACH(Decision, decision, writer->planned->plan->decisions) {
         if (decision->taken && !table_get_name(&seen, decision->key)) {
-            json_put_integer(out, decision->key, decision->taken);
+            json_put_string(out, decision->key, decision->alternatives[decision->taken]);
             table_put_name(&seen, decision->key, decision);
         }
     }

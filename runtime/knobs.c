@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/integers.h"
 
@@ -17,11 +18,24 @@ static Knob *knob_for(Knobs *knobs, const Decision *decision) {
     }
     if (knob->survey != knobs->surveys) {
         knob->survey = knobs->surveys;
-        knob->alternatives = knob->taken = knob->launches.count = 0;
+        knob->offered = knob->taken = 0;
+        knob->launches.count = 0;
         knob->ms = 0;
         PUSH(arena, knobs->present, knob);
     }
     return knob;
+}
+
+/* The set of the one alternative with this name; or the empty set, if the knob has no room for another. */
+static uint64_t alternative_named(Arena *arena, Knob *knob, const char *name) {
+    for (int i = 0; i < knob->names.count; i++)
+        if (strcmp(knob->names.items[i], name) == 0)
+            return ALTERNATIVE(i);
+    int next = knob->names.count;
+    if (next >= MOST_ALTERNATIVES)
+        return 0;
+    PUSH(arena, knob->names, arena_string(arena, name));
+    return ALTERNATIVE(next);
 }
 
 static bool computes(const Stage *stage, const Prim *anchor) {
@@ -55,8 +69,11 @@ void knobs_survey(Knobs *knobs, const Contest *contest, int side) {
         if (launch < 0)
             continue;
         Knob *knob = knob_for(knobs, decision);
-        knob->alternatives = (int)clamp64(decision->alternatives, knob->alternatives, MOST_ALTERNATIVES);
-        knob->taken = (int)max64(knob->taken, decision->taken);
+        for (int i = 0; i < decision->count; i++) {
+            uint64_t alternative = alternative_named(knobs->by_key.arena, knob, decision->alternatives[i]);
+            knob->offered |= alternative;
+            knob->taken |= i == decision->taken ? alternative : 0;
+        }
         knob->ms += contest_launch_ms(contest, side, launch);
         PUSH(knobs->by_key.arena, knob->launches, launch);
     }
@@ -67,14 +84,15 @@ void knobs_survey(Knobs *knobs, const Contest *contest, int side) {
             signature += launch_signature(contender->script, *launch);
         knob->idle = signature == knob->signature ? knob->idle : 0;
         knob->signature = signature;
-        knob->tried |= knob->taken < MOST_ALTERNATIVES ? ALTERNATIVE(knob->taken) : 0;
+        if (!(knob->taken & (knob->taken - 1))) /* If its decisions differ, none has been tried for all. */
+            knob->tried |= knob->taken;
     }
 }
 
 static int count_in(const Knob *knob, uint64_t set) {
     int count = 0;
-    for (int alternative = 0; alternative < knob->alternatives; alternative++)
-        count += (set & ALTERNATIVE(alternative)) != 0;
+    for (int alternative = 0; alternative < knob->names.count; alternative++)
+        count += (set & knob->offered & ALTERNATIVE(alternative)) != 0;
     return count;
 }
 
@@ -112,9 +130,9 @@ Turns knobs_pick(Arena *arena, const Knobs *knobs, int most) {
     for (int i = 0; i < knobs->present.count && turns.count < most; i++) {
         Knob *knob = ranked[i].knob;
         int next = 0;
-        while (next < knob->alternatives && (knob->tried | knob->idle) & ALTERNATIVE(next))
+        while (next < knob->names.count && (knob->tried | knob->idle | ~knob->offered) & ALTERNATIVE(next))
             next++;
-        bool fits = next < knob->alternatives && turns.count < knob->company;
+        bool fits = next < knob->names.count && turns.count < knob->company;
         EACH(int, launch, knob->launches)
             fits &= !busy[*launch];
         if (!fits)

@@ -7,13 +7,16 @@
 /* All the decisions with one key. Sets of alternatives have a bit for each. */
 typedef struct Knob {
     const char *key;
+    ARRAY(const char *) names; /* Of all the alternatives seen so far, which are numbered in this order. */
+    bool was_measured;
     uint64_t tried;
     uint64_t idle;      /* Those that change nothing, */
     uint64_t signature; /* for as long as its kernels are these. */
     int company;        /* The most knobs that it may be tried among. */
 
     /* In the plan last surveyed. */
-    int survey, alternatives, taken;
+    int survey;
+    uint64_t offered, taken;
     ARRAY(int) launches;
     double ms;
 } Knob;

@@ -128,7 +128,8 @@ static const char *plan_json(Arena *arena, const Planned *planned, const Script 
     JsonWriter *out = &(JsonWriter){.text = &text};
     bool tuned = false;
     EACH(Decision, decision, plan->decisions)
-        tuned |= plan->options.tuning && table_get_name(plan->options.tuning, decision->key);
+        tuned |=
+            plan->options.tuning && !decision->stale && table_get_name(plan->options.tuning, decision->key);
     json_open_object(out, NULL, JSON_LINES);
     json_put_integer(out, "clfuse", REPORT_VERSION);
     json_put_string(out, "model", planned->job->model->name);

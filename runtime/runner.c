@@ -106,6 +106,8 @@ void runner_plan(clf_runner *runner, Arena *arena, Prepared *prepared) {
     if (runner->share.count)
         prepared->batch_axes = batch_cut(arena, planned, runner->batch_axes, runner->share);
     prepared->planned = job_plan_lowered(arena, planned);
+    TuningFile file = tuning_file_for(runner->scratch, &runner->options, runner->context);
+    tuning_warn_of_stale(runner->scratch, &file, prepared->planned->plan);
 }
 
 static void make_plan(clf_runner *runner, Prepared *prepared, ExecutionRequest request) {

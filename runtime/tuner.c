@@ -15,7 +15,7 @@ enum { FIRST_WIDTH = 4, FIRST_ROUNDS = 3 };
 
 typedef struct Gain {
     Choice choice;
-    int was;
+    int alternative;
     Score score;
 } Gain;
 
@@ -65,6 +65,10 @@ static void play(Tuner *tuner, Contest *contest, int fewest, double seconds) {
 
 /* ---- Choices */
 
+static Choice choice_of(const Turn *turn) {
+    return (Choice){turn->knob->key, turn->knob->names.items[turn->alternative]};
+}
+
 static Choices gained(Arena *arena, const Tuner *tuner, Choices before) {
     Choices all = {0};
     EACH(Choice, choice, before)
@@ -77,7 +81,7 @@ static Choices gained(Arena *arena, const Tuner *tuner, Choices before) {
 static Contest *challenge(Arena *arena, const Tuner *tuner, Turns turns) {
     Choices choices = gained(arena, tuner, tuner->inherited);
     EACH(Turn, turn, turns)
-        PUSH(arena, choices, (Choice){turn->knob->key, turn->alternative});
+        PUSH(arena, choices, choice_of(turn));
     Contest *contest = contest_create(arena, tuner->best, contender_plan(arena, tuner->runner, choices));
     EACH(Turn, turn, turns)
         EACH(int, launch, turn->knob->launches)
@@ -127,6 +131,7 @@ static void find_winners(Tuner *tuner, Trial *trial) {
         if (wins || !judged[region]) {
             turn->knob->tried |= ALTERNATIVE(turn->alternative);
             turn->knob->company = INT_MAX;
+            turn->knob->was_measured = true;
             tuner->tried++;
         }
         judged[region] = true;
@@ -160,7 +165,7 @@ static void blame(Tuner *tuner, const Trial *trial) {
         return;
     turn->knob->tried |= ALTERNATIVE(turn->alternative);
     tuner->rejected++;
-    options_warn(tuner->file.listener, "tuning passes over alternative %d of \"%s\": %s", turn->alternative,
+    options_warn(tuner->file.listener, "tuning passes over \"%s\" for \"%s\": %s", choice_of(turn).name,
                  turn->knob->key, last_error());
 }
 
@@ -175,8 +180,7 @@ static bool adopt(Tuner *tuner, const Trial *trial) {
     EACH(Turn, turn, trial->winners) {
         Score score = contest_score(trial->decider, region_of(trial->decider, turn));
         if (any_clear && all_ahead)
-            PUSH(tuner->arena, tuner->gains,
-                 (Gain){{turn->knob->key, turn->alternative}, turn->knob->taken, score});
+            PUSH(tuner->arena, tuner->gains, (Gain){choice_of(turn), turn->alternative, score});
         else if (score.is_gain) /* It was only in bad company. */
             turn->knob->tried &= ~ALTERNATIVE(turn->alternative);
     }
@@ -258,10 +262,24 @@ static void confirm(Tuner *tuner) {
     tuner->whole = contest_score(contest, EVERYWHERE);
     tuner->undone = tuner->whole.ratio > 1;
     Choices former = {0};
-    for (int i = tuner->gains.count - 1; i >= 0; i--)
-        PUSH(tuner->arena, former, (Choice){tuner->gains.items[i].choice.key, tuner->gains.items[i].was});
+    const Table *inherited = tuning_table(tuner->arena, tuner->inherited);
+    EACH(Gain, gain, tuner->gains)
+        PUSH(tuner->arena, former, (Choice){gain->choice.key, table_get_name(inherited, gain->choice.key)});
     if (tuner->undone)
         tuning_merge(tuner->arena, &tuner->file, former);
+}
+
+/* A stale choice is withdrawn once its decision has been measured again, or has nothing left to measure. */
+static void withdraw_stale(Tuner *tuner) {
+    const Contender *kept = tuner->undone ? tuner->original : tuner->best;
+    Choices stale = stale_choices(tuner->arena, kept->planned->plan), withdrawn = {0};
+    EACH(Choice, choice, stale) {
+        const Knob *knob = table_get_name(&tuner->knobs.by_key, choice->key);
+        if (!knob || knob->was_measured || !(knob->offered & ~(knob->tried | knob->idle)))
+            PUSH(tuner->arena, withdrawn, (Choice){choice->key, NULL});
+    }
+    if (withdrawn.count)
+        tuning_merge(tuner->arena, &tuner->file, withdrawn);
 }
 
 static const char *summary(Arena *arena, const Tuner *tuner) {
@@ -281,7 +299,8 @@ static const char *summary(Arena *arena, const Tuner *tuner) {
     EACH(Gain, gain, tuner->gains) {
         json_open_object(out, NULL, JSON_ONE_LINE);
         json_put_string(out, "key", gain->choice.key);
-        json_put_integer(out, "alternative", gain->choice.alternative);
+        json_put_integer(out, "alternative", gain->alternative);
+        json_put_string(out, "choice", gain->choice.name);
         json_put_real(out, "before_ms", gain->score.ms[HOLDER]);
         json_put_real(out, "after_ms", gain->score.ms[CHALLENGER]);
         json_close_object(out);
@@ -296,6 +315,7 @@ static void run_tuner(Tuner *tuner) {
     search(tuner);
     if (tuner->gains.count)
         confirm(tuner);
+    withdraw_stale(tuner);
 }
 
 /* However tuning ended, the runner goes on with what is now in the file. */

@@ -2,15 +2,14 @@
 #ifndef RUNTIME_TUNING_FILE_H
 #define RUNTIME_TUNING_FILE_H
 
+#include "fusion/plan.h"
 #include "runtime/context.h"
 
-/* Raise PLANNER_VERSION whenever a Decision's alternatives come to mean something else: their candidates, or
- * the estimates that rank them. */
-enum { TUNING_FORMAT = 1, PLANNER_VERSION = 1 };
+enum { TUNING_FORMAT = 2 };
 
+/* A Decision's key, and the name of one of its alternatives. A NULL name withdraws the choice. */
 typedef struct Choice {
-    const char *key;
-    int alternative;
+    const char *key, *name;
 } Choice;
 
 /* Of two with one key, the later counts. */
@@ -18,12 +17,17 @@ typedef ARRAY(Choice) Choices;
 
 typedef struct TuningEntry {
     const char *identity, *target;
-    int64_t compute_units, planner;
+    int64_t compute_units;
     const char *device, *driver; /* For people. */
     Choices choices;
+    int untranslated; /* How many of them became stale in being read from version 1. */
 } TuningEntry;
 
 typedef ARRAY(TuningEntry) TuningEntries;
+
+/* What a rank meant in version 1, which stored places in the planner's ranking. Where that depended on the
+ * cost model, the name is one that no candidate has, so that the choice is kept and is stale. */
+Choice choice_from_rank(Arena *arena, const char *key, int64_t rank);
 
 TuningEntries tuning_parse(Arena *arena, const char *path, Bytes bytes);
 const char *tuning_text(Arena *arena, TuningEntries entries);
@@ -41,8 +45,17 @@ TuningFile tuning_file_for(Arena *arena, const Options *options, const clf_conte
 /* The choices for the context's device and target. */
 Choices tuning_read(Arena *arena, const TuningFile *file);
 
-/* Adds choices to what the file now holds. It is replaced whole, or not at all. */
+/* Adds choices to what the file now holds. It is replaced whole, or not at all, by one process at a time. */
 void tuning_merge(Arena *arena, const TuningFile *file, Choices choices);
+
+/* Makes a file with no entries, unless there is a file. */
+void tuning_create(Arena *arena, const char *path);
+
+/* The choices that a plan looked up, and could not follow anywhere. */
+Choices stale_choices(Arena *arena, const Plan *plan);
+
+/* Warns of stale_choices(), if there are any. */
+void tuning_warn_of_stale(Arena *arena, const TuningFile *file, const Plan *plan);
 
 /* For PlanOptions.tuning. It refers to nothing in `choices`. */
 Table *tuning_table(Arena *arena, Choices choices);

@@ -172,8 +172,8 @@ static const Table *whimsical_tuning(Arena *arena, const Sample *sample, const J
     const Plan *plan = job_plan(arena, job, sample->inputs)->plan;
     for (int i = 0; i < plan->decisions.count; i++) {
         const Decision *decision = &plan->decisions.items[i];
-        int taken = (int)(random_bits(whim, (uint64_t)i) % (uint64_t)decision->alternatives);
-        table_put_name(tuning, decision->key, arena_copy(arena, &taken, sizeof taken));
+        uint64_t taken = random_bits(whim, (uint64_t)i) % (uint64_t)decision->count;
+        table_put_name(tuning, decision->key, decision->alternatives[taken]);
     }
     return tuning;
 }

@@ -172,7 +172,7 @@ static const char *try_attention(Planner *planner, Match *match, Prim *second, A
         !attention_fits(planner, second, attention))
         return "as attention, its heads would not fit on chip";
     if (planner->options->level == LEVEL_AUTO && attention->score->count <= SHORT_SCORES &&
-        decide_early(planner, second, STAGE_ATTENTION, "attention"))
+        decide_early(planner, second, STAGE_ATTENTION, "attention", FUSED_OR_SEPARATE))
         return "tuning found it faster with the scores stored";
     return NULL;
 }

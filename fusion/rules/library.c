@@ -61,7 +61,8 @@ static bool wants_library(Planner *planner, Prim *contract) {
         (left->kind == PRIM_WINDOW && left->count > left->inputs[0]->count))
         return false;
     return options->always_library_gemm ||
-           (options->level != LEVEL_MAX && decide_early(planner, contract, STAGE_LIBRARY, "gemm"));
+           (options->level != LEVEL_MAX && decide_early(planner, contract, STAGE_LIBRARY, "gemm",
+                                                        (const char *const[]){"template", "clblast"}));
 }
 
 bool try_library(Planner *planner, Prim *contract) {

@@ -75,7 +75,7 @@ void pack_chains(Planner *planner) {
     EACH(Chain *, chain, planner->chains) {
         Kernel *kernel = find_kernel(planner, *chain);
         if (!kernel || (planner->options->level == LEVEL_AUTO &&
-                        decide(planner, (*chain)->stages.items[0], "pack", 2))) {
+                        decide(planner, (*chain)->stages.items[0], "pack", FUSED_OR_SEPARATE, 2, 2))) {
             kernel = NEW(planner->arena, Kernel);
             kernel->id = plan->kernels.count;
             PUSH(planner->arena, plan->kernels, kernel);

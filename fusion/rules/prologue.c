@@ -87,8 +87,9 @@ static const char *judge_profit(Planner *planner, Prim *prim, const Role *role) 
     double bytes = 2.0 * (double)prim->count * (double)dtype_size(prim->dtype);
     double ratio =
         again / (device->flops_per_second / 4) / (device->launch_seconds + bytes / device->bytes_per_second);
+    const char *const names[] = {FUSED_OR_SEPARATE[ratio > 1], FUSED_OR_SEPARATE[ratio <= 1]};
     bool is_overruled =
-        ratio > 1.0 / DOUBT && ratio < DOUBT && decide_early(planner, prim, STAGE_MAP, "prologue");
+        ratio > 1.0 / DOUBT && ratio < DOUBT && decide_early(planner, prim, STAGE_MAP, "prologue", names);
     if ((ratio <= 1) != is_overruled)
         return NULL;
     return strided ? "its readers would repeat strided loads, so it is laid out for them once"

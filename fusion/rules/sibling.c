@@ -38,7 +38,8 @@ void join_siblings(Planner *planner) {
             continue;
         Stage **host = &hosts[stage->anchor->inputs[0]->id];
         if (!*host || !can_host(planner, *host, stage) ||
-            (planner->options->level == LEVEL_AUTO && decide(planner, stage, "sibling", 2))) {
+            (planner->options->level == LEVEL_AUTO &&
+             decide(planner, stage, "sibling", FUSED_OR_SEPARATE, 2, 2))) {
             *host = stage;
             continue;
         }

@@ -240,7 +240,8 @@ static const char *try_stage(Planner *planner, Chain *chain, Stage *stage, doubl
     if (!layout.block)
         return "a panel of rows does not fit the device's on-chip memory";
     double seconds[] = {layout.seconds, chain->seconds + seconds_alone};
-    if (planner->options->level != LEVEL_MAX && decide_by_estimate(planner, stage, "stage", seconds, 2))
+    if (planner->options->level != LEVEL_MAX &&
+        decide_by_estimate(planner, stage, "stage", FUSED_OR_SEPARATE, seconds, 2))
         return "one kernel would be slower, as it would lose parallelism or read its weights more often";
     PUSH(planner->arena, chain->stages, stage);
     chain->seconds = layout.seconds;

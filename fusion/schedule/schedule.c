@@ -1,5 +1,6 @@
 #include "fusion/schedule/schedule.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -150,6 +151,42 @@ static int by_estimate(const void *left, const void *right) {
     return a->order - b->order;
 }
 
+/* The parameters that tell a tiling from the other candidates, as a tuning file holds them. Those that are 0
+ * are left out, so that a new parameter does not make every stored name stale. */
+static const char *tiling_name(Arena *arena, const Tiling *tiling) {
+    const struct {
+        const char *name;
+        int64_t value;
+    } parameters[] = {{"block", tiling->block},
+                      {"parts", tiling->parts},
+                      {"part_size", tiling->part_size},
+                      {"tile_rows", tiling->tile_rows},
+                      {"tile_vectors", tiling->tile_vectors},
+                      {"lanes", tiling->lanes},
+                      {"team", tiling->team},
+                      {"slices", tiling->slices},
+                      {"chunk_taps", tiling->chunk_taps},
+                      {"chunk_depth", tiling->chunk_depth},
+                      {"algorithm", tiling->algorithm}};
+    char name[COUNT_OF(parameters) * 36] = ""; /* A space, 14 characters of name and "=", and 20 of number. */
+    size_t length = 0;
+    for (int i = 0; i < COUNT_OF(parameters); i++)
+        if (parameters[i].value)
+            length += (size_t)snprintf(name + length, sizeof name - length, "%s%s=%lld", length ? " " : "",
+                                       parameters[i].name, (long long)parameters[i].value);
+    return arena_string(arena, name);
+}
+
+/* Candidates beyond the best few are named only if there is a stored name to look for. */
+static int decide_tiling(Planner *planner, Stage *stage, const Tiling *candidates, int count) {
+    int promising = (int)min64(count, TUNED_TILINGS);
+    int named = tuned_choice(planner, stage, "tile") ? count : promising;
+    const char **names = NEW_N(planner->arena, const char *, named);
+    for (int i = 0; i < named; i++)
+        names[i] = tiling_name(planner->arena, &candidates[i]);
+    return decide(planner, stage, "tile", names, named, promising);
+}
+
 Tiling pick_tiling(Planner *planner, Stage *stage, Frame frame, Tiling *candidates, int count) {
     if (!count)
         return (Tiling){0};
@@ -161,7 +198,8 @@ Tiling pick_tiling(Planner *planner, Stage *stage, Frame frame, Tiling *candidat
                                       : tiles_seconds(planner, tiles, tiling->tile_seconds);
     }
     qsort(candidates, (size_t)count, sizeof *candidates, by_estimate);
-    return candidates[frame.block ? 0 : decide(planner, stage, "tile", (int)min64(count, TUNED_TILINGS))];
+    return candidates[frame.block || planner->estimating ? 0
+                                                         : decide_tiling(planner, stage, candidates, count)];
 }
 
 Tiling tile_rows_of_vectors(Planner *planner, const Stage *stage, Frame frame, int64_t vectors, double work,

@@ -76,6 +76,7 @@ void choose_winograd(Planner *planner, Stage *stage) {
         return;
     Frame frame = {0, planner->schedule->on_chip_bytes};
     int patches[] = {0, 2, 4};
+    static const char *const names[] = {"direct", "winograd2", "winograd4"};
     double seconds[COUNT_OF(patches)];
     planner->estimating = true;
     for (int i = 0; i < COUNT_OF(patches); i++) {
@@ -88,7 +89,8 @@ void choose_winograd(Planner *planner, Stage *stage) {
     stage->product = NULL; /* Siblings may yet join it. */
     stage->family = STAGE_CONTRACT;
     stage->patch = 0; /* The decision is keyed as the direct form. */
-    stage->patch = patches[decide_by_estimate(planner, stage, "algorithm", seconds, COUNT_OF(patches))];
+    stage->patch =
+        patches[decide_by_estimate(planner, stage, "algorithm", names, seconds, COUNT_OF(patches))];
     if (stage->patch) {
         stage->family = STAGE_WINOGRAD;
         stage->rules |= RULE_BIT(RULE_WINOGRAD);

@@ -21,8 +21,14 @@ ARENA_TEST(the_suite_reads_the_cached_file_only_if_asked) {
     Json summary = CLFUSE_JSON("tune", EXAMPLE("dense"), "--budget", "0.01", "--cache-dir", cache);
     assert_string_equal(string_at(summary, "file"), path);
     TuningEntries entries = entries_in(arena, path);
-    entries.items[0].planner++; /* Whoever reads it now says so. */
-    const char *text = tuning_text(arena, entries);
+    const TuningEntry *own = entries.items;
+    const char *text =
+        arena_format(/* Whoever reads it says that it is stale. */
+                     arena,
+                     "{\"clfuse\": 1, \"tuning\": [{\"device\": \"\", \"driver\": \"\", \"identity\": "
+                     "\"%s\", \"target\": \"%s\","
+                     "\"compute_units\": %d, \"planner\": 1, \"choices\": {\"tile map [1] 0\": 1}}]}",
+                     own->identity, own->target, (int)own->compute_units);
     file_save(arena, path, text, strlen(text));
 
     assert_holds(CLFUSE("explain", EXAMPLE("dense"), "--cache-dir", cache).err, "tune again");

@@ -168,7 +168,8 @@ static void assert_tuned(bool first, bool second) {
 
 ARENA_TEST(each_kernel_is_judged_alone_and_later_runners_follow) {
     open_bench(arena, 5000, 500);
-    write_file(tuning_text(arena, entries_in(OLD_FILE)));
+    Bytes old = file_map(arena, OLD_FILE);
+    file_save(arena, bench.path, old.data, old.size);
     Json summary = tune();
     assert_int_equal(json_count(json_get(summary, "gains")), 1);
     assert_int_equal(count_at(summary, "untried"), 0);
@@ -223,11 +224,17 @@ ARENA_TEST(cancelling_loses_nothing) {
     assert_tuned(true, true);
 
     TuningEntries entries = entries_in(bench.path);
-    entries.items[0].planner++;
+    EACH(Choice, choice, entries.items[0].choices)
+        choice->name = "block=1000000 parts=3";
     write_file(tuning_text(arena, entries));
     assert_int_equal(new_runner(), CLF_OK);
     assert_tuned(false, false);
-    assert_holds(text_string(&bench.warnings), "tune again");
+    assert_holds(text_string(&bench.warnings), "\"block=1000000 parts=3\" for \"tile contract");
+    assert_holds(text_string(&bench.warnings), "is stale");
+
+    bench.other_ns[0] = bench.other_ns[1] = 2000;
+    tune();
+    assert_false(has_gain());
 }
 
 static int32_t slow_down_after_a_gain(void *user, const char *activity, int32_t done, int32_t total) {
@@ -248,10 +255,10 @@ ARENA_TEST(gains_are_undone_if_the_whole_is_slower) {
 ARENA_TEST(a_bad_file_is_refused_unless_it_is_the_cache) {
     open_bench(arena, 1000, 1000);
     assert_refused(CLF_BAD_INPUT, "above 0", clf_runner_tune(bench.runner, 0, NULL, NULL, NULL));
-    write_file("{\"clfuse\": 2}");
+    write_file("{\"clfuse\": 3}");
     assert_int_equal(new_runner(), CLF_OK);
-    assert_holds(text_string(&bench.warnings), "version 2");
-    assert_refused(CLF_UNSUPPORTED, "version 2", clf_runner_tune(bench.runner, 1, NULL, NULL, NULL));
+    assert_holds(text_string(&bench.warnings), "version 3");
+    assert_refused(CLF_UNSUPPORTED, "version 3", clf_runner_tune(bench.runner, 1, NULL, NULL, NULL));
 
     write_file(graph);
     clf_options_set(bench.options, "tuning_file", bench.path);
@@ -267,7 +274,8 @@ ARENA_TEST(a_file_of_version_1_opens) {
     assert_string_equal(entries.items[0].target, "gpu");
     assert_int_equal(entries.items[0].compute_units, 20);
     const Table *table = tuning_table(arena, entries.items[0].choices);
-    assert_int_equal(*(int *)table_get_name(table, "tile contract [1, 56, 56, 64] 0123456789ab"), 3);
+    assert_string_equal(table_get_name(table, "tile contract [1, 56, 56, 64] 0123456789ab"),
+                        "version 1 rank 3");
 }
 
 /* Tuning allocates too often to fail at every turn, so the turns grow apart. A trial that fails is passed

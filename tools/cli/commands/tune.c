@@ -29,19 +29,16 @@ static int32_t show_bar(void *label, const char *activity, int32_t done_ms, int3
 
 /* A runner would warn of a tuning file that is not there yet. */
 static void start_file(Arena *arena, const char *path) {
-    if (!path || strcmp(path, "none") == 0 || file_exists(path))
-        return;
-    const char *text = tuning_text(arena, (TuningEntries){0});
-    make_directories(path_folder(arena, path));
-    file_save(arena, path, text, strlen(text));
+    if (path && strcmp(path, "none") != 0 && !file_exists(path))
+        tuning_create(arena, path);
 }
 
 static void print_gains(Arena *arena, Json report) {
-    Grid grid = {.arena = arena, .align = "lrrr"};
-    grid_headings(&grid, "decision|alternative|before|after");
+    Grid grid = {.arena = arena, .align = "llrr"};
+    grid_headings(&grid, "decision|choice|before|after");
     JSON_EACH(gain, json_get(report, "gains")) {
         grid_add(&grid, PLAIN, string_at(gain, "key"));
-        grid_add(&grid, PLAIN, json_text(arena, json_get(gain, "alternative")));
+        grid_add(&grid, PLAIN, string_at(gain, "choice"));
         grid_add(&grid, PLAIN, ms_text(arena, real_at(gain, "before_ms")));
         grid_add(&grid, GREEN, ms_text(arena, real_at(gain, "after_ms")));
     }
