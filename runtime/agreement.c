@@ -7,7 +7,6 @@
 
 #define LARGEST_HALF 65504.0
 #define SMALLEST_HALF 0x1p-24
-#define AS_GOOD_AS_INFINITE 1e30
 
 double typical_size(const Tensor *tensor) {
     double squares = 0, counted = 0;
@@ -67,6 +66,35 @@ Agreement agreement_with(const Tensor *got, const Tensor *want, int want_count, 
         }
     }
     return found;
+}
+
+Agreement agreement_of_output(const Tensor *got, const Tensor *want, double tolerance, double margin) {
+    Agreement found = {.overflow_at = -1};
+    int64_t count = shape_count(&got->shape);
+    double largest = 0;
+    for (int64_t at = 0; at < count; at++) {
+        double size = fabs(element_real(want->dtype, want->data, at));
+        largest = size < AS_GOOD_AS_INFINITE ? fmax(largest, size) : largest;
+    }
+    for (int64_t at = 0; at < count; at++) {
+        double value = element_real(got->dtype, got->data, at);
+        double wanted = element_real(want->dtype, want->data, at), error = 0;
+        if (!dtype_is_float(got->dtype))
+            error = margin > 0 ? fabs(value - wanted) / margin : integer_error(got, want, 1, at);
+        else if (got->dtype != F16 || !overflows(value, wanted, tolerance))
+            error = distance(value, want, 1, at) /
+                    (margin + (got->dtype == F16 ? SMALLEST_HALF : FLT_MIN) +
+                     tolerance * (largest + (isfinite(wanted) ? fabs(wanted) : 0)));
+        if (error > found.error) {
+            found.error = error;
+            found.at = at;
+        }
+    }
+    return found;
+}
+
+double kernel_tolerance(bool rounds_to_halves) {
+    return rounds_to_halves ? 1e-2 : 5e-4;
 }
 
 bool plan_rounds_to_halves(const Plan *plan) {

@@ -4,6 +4,9 @@
 
 #include "fusion/plan.h"
 
+/* Values from here up are masks, and do not count towards the size of a tensor. */
+#define AS_GOOD_AS_INFINITE 1e30
+
 typedef struct Agreement {
     double error;        /* The worst, as a share of what is allowed: above 1 is wrong. */
     int64_t at;          /* The element that has it. */
@@ -13,6 +16,12 @@ typedef struct Agreement {
 /* A float may be off by `tolerance` of its own size plus the tensor's typical size; all else must match.
  * `want[0]` is the reference. With further ones, anything between them is right too. */
 Agreement agreement_with(const Tensor *got, const Tensor *want, int want_count, double tolerance);
+
+/* For the output of a whole run. A float may be off by `tolerance` of its own size plus the tensor's largest,
+ * and any element by `margin` more. */
+Agreement agreement_of_output(const Tensor *got, const Tensor *want, double tolerance, double margin);
+
+double kernel_tolerance(bool rounds_to_halves);
 
 /* The root mean square, leaving out what is not finite or is only a mask's stand-in for infinity. */
 double typical_size(const Tensor *tensor);

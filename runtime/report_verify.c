@@ -7,11 +7,9 @@
 #include "runtime/agreement.h"
 #include "runtime/checklist.h"
 #include "runtime/explanation.h"
+#include "runtime/output_check.h"
 #include "runtime/report.h"
 #include "runtime/runner.h"
-
-#define FLOAT_TOLERANCE 5e-4
-#define HALF_TOLERANCE 1e-2
 
 typedef struct Verifier {
     Arena *arena, *scratch;
@@ -51,6 +49,23 @@ static void take_inputs(Verifier *verifier, clf_runner *runner) {
             input->data =
                 read_buffer(verifier->arena, verifier, runner->inputs[port].buffer, tensor_bytes(input));
     }
+}
+
+/* The run that has just finished, with copies of its outputs. */
+static FinishedRun take_outputs(const Verifier *verifier, const Planned *planned) {
+    const Execution *execution = verifier->execution;
+    const ValueList *values = &planned->job->outputs;
+    Prim **outputs = NEW_N(verifier->arena, Prim *, values->count);
+    Tensor *results = NEW_N(verifier->arena, Tensor, values->count);
+    for (int port = 0; port < values->count; port++) {
+        outputs[port] = planned->lowered.values[values->items[port]];
+        results[port] = execution->script->outputs.items[port];
+        size_t bytes = tensor_bytes(&results[port]);
+        cl_mem buffer = bytes ? execution->bound[execution->output_memory[port]] : NULL;
+        results[port].data = read_buffer(verifier->arena, verifier, buffer, bytes);
+    }
+    return (FinishedRun){planned->lowered.graph, outputs, values->count,
+                         verifier->inputs,       results, plan_rounds_to_halves(planned->plan)};
 }
 
 /* Gives the deposit a dense copy, in the dtype that it is stored as. */
@@ -174,26 +189,6 @@ static void check_kernels(Verifier *verifier, const Plan *plan, Finding *finding
 
 /* ---- The report */
 
-static void put_number(JsonWriter *out, const char *key, double value) {
-    if (isfinite(value))
-        json_put_real(out, key, value);
-    else
-        json_put_string(out, key, isnan(value) ? "nan" : value < 0 ? "-inf" : "inf");
-}
-
-static void put_worst(JsonWriter *out, const Explainer *explainer, const Finding *finding) {
-    const Prim *prim = finding->deposit->prim;
-    int64_t coordinates[MAX_RANK], rest = finding->at;
-    for (int axis = prim->shape.rank - 1; axis >= 0; rest /= prim->shape.dims[axis--])
-        coordinates[axis] = rest % prim->shape.dims[axis];
-    json_open_object(out, "worst", JSON_ONE_LINE);
-    json_put_string(out, "tensor", explain_tensor(explainer, prim));
-    json_put_integers(out, "at", coordinates, prim->shape.rank);
-    put_number(out, "got", finding->got);
-    put_number(out, "want", finding->want);
-    json_close_object(out);
-}
-
 static void put_finding(JsonWriter *out, Explainer *explainer, const Kernel *kernel, const Finding *finding) {
     KernelFacts facts = explain_kernel(explainer, kernel);
     json_open_object(out, NULL, JSON_ONE_LINE);
@@ -204,9 +199,10 @@ static void put_finding(JsonWriter *out, Explainer *explainer, const Kernel *ker
     json_close_array(out);
     json_put_bool(out, "ok", finding->error <= 1);
     json_put_bool(out, "overflow", finding->overflows);
-    put_number(out, "error", finding->error);
+    put_any_number(out, "error", finding->error);
     if (finding->deposit)
-        put_worst(out, explainer, finding);
+        put_worst_element(out, explain_tensor(explainer, finding->deposit->prim),
+                          &finding->deposit->prim->shape, finding->at, finding->got, finding->want);
     json_close_object(out);
 }
 
@@ -218,23 +214,33 @@ static void put_index(JsonWriter *out, const char *key, int index) {
 }
 
 static const char *findings_json(Arena *arena, const Planned *planned, const Finding *findings,
-                                 double tolerance) {
+                                 const FinishedRun *run, double tolerance) {
     int first_wrong = -1, first_overflow = -1;
     for (int i = planned->plan->kernels.count - 1; i >= 0; i--) {
         first_wrong = findings[i].error > 1 ? i : first_wrong;
         first_overflow = findings[i].overflows ? i : first_overflow;
     }
+    /* A faulty kernel already explains the outputs, so the second evaluation is saved. */
+    bool ok = first_wrong < 0 && first_overflow < 0;
+    const OutputFinding *outputs = ok ? check_outputs(arena, run) : NULL;
+    for (int port = 0; outputs && port < run->output_count; port++)
+        ok &= !output_is_wrong(&outputs[port]);
     Explainer *explainer = explainer_create(arena, planned);
     JsonWriter *out = &(JsonWriter){.text = &(Text){.arena = arena}};
     json_open_object(out, NULL, JSON_LINES);
     json_put_integer(out, "clfuse", REPORT_VERSION);
-    json_put_bool(out, "ok", first_wrong < 0 && first_overflow < 0);
+    json_put_bool(out, "ok", ok);
     json_put_real(out, "tolerance", tolerance);
     put_index(out, "first_wrong", first_wrong);
     put_index(out, "first_overflow", first_overflow);
     json_open_array(out, "kernels", JSON_LINES);
     EACH(Kernel *, kernel, planned->plan->kernels)
         put_finding(out, explainer, *kernel, &findings[(*kernel)->id]);
+    json_close_array(out);
+    json_open_array(out, "outputs", JSON_LINES);
+    for (int port = 0; outputs && port < run->output_count; port++)
+        put_output_finding(out, planned->job->model->values.items[planned->job->outputs.items[port]].name,
+                           &run->results[port].shape, &outputs[port]);
     json_close_array(out);
     json_close_object(out);
     return text_string(out->text);
@@ -245,15 +251,15 @@ const char *report_verify(Arena *arena, clf_runner *runner) {
     runner_recall_plan(runner, runner->current);
     const Planned *planned = runner->current->planned;
     Verifier verifier = {arena, arena_child(arena), runner->current->execution, run,
-                         .tolerance =
-                             plan_rounds_to_halves(planned->plan) ? HALF_TOLERANCE : FLOAT_TOLERANCE};
+                         .tolerance = kernel_tolerance(plan_rounds_to_halves(planned->plan))};
     execution_run(verifier.execution, &run); /* An index out of range is the input's fault: say so first. */
     take_inputs(&verifier, runner);
+    FinishedRun finished = take_outputs(&verifier, planned);
     Finding *findings = NEW_N(arena, Finding, planned->plan->kernels.count);
     Status status;
     CATCH(status, check_kernels(&verifier, planned->plan, findings));
     cl_int error = cl.Finish(run.queue); /* Nothing may still point at the caller's memory. */
     fail_again(status);
     check_cl(error, "finish a run");
-    return findings_json(arena, planned, findings, verifier.tolerance);
+    return findings_json(arena, planned, findings, &finished, verifier.tolerance);
 }

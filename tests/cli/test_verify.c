@@ -129,6 +129,36 @@ ARENA_TEST(a_rounding_may_tip_a_step) {
     assert_int_equal(json_count(json_get(CLFUSE_JSON("verify", model, "--no-cache"), "kernels")), 1);
 }
 
+/* Stores a product plus 1000, which a half holds to the nearest 0.5, and takes the 1000 away again. */
+static const char *lossy_model(Arena *arena, const char *last_node) {
+    return write_file(
+        arena, "m.json",
+        arena_format(
+            arena,
+            "{\"inputs\": [{\"name\": \"x\", \"shape\": [64, 16]}], \"outputs\": [\"y\"], \"constants\": ["
+            "{\"name\": \"w\", \"shape\": [16, 16], \"random\": {\"seed\": 1, \"low\": -0.2, \"high\": 0.2}},"
+            "{\"name\": \"k\", \"shape\": [16], \"random\": {\"seed\": 2, \"low\": 999, \"high\": 1000}}],"
+            "\"nodes\": [{\"op\": \"MatMul\", \"inputs\": [\"x\", \"w\"], \"outputs\": [\"a\"]},"
+            "{\"op\": \"Add\", \"inputs\": [\"a\", \"k\"], \"outputs\": [\"b\"]},"
+            "{\"op\": \"Sub\", \"inputs\": [\"b\", \"k\"], \"outputs\": [\"c\"]},"
+            "{\"op\": \"%s\", \"inputs\": [\"c\"], \"outputs\": [\"y\"]}]}",
+            last_node));
+}
+
+ARENA_TEST(error_that_builds_up_across_right_kernels_is_found) {
+    const char *model = lossy_model(arena, "Relu");
+    Json report = parse_report(arena, ended(CLFUSE("verify", model, "--fusion", "none", "--precision", "f16",
+                                                   "--no-cache", "--json"),
+                                            EXIT_CHECK_FAILED));
+    assert_false(has(report, "first_wrong") || has(report, "first_overflow"));
+    assert_false(bool_at(items_at(arena, report, "outputs").items[0], "ok"));
+    assert_holds(ended(CLFUSE("verify", model, "--fusion", "none", "--precision", "f16", "--no-cache"),
+                       EXIT_CHECK_FAILED),
+                 "output \"y\" is wrong over the whole run");
+    assert_holds(ended(CLFUSE("verify", model, "--fusion", "none", "--no-cache"), EXIT_DONE),
+                 "agrees with the reference on 1 of 1 output");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(right_kernels_pass_under_every_schedule),
@@ -137,6 +167,7 @@ int main(void) {
         cmocka_unit_test(a_wrong_part_of_a_concatenation_blames_no_other_kernel),
         cmocka_unit_test(the_first_overflow_is_told_from_a_wrong_kernel),
         cmocka_unit_test(a_rounding_may_tip_a_step),
+        cmocka_unit_test(error_that_builds_up_across_right_kernels_is_found),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -71,6 +71,26 @@ static void print_repro(Arena *arena, Json repro) {
            printable(arena, text_string(&line)));
 }
 
+static void print_outputs(Arena *arena, Json report) {
+    int right = 0, count = json_count(json_get(report, "outputs"));
+    JSON_EACH(output, json_get(report, "outputs")) {
+        bool ok = bool_at(output, "ok");
+        if (ok && !bool_at(output, "undecided")) {
+            right++;
+            continue;
+        }
+        const char *finding = ok ? "differs over the whole run, which a rounding before a step may explain"
+                                 : "is wrong over the whole run, as error builds up across kernels";
+        puts(styled(arena, ok ? YELLOW : RED,
+                    arena_format(arena, "output \"%s\" %s%s%s", string_at(output, "name"), finding,
+                                 has(output, "worst") ? ": " : "",
+                                 has(output, "worst") ? worst_text(arena, json_get(output, "worst")) : "")));
+    }
+    if (count)
+        printf("the whole run agrees with the reference on %d of %s\n", right,
+               count_text(arena, count, "output", "outputs"));
+}
+
 void print_verdict(Arena *arena, Json report) {
     int right = print_kernel_rows(arena, report), count = json_count(json_get(report, "kernels"));
     printf("\n%s: %d of %s within %g of the reference, on %s\n",
@@ -83,6 +103,7 @@ void print_verdict(Arena *arena, Json report) {
         puts(styled(arena, RED, wrong));
     if (overflow)
         puts(styled(arena, YELLOW, overflow));
+    print_outputs(arena, report);
     if (has(report, "repro"))
         print_repro(arena, json_get(report, "repro"));
     JSON_EACH(expected, json_get(report, "expected")) {

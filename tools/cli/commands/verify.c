@@ -117,8 +117,9 @@ const Command verify_command = {
     .usage = "MODEL [OPTION...]",
     .summary = "check each kernel against the reference evaluator",
     .details = "Runs each kernel on the device and compares it with a double-precision reference\n"
-               "of its own nodes, fed the same inputs. Names the first kernel that is wrong, and\n"
-               "then exits with status 1.",
+               "of its own nodes, fed the same inputs. Then compares the outputs of the whole run\n"
+               "with the reference of the whole graph. Names the first kernel that is wrong, or the\n"
+               "outputs that are, and then exits with status 1.",
     .operands = ONE_MODEL,
     .options = MODEL_OPTIONS | TAKES(EXPECT) | TAKES(REPRO) | TAKES(TOLERANCE),
     .execute = verify,
