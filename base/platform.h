@@ -45,6 +45,9 @@ FileWriter *file_create(Arena *arena, const char *path);
 void file_write(FileWriter *writer, const void *data, size_t size);
 void file_commit(FileWriter *writer);
 
+/* Commits under another name in the same folder. */
+void file_commit_as(FileWriter *writer, const char *path);
+
 /* Does all of a commit that a full disk could fail, and gives the path that holds the bytes until then. */
 const char *file_finish(FileWriter *writer);
 
@@ -54,6 +57,12 @@ void file_save(Arena *arena, const char *path, const void *data, size_t size);
 /* Waits until no other thread or process holds the lock of `path`, and holds it until the arena is released
  * or the process ends. The file itself need not exist, and may be replaced: the lock is a file beside it. */
 void file_lock(Arena *arena, const char *path);
+
+/* Replaces any file at `to` in one step. */
+void file_rename(const char *from, const char *to);
+
+/* Gives a file a second name, which must be free. False if that fails, as it does on FAT. */
+bool file_link(const char *from, const char *to);
 
 /* Where a symbolic link leads; or else the path as it is. */
 const char *path_resolved(Arena *arena, const char *path);

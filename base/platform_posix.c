@@ -268,11 +268,24 @@ const char *file_finish(FileWriter *writer) {
     return writer->temporary ? writer->temporary : writer->path;
 }
 
-void file_commit(FileWriter *writer) {
+void file_rename(const char *from, const char *to) {
+    if (rename(from, to) != 0)
+        fail_on(to, "write", errno);
+}
+
+bool file_link(const char *from, const char *to) {
+    return link(from, to) == 0;
+}
+
+void file_commit_as(FileWriter *writer, const char *path) {
     file_finish(writer);
-    if (writer->temporary && rename(writer->temporary, writer->target) != 0)
+    if (writer->temporary && rename(writer->temporary, path) != 0)
         fail_on(writer->path, "write", errno);
     writer->temporary = NULL;
+}
+
+void file_commit(FileWriter *writer) {
+    file_commit_as(writer, writer->target);
 }
 
 /* ---- Libraries, locks and time */

@@ -252,10 +252,22 @@ const char *file_finish(FileWriter *writer) {
     return writer->temporary;
 }
 
-void file_commit(FileWriter *writer) {
-    if (!MoveFileExW(WIDE(file_finish(writer)), WIDE(writer->path), MOVEFILE_REPLACE_EXISTING))
-        fail_on(writer->path, "write", GetLastError());
+void file_rename(const char *from, const char *to) {
+    if (!MoveFileExW(WIDE(from), WIDE(to), MOVEFILE_REPLACE_EXISTING))
+        fail_on(to, "write", GetLastError());
+}
+
+bool file_link(const char *from, const char *to) {
+    return CreateHardLinkW(WIDE(to), WIDE(from), NULL);
+}
+
+void file_commit_as(FileWriter *writer, const char *path) {
+    file_rename(file_finish(writer), path);
     writer->temporary = NULL;
+}
+
+void file_commit(FileWriter *writer) {
+    file_commit_as(writer, writer->path);
 }
 
 /* ---- Libraries, locks and time */

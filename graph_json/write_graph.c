@@ -201,6 +201,17 @@ static const char *weights_name_for(Arena *arena, const char *path) {
     return arena_format(arena, "%s.safetensors", path_stem(arena, path));
 }
 
+static Text graph_text(Arena *scratch, const Model *model, const char *weights_name) {
+    Text text = {.arena = scratch};
+    JsonWriter out = {.text = &text};
+    write_graph(&out, model, weights_name, constants_of(scratch, model, true));
+    if (out.mended)
+        cannot_write(model, "a name or a string", "it is not valid UTF-8");
+    if (text.length > MAX_JSON_BYTES)
+        cannot_write(model, "the text", "it would pass the limit on size");
+    return text;
+}
+
 ModelFiles model_write(FileSet *files, const Model *model, const char *path) {
     Arena *scratch = files->arena;
     check_writable(scratch, model);
@@ -210,14 +221,7 @@ ModelFiles model_write(FileSet *files, const Model *model, const char *path) {
         fail(STATUS_BAD_INPUT, "%s: that name is for the weights; give the graph one that ends in .json",
              path);
 
-    Text text = {.arena = scratch};
-    JsonWriter out = {.text = &text};
-    write_graph(&out, model, weights.count ? weights_name : NULL, constants_of(scratch, model, true));
-    if (out.mended)
-        cannot_write(model, "a name or a string", "it is not valid UTF-8");
-    if (text.length > MAX_JSON_BYTES)
-        cannot_write(model, "the text", "it would pass the limit on size");
-
+    Text text = graph_text(scratch, model, weights.count ? weights_name : NULL);
     ModelFiles written = {0};
     if (weights.count) {
         written.weights = file_set_create(files, path_beside(scratch, path, weights_name));
@@ -241,13 +245,38 @@ static const char *replaced_weights(Arena *scratch, const char *path) {
     return json_kind(name) == JSON_STRING ? json_string(name) : "";
 }
 
+/* Makes `path` the new graph, with its weights under the name `pending`. */
+static void save_pending(Arena *scratch, const Model *model, const char *path, const char *pending,
+                         FileWriter *weights) {
+    const char *written = file_finish(weights), *second = path_beside(scratch, path, pending);
+    file_remove(second);
+    if (!file_link(written, second)) {
+        FileWriter *copy = file_create(scratch, second);
+        safetensors_write(scratch, copy, constants_of(scratch, model, false));
+        file_commit(copy);
+    }
+    Text text = graph_text(scratch, model, pending);
+    file_save(scratch, path, text.chars, text.length);
+}
+
+/* A graph has no checksum of its weights, and other programs read it too. So the graph on disk must name its
+ * own weights at every moment: while the weights file is replaced, it names a second copy. */
 void model_save(Arena *scratch, const Model *model, const char *path) {
     const char *own = replaced_weights(scratch, path), *name = weights_name_for(scratch, path);
-    FileSet files = {scratch};
-    if (model_write(&files, model, path).weights && strcmp(own, name) != 0 &&
-        file_exists(path_beside(scratch, path, name)))
-        fail(STATUS_BAD_INPUT,
-             "%s: its weights would replace %s, which belongs to something else; choose another name", path,
-             name);
-    file_set_commit(&files);
+    const char *pending = arena_format(scratch, "%s" PENDING_SUFFIX, name);
+    bool was_interrupted = strcmp(own, pending) == 0;
+    ModelFiles written = model_write(&(FileSet){scratch}, model, path);
+    file_finish(written.graph);
+    if (written.weights && !was_interrupted) {
+        if (strcmp(own, name) != 0 && file_exists(path_beside(scratch, path, name)))
+            fail(STATUS_BAD_INPUT,
+                 "%s: its weights would replace %s, which belongs to something else; choose another name",
+                 path, name);
+        save_pending(scratch, model, path, pending, written.weights);
+    }
+    if (written.weights)
+        file_commit(written.weights);
+    file_commit(written.graph);
+    if (written.weights || was_interrupted)
+        file_remove(path_beside(scratch, path, pending));
 }

@@ -308,7 +308,20 @@ static Json read_manifest(const Reader *reader) {
     return root;
 }
 
+static Bytes read_current(void *manifest, Arena *arena, const char *path) {
+    return file_map(arena, file_set_current(arena, manifest, path));
+}
+
+/* After an interrupted export, some of the new bundle's files still have their pending names. */
+static const FileSource *source_on_disk(Arena *arena, const char *folder) {
+    char *manifest = path_join(arena, folder, BUNDLE_MANIFEST);
+    if (strcmp(file_set_current(arena, manifest, manifest), manifest) == 0)
+        return NULL;
+    return arena_copy(arena, &(FileSource){read_current, manifest}, sizeof(FileSource));
+}
+
 const Bundle *bundle_read(Arena *arena, const char *folder, const FileSource *source) {
+    source = source ? source : source_on_disk(arena, folder);
     Bundle *bundle = NEW(arena, Bundle);
     Arena *scratch = arena_child(arena);
     Reader reader = {arena, scratch, source, bundle, {.arena = scratch}, {.arena = scratch}};

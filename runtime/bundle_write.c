@@ -312,7 +312,8 @@ static void write_graph(Writer *writer) {
 }
 
 static bool holds_a_bundle(const Writer *writer) {
-    const char *path = path_in(writer, BUNDLE_MANIFEST);
+    const char *manifest = path_in(writer, BUNDLE_MANIFEST);
+    const char *path = file_set_current(writer->arena, manifest, manifest);
     Status status;
     CATCH(status, json_get(json_parse(writer->arena, path, file_map(writer->arena, path)), "clfuse_bundle"));
     if (status != STATUS_BAD_INPUT)
@@ -332,8 +333,6 @@ static void claim_folder(const Writer *writer) {
                  writer->export->folder, names[i]);
 }
 
-/* The manifest appears first and has the others' hashes. So what a kill leaves is never taken as whole, and
- * may be exported over. */
 void bundle_write(Arena *scratch, const Export *export) {
     Text text = {.arena = scratch};
     Writer writer = {scratch, export, .files = {scratch}, .out = {.text = &text}};
