@@ -74,7 +74,14 @@ if(TARGET clfuse_command)
   add_dependencies(command_path clfuse_command)
   clf_add_tests(cli cli command_path)
   set_tests_properties(cli_page PROPERTIES SKIP_REGULAR_EXPRESSION "PASSED  \\] 0 test")
+  clf_add_tests(release1 cli command_path)
 endif()
+
+# It sees only release 1's header, which is beside it, and the shared library.
+add_executable(release1_program release1/program.c)
+target_link_libraries(release1_program PRIVATE clfuse clf_opencl_headers ${CMAKE_DL_LIBS} ${math_library})
+add_test(NAME release1_program COMMAND release1_program WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/release1)
+set_tests_properties(release1_program PROPERTIES LABELS release1 TIMEOUT 900 ENVIRONMENT "${environment}")
 
 if(CLF_FUZZ)
   add_custom_target(fuzzers)

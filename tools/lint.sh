@@ -6,10 +6,10 @@ source "$(dirname "$0")/setup.sh"
 need_packages git clang-format-14 clang-tidy-14 shellcheck
 
 echo "clang-format"
-git ls-files -z '*.c' '*.h' | xargs -0 clang-format-14 --dry-run --Werror
+git ls-files -z '*.c' '*.h' ':!tests/release1/clfuse.h' | xargs -0 clang-format-14 --dry-run --Werror
 
 echo "shellcheck"
-git ls-files -z '*.sh' '*.bash' .ci/run | xargs -0 shellcheck --external-sources --source-path=SCRIPTDIR
+git ls-files -z '*.sh' '*.bash' .ci/run ':!tests/release1' | xargs -0 shellcheck --external-sources --source-path=SCRIPTDIR
 
 echo "ruff and mypy"
 need_python ruff==0.17.8 mypy==2.5.0

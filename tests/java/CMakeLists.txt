@@ -8,7 +8,7 @@ endif()
 
 set(classes ${CMAKE_CURRENT_BINARY_DIR}/classes)
 cmake_path(CONVERT "${jar};${CLF_junit_JAR};${CLF_hamcrest_JAR};${classes}" TO_NATIVE_PATH_LIST class_path)
-file(GLOB sources CONFIGURE_DEPENDS *.java ${PROJECT_SOURCE_DIR}/examples/java/*.java)
+file(GLOB sources CONFIGURE_DEPENDS *.java ../release1/*.java ${PROJECT_SOURCE_DIR}/examples/java/*.java)
 list(APPEND sources ${PROJECT_SOURCE_DIR}/examples/android/FrameClassifier.java)
 add_custom_command(OUTPUT compiled
   COMMAND ${javac} -Xlint:-path,-try -cp ${class_path} -d ${classes} ${sources}
