@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/integers.h"
+#include "cl_templates/specialise.h"
 #include "runtime/target.h"
 
 const char *const memory_kind_names[MEMORY_FAULTS + 1] = {[MEMORY_INPUT] = "input",
@@ -12,9 +13,14 @@ const char *const memory_kind_names[MEMORY_FAULTS + 1] = {[MEMORY_INPUT] = "inpu
                                                           [MEMORY_SCRATCH] = "scratch",
                                                           [MEMORY_FAULTS] = "faults"};
 
-static const KernelSource *renamed(Arena *arena, const KernelSource *kernel, const char *suffix) {
+/* An AMD board's binary holds "name:name_1" in 63 characters, which leaves 30 for a name. */
+static const KernelSource *renamed(Arena *arena, const KernelSource *kernel, Hash prelude) {
+    enum { LONGEST_NAME = 30, DIGITS = 16 };
+    char digits[HASH_TEXT_SIZE];
+    hash_text(hash_more(prelude, kernel->name, strlen(kernel->name)), digits);
+    int stem = (int)min64((int64_t)strcspn(kernel->name, "_"), LONGEST_NAME - DIGITS - 1);
     KernelSource *made = NEW(arena, KernelSource);
-    made->name = arena_format(arena, "%s_%.8s", kernel->name, suffix);
+    made->name = arena_format(arena, "%.*s_%.*s", stem, kernel->name, DIGITS, digits);
     made->source = arena_format(arena, "\n#define %s %s\n%s#undef %s\n", kernel->name, made->name,
                                 kernel->source, kernel->name);
     return made;
@@ -22,12 +28,16 @@ static const KernelSource *renamed(Arena *arena, const KernelSource *kernel, con
 
 Script bundle_script(Arena *arena, const Planned *planned) {
     Script script = *script_from_plan(arena, planned, NULL);
-    char suffix[HASH_TEXT_SIZE];
-    hash_text(hash_string(script.prelude), suffix);
+    if (!script_uses_int64(&script)) {
+        Plan narrow = *planned->plan;
+        narrow.options.device.has_int64 = false;
+        script.prelude = specialise_prelude(arena, &narrow);
+    }
+    Hash prelude = hash_string(script.prelude);
     Table kernels = {.arena = arena};
     EACH(Launch, launch, script.launches) {
         const KernelSource *kernel = table_get_name(&kernels, launch->kernel.name);
-        kernel = kernel ? kernel : renamed(arena, &launch->kernel, suffix);
+        kernel = kernel ? kernel : renamed(arena, &launch->kernel, prelude);
         table_put_name(&kernels, launch->kernel.name, kernel);
         launch->kernel = *kernel;
     }
@@ -37,7 +47,7 @@ Script bundle_script(Arena *arena, const Planned *planned) {
 /* ---- Limits */
 
 DeviceFacts script_needs(const Script *script, int64_t pointer_bytes) {
-    DeviceFacts needs = {.has_int64 = !script->narrows_i64};
+    DeviceFacts needs = {0};
     EACH(Memory, memory, script->memories)
         needs.allocation_bytes = max64(needs.allocation_bytes, memory->bytes);
     EACH(Launch, launch, script->launches) {
@@ -104,19 +114,27 @@ static bool same_script(const Script *a, const Script *b) {
     return same;
 }
 
-const Planned *bundle_recall_plan(Arena *arena, const Bundle *bundle, Script *script) {
+static void plan_again(Arena *arena, const Bundle *bundle, const Planned **planned, Script *script) {
     Job *job = NEW(arena, Job);
     *job = job_create(arena, bundle->model, &bundle->options, &bundle->facts);
     job->options.tuning = &bundle->tuning;
-    const Planned *planned = job_plan(arena, job, bundle->inputs);
-    Script again = bundle_script(arena, planned);
-    if (!same_script(&again, &bundle->script))
-        fail(
-            STATUS_STALE,
-            "%s: another version of clfuse planned this bundle: it runs, but to explain or verify it, export "
-            "it again",
-            bundle->folder);
+    *planned = job_plan(arena, job, bundle->inputs);
+    *script = bundle_script(arena, *planned);
+}
+
+const Planned *bundle_recall_plan(Arena *arena, const Bundle *bundle, Script *script) {
+    Arena *own = arena_child(arena);
+    const Planned **planned = NEW(own, const Planned *);
+    Script *again = NEW(own, Script);
+    Status status;
+    CATCH(status, plan_again(own, bundle, planned, again));
+    if (status != STATUS_BAD_INPUT && status != STATUS_UNSUPPORTED)
+        fail_again(status);
+    if (status != STATUS_OK || !same_script(again, &bundle->script)) {
+        arena_release(own);
+        return NULL;
+    }
     *script = bundle->script;
-    script->memory_of = again.memory_of;
-    return planned;
+    script->memory_of = again->memory_of;
+    return *planned;
 }

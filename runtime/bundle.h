@@ -5,7 +5,7 @@
 
 #include "runtime/script.h"
 
-enum { BUNDLE_VERSION = 1 };
+enum { BUNDLE_VERSION = 2 };
 
 #define BUNDLE_MANIFEST "bundle.json"
 #define BUNDLE_GRAPH "model.json"
@@ -22,7 +22,7 @@ typedef struct Bundle {
     /* What it was planned with. */
     Options options; /* Only fusion, precision, exact and disable_rule are set. */
     DeviceFacts facts;
-    Table tuning;
+    Table tuning;         /* As in PlanOptions. */
     const Tensor *inputs; /* As a Planned's. */
 
     Script script;     /* Without `memory_of`. */
@@ -61,10 +61,12 @@ void bundle_write_board_scripts(FileSet *files, const char *folder, const Kernel
 extern const char *const memory_kind_names[MEMORY_FAULTS + 1];
 
 /* A plan's script as a bundle holds it. Each kernel's name also stands for the prelude, so that a binary has
- * the names only if it was built from the same text. */
+ * the names only if it was built from the same text. The prelude has 64-bit integers only if a kernel does.
+ */
 Script bundle_script(Arena *arena, const Planned *planned);
 
-/* The limits that a script's launches and memories need; local memory and halves do not show there. */
+/* The limits that a script's launches and memories need. Local memory, halves and 64-bit integers do not show
+ * there. */
 DeviceFacts script_needs(const Script *script, int64_t pointer_bytes);
 
 /* A limit in `needs` that is above the one in `facts`, in words; or NULL. */
@@ -77,7 +79,14 @@ void bundle_lend_options(const Bundle *bundle, Options *options);
 const char *bundle_contrary_option(const Bundle *bundle, const Options *options);
 
 /* Plans the bundle's graph again as it was planned, for reports, and gives the script with its `memory_of`.
- * Fails with STATUS_STALE if this version of clfuse arrives at other kernels. */
+ * NULL if this version of clfuse arrives at other kernels, or at none. */
 const Planned *bundle_recall_plan(Arena *arena, const Bundle *bundle, Script *script);
+
+/* ---- bundle_source.c: what can be read from a kernel's text, which is all that a bundle keeps of it */
+
+bool script_uses_int64(const Script *script);
+
+/* False if the kernel declares this argument as read-only. */
+bool kernel_may_write(const KernelSource *kernel, int argument);
 
 #endif

@@ -4,7 +4,6 @@
 #include "graph_json/read_tensor.h"
 #include "runtime/bundle.h"
 #include "runtime/target.h"
-#include "runtime/tuning_file.h"
 
 #define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define MAX_BYTES (MAX_ELEMENTS * 8)
@@ -81,12 +80,11 @@ static void read_choices(Reader *reader, Json root) {
     bundle->script.exact = bundle->options.exact;
     bundle->tuning.arena = reader->arena;
     JSON_MEMBERS(decision, json_get(root, "tuning")) {
-        const char *key = json_key(decision);
-        const char *name =
-            json_kind(decision) == JSON_STRING
-                ? arena_string(reader->arena, json_string(decision))
-                : choice_from_rank(reader->arena, key, json_integer(decision, 0, INT32_MAX)).name;
-        table_put_name(&bundle->tuning, key, name);
+        /* Version 1 has ranks here, whose text is the name of no candidate. */
+        const char *name = json_kind(decision) == JSON_NUMBER
+                               ? json_text(reader->arena, decision)
+                               : arena_string(reader->arena, json_string(decision));
+        table_put_name(&bundle->tuning, json_key(decision), name);
     }
 }
 
@@ -299,8 +297,8 @@ static Json read_manifest(const Reader *reader) {
     refuse_foreign_file(path, bytes);
     Json root = json_parse(reader->scratch, path, bytes);
     long long version = json_integer(json_get(root, "clfuse_bundle"), 1, INT32_MAX);
-    if (version != BUNDLE_VERSION)
-        fail(STATUS_UNSUPPORTED, "%s: it is a bundle of version %lld, and this clfuse reads version %d", path,
+    if (version > BUNDLE_VERSION)
+        fail(STATUS_UNSUPPORTED, "%s: it is a bundle of version %lld, and this clfuse reads up to %d", path,
              version, BUNDLE_VERSION);
     json_check_keys(root, KEYS("clfuse_bundle", "written_by", "options", "tuning", "planned_for", "needs",
                                "inputs", "outputs", "memories", "launches", "faults", "graph_hash",

@@ -156,6 +156,7 @@ static void put_limits(Writer *writer) {
     const Plan *plan = writer->planned->plan;
     const DeviceFacts *facts = &plan->options.device;
     DeviceFacts needs = script_needs(&writer->script, facts->pointer_bytes);
+    needs.has_int64 = script_uses_int64(&writer->script);
     needs.has_fp16 = facts->has_fp16 && plan->options.half_storage;
     Explainer *explainer = explainer_create(writer->arena, writer->planned);
     EACH(Kernel *, kernel, plan->kernels)

@@ -1,11 +1,21 @@
 /* The plan, and the reasons for it, as JSON. */
+#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/integers.h"
 #include "base/json_writer.h"
 #include "runtime/explanation.h"
 #include "runtime/report.h"
 #include "runtime/runner.h"
+
+#define NEW_PLAN_NOTE                                                                                        \
+    "These are not the bundle's own kernels. Its graph was planned anew, for other shapes, options or "      \
+    "limits."
+#define STORED_PLAN_NOTE                                                                                     \
+    "These are the bundle's own kernels, which another version of clfuse planned. Their nodes, rules, "      \
+    "schedules and arithmetic are no longer known, and their bytes are the sizes of the buffers that they "  \
+    "are given. Export the bundle again for a full account."
 
 static void put_tensor(JsonWriter *out, const char *name, const Tensor *tensor) {
     json_open_object(out, NULL, JSON_ONE_LINE);
@@ -100,16 +110,11 @@ static void put_edges(JsonWriter *out, Explainer *explainer) {
     json_close_array(out);
 }
 
-static void put_totals(JsonWriter *out, Explainer *explainer, const Script *script) {
-    Table distinct = {.arena = explainer->arena};
-    double flops = 0;
-    int64_t bytes = 0;
-    EACH(Kernel *, kernel, explainer->planned->plan->kernels) {
-        KernelFacts facts = explain_kernel(explainer, *kernel);
-        flops += facts.flops;
-        bytes += facts.bytes_read + facts.bytes_written;
-        table_put_name(&distinct, script->launches.items[(*kernel)->id].kernel.name, kernel);
-    }
+/* `flops` is NAN if it is not known. */
+static void put_totals(JsonWriter *out, const Script *script, double flops, int64_t bytes) {
+    Table distinct = {.arena = out->text->arena};
+    EACH(Launch, launch, script->launches)
+        table_put_name(&distinct, launch->kernel.name, launch);
     json_put_integer(out, "launches", script->launches.count);
     json_put_integer(out, "distinct_kernels", (int64_t)distinct.count);
     json_put_real(out, "flops", flops);
@@ -120,57 +125,156 @@ static void put_totals(JsonWriter *out, Explainer *explainer, const Script *scri
                          script_bytes(script, MEMORY_OUTPUT));
 }
 
-static const char *plan_json(Arena *arena, const Planned *planned, const Script *script, bool with_source) {
+/* Opens the report. `planned` has no plan if that is no longer known. */
+static void put_heading(JsonWriter *out, const Planned *planned, const Script *script, bool tuned,
+                        const char *note) {
     static const char *const levels[] = {[LEVEL_NONE] = "none", [LEVEL_AUTO] = "auto", [LEVEL_MAX] = "max"};
+    const PlanOptions *options = planned->plan ? &planned->plan->options : &planned->job->options;
+    json_open_object(out, NULL, JSON_LINES);
+    json_put_integer(out, "clfuse", REPORT_VERSION);
+    json_put_string(out, "model", planned->job->model->name);
+    json_put_string(out, "target", family_name(options->device.family));
+    json_put_string(out, "fusion", levels[options->level]);
+    json_put_string(out, "precision", options->half_storage ? "f16" : "f32");
+    json_put_bool(out, "exact", options->exact);
+    json_put_bool(out, "tuned", tuned);
+    json_put_bool(out, "plan_known", planned->plan != NULL);
+    json_put_string(out, "note", note);
+    put_ports(out, planned, script);
+}
+
+static const char *close_plan(JsonWriter *out, const Script *script, bool with_source) {
+    if (with_source)
+        json_put_string(out, "prelude", script->prelude);
+    json_close_object(out);
+    return text_string(out->text);
+}
+
+static const char *plan_json(Arena *arena, const Planned *planned, const Script *script, const char *note,
+                             bool with_source) {
     const Plan *plan = planned->plan;
     Explainer *explainer = explainer_create(arena, planned);
-    Text text = {.arena = arena};
-    JsonWriter *out = &(JsonWriter){.text = &text};
+    JsonWriter *out = &(JsonWriter){.text = &(Text){.arena = arena}};
     bool tuned = false;
     EACH(Decision, decision, plan->decisions)
         tuned |=
             plan->options.tuning && !decision->stale && table_get_name(plan->options.tuning, decision->key);
-    json_open_object(out, NULL, JSON_LINES);
-    json_put_integer(out, "clfuse", REPORT_VERSION);
-    json_put_string(out, "model", planned->job->model->name);
-    json_put_string(out, "target", family_name(plan->options.device.family));
-    json_put_string(out, "fusion", levels[plan->options.level]);
-    json_put_string(out, "precision", plan->options.half_storage ? "f16" : "f32");
-    json_put_bool(out, "exact", plan->options.exact);
-    json_put_bool(out, "tuned", tuned);
-    put_ports(out, planned, script);
-    put_totals(out, explainer, script);
+    put_heading(out, planned, script, tuned, note);
+    double flops = 0;
+    int64_t bytes = 0;
+    EACH(Kernel *, kernel, plan->kernels) {
+        KernelFacts facts = explain_kernel(explainer, *kernel);
+        flops += facts.flops;
+        bytes += facts.bytes_read + facts.bytes_written;
+    }
+    put_totals(out, script, flops, bytes);
     json_open_array(out, "kernels", JSON_LINES);
     EACH(Kernel *, kernel, plan->kernels)
         put_kernel(out, explainer, *kernel, &script->launches.items[(*kernel)->id].kernel, with_source);
     json_close_array(out);
     put_edges(out, explainer);
-    if (with_source)
-        json_put_string(out, "prelude", script->prelude);
-    json_close_object(out);
-    return text_string(&text);
+    return close_plan(out, script, with_source);
 }
 
-const char *report_for_target(Arena *arena, const Model *model, const Options *options,
+/* ---- A bundle whose plan is no longer known */
+
+/* The sizes of the buffers that a launch may write, or else of those that it only reads. */
+static int64_t argument_bytes(const Script *script, const Launch *launch, bool written) {
+    int64_t bytes = 0;
+    for (int i = 0; i < launch->arguments.count; i++) {
+        const Memory *memory = &script->memories.items[launch->arguments.items[i].memory];
+        bool is_fixed = memory->kind == MEMORY_INPUT || memory->kind == MEMORY_CONSTANT;
+        if (memory->kind != MEMORY_FAULTS && written == (!is_fixed && kernel_may_write(&launch->kernel, i)))
+            bytes += memory->bytes;
+    }
+    return bytes;
+}
+
+static void put_empty(JsonWriter *out, const char *key) {
+    json_put_integers(out, key, NULL, 0);
+}
+
+static void put_stored_kernel(JsonWriter *out, const Bundle *bundle, int index, bool with_source) {
+    const Launch *launch = &bundle->script.launches.items[index];
+    json_open_object(out, NULL, JSON_LINES);
+    json_put_integer(out, "index", index);
+    json_put_string(out, "name", launch->kernel.name);
+    put_empty(out, "nodes");
+    put_empty(out, "labels");
+    put_empty(out, "rules");
+    put_empty(out, "stages");
+    json_put_integer(out, "global_size", launch->global_size);
+    json_put_integer(out, "local_size", launch->local_size);
+    json_put_raw(out, "local_bytes", bundle->needs.local_bytes ? "null" : "0"); /* Only the most is stored. */
+    json_put_raw(out, "flops", "null");
+    json_put_integer(out, "bytes_read", argument_bytes(&bundle->script, launch, false));
+    json_put_integer(out, "bytes_written", argument_bytes(&bundle->script, launch, true));
+    if (with_source)
+        json_put_string(out, "source", launch->kernel.source);
+    json_close_object(out);
+}
+
+static const char *stored_json(Arena *arena, const Bundle *bundle, bool with_source) {
+    const Script *script = &bundle->script;
+    Job job = job_create(arena, bundle->model, &bundle->options, &bundle->facts);
+    JsonWriter *out = &(JsonWriter){.text = &(Text){.arena = arena}};
+    put_heading(out, &(Planned){&job, bundle->inputs}, script, bundle->tuning.count > 0, STORED_PLAN_NOTE);
+    int64_t bytes = 0;
+    EACH(Launch, launch, script->launches)
+        bytes += argument_bytes(script, launch, false) + argument_bytes(script, launch, true);
+    put_totals(out, script, NAN, bytes);
+    json_open_array(out, "kernels", JSON_LINES);
+    for (int i = 0; i < script->launches.count; i++)
+        put_stored_kernel(out, bundle, i, with_source);
+    json_close_array(out);
+    put_empty(out, "edges");
+    return close_plan(out, script, with_source);
+}
+
+static const char *bundle_json(Arena *arena, const Bundle *bundle, bool with_source) {
+    Script *script = NEW(arena, Script);
+    const Planned *recalled = bundle_recall_plan(arena, bundle, script);
+    return recalled ? plan_json(arena, recalled, script, NULL, with_source)
+                    : stored_json(arena, bundle, with_source);
+}
+
+/* ---- Which plan to describe */
+
+static bool was_made_for(Arena *arena, const Bundle *bundle, const Job *job, const Options *options,
+                         const Tensor *inputs) {
+    const DeviceFacts *facts = &job->options.device;
+    /* A family's name stands for any of its devices, while a target file gives the limits of one. */
+    bool names_family = options->target && strcmp(options->target, family_name(facts->family)) == 0;
+    bool suits = !bundle_contrary_option(bundle, options) && facts->family == bundle->facts.family &&
+                 (names_family || !unmet_need(arena, &bundle->needs, facts));
+    for (int port = 0; suits && port < job->model->inputs.count; port++) {
+        const Tensor *own = &bundle->inputs[port], *given = &inputs[port];
+        suits = !job->needed[job->model->inputs.items[port]] ||
+                (own->dtype == given->dtype && shape_equal(&own->shape, &given->shape) &&
+                 (!own->data || (given->data && memcmp(own->data, given->data, tensor_bytes(own)) == 0)));
+    }
+    return suits;
+}
+
+const char *report_for_target(Arena *arena, const Model *model, const Bundle *bundle, const Options *options,
                               const DeviceFacts *facts, const Tensor *inputs, bool with_source) {
     Job job = job_create(arena, model, options, facts);
+    if (bundle && was_made_for(arena, bundle, &job, options, inputs))
+        return bundle_json(arena, bundle, with_source);
     const Planned *planned = job_plan(arena, &job, inputs);
-    return plan_json(arena, planned, script_from_plan(arena, planned, NULL), with_source);
+    return plan_json(arena, planned, script_from_plan(arena, planned, NULL), bundle ? NEW_PLAN_NOTE : NULL,
+                     with_source);
 }
 
 /* A plan that is not prepared yet is only planned: explaining compiles nothing. */
 const char *report_plan(Arena *arena, clf_runner *runner, bool with_source) {
     Prepared *prepared = runner_find_plan(runner);
-    if (prepared) {
-        runner_recall_plan(runner, prepared);
-        return plan_json(arena, prepared->planned, prepared->execution->script, with_source);
-    }
-    if (runner_suits_bundle(runner)) {
-        Script *script = NEW(arena, Script);
-        const Planned *recalled = bundle_recall_plan(arena, runner->bundle, script);
-        return plan_json(arena, recalled, script, with_source);
-    }
+    if (prepared ? prepared->is_bundled : runner_suits_bundle(runner))
+        return bundle_json(arena, runner->bundle, with_source);
+    const char *note = runner->bundle ? NEW_PLAN_NOTE : NULL;
+    if (prepared)
+        return plan_json(arena, prepared->planned, prepared->execution->script, note, with_source);
     Prepared draft = {0};
     runner_plan(runner, arena, &draft);
-    return plan_json(arena, draft.planned, script_from_plan(arena, draft.planned, NULL), with_source);
+    return plan_json(arena, draft.planned, script_from_plan(arena, draft.planned, NULL), note, with_source);
 }

@@ -11,6 +11,10 @@
 #include "runtime/report.h"
 #include "runtime/runner.h"
 
+#define OUTPUTS_ONLY_NOTE                                                                                    \
+    "Another version of clfuse planned this bundle, and what each of its kernels computes is no longer "     \
+    "known. They were run together, and only the outputs were compared with the reference."
+
 typedef struct Verifier {
     Arena *arena, *scratch;
     Execution *execution;
@@ -51,6 +55,12 @@ static void take_inputs(Verifier *verifier, clf_runner *runner) {
     }
 }
 
+/* Without a plan, the graph as lowered tells. */
+static bool rounds_to_halves(const Planned *planned) {
+    return plan_rounds_to_halves(
+        planned->plan ? planned->plan : &(Plan){planned->job->options, .graph = planned->lowered.graph});
+}
+
 /* The run that has just finished, with copies of its outputs. */
 static FinishedRun take_outputs(const Verifier *verifier, const Planned *planned) {
     const Execution *execution = verifier->execution;
@@ -65,7 +75,7 @@ static FinishedRun take_outputs(const Verifier *verifier, const Planned *planned
         results[port].data = read_buffer(verifier->arena, verifier, buffer, bytes);
     }
     return (FinishedRun){planned->lowered.graph, outputs, values->count,
-                         verifier->inputs,       results, plan_rounds_to_halves(planned->plan)};
+                         verifier->inputs,       results, rounds_to_halves(planned)};
 }
 
 /* Gives the deposit a dense copy, in the dtype that it is stored as. */
@@ -215,8 +225,8 @@ static void put_index(JsonWriter *out, const char *key, int index) {
 
 static const char *findings_json(Arena *arena, const Planned *planned, const Finding *findings,
                                  const FinishedRun *run, double tolerance) {
-    int first_wrong = -1, first_overflow = -1;
-    for (int i = planned->plan->kernels.count - 1; i >= 0; i--) {
+    int first_wrong = -1, first_overflow = -1, count = planned->plan ? planned->plan->kernels.count : 0;
+    for (int i = count - 1; i >= 0; i--) {
         first_wrong = findings[i].error > 1 ? i : first_wrong;
         first_overflow = findings[i].overflows ? i : first_overflow;
     }
@@ -225,17 +235,19 @@ static const char *findings_json(Arena *arena, const Planned *planned, const Fin
     const OutputFinding *outputs = ok ? check_outputs(arena, run) : NULL;
     for (int port = 0; outputs && port < run->output_count; port++)
         ok &= !output_is_wrong(&outputs[port]);
-    Explainer *explainer = explainer_create(arena, planned);
+    Explainer *explainer = count ? explainer_create(arena, planned) : NULL;
     JsonWriter *out = &(JsonWriter){.text = &(Text){.arena = arena}};
     json_open_object(out, NULL, JSON_LINES);
     json_put_integer(out, "clfuse", REPORT_VERSION);
     json_put_bool(out, "ok", ok);
     json_put_real(out, "tolerance", tolerance);
+    json_put_bool(out, "plan_known", planned->plan != NULL);
+    json_put_string(out, "note", planned->plan ? NULL : OUTPUTS_ONLY_NOTE);
     put_index(out, "first_wrong", first_wrong);
     put_index(out, "first_overflow", first_overflow);
     json_open_array(out, "kernels", JSON_LINES);
-    EACH(Kernel *, kernel, planned->plan->kernels)
-        put_finding(out, explainer, *kernel, &findings[(*kernel)->id]);
+    for (int i = 0; i < count; i++)
+        put_finding(out, explainer, planned->plan->kernels.items[i], &findings[i]);
     json_close_array(out);
     json_open_array(out, "outputs", JSON_LINES);
     for (int port = 0; outputs && port < run->output_count; port++)
@@ -248,13 +260,16 @@ static const char *findings_json(Arena *arena, const Planned *planned, const Fin
 
 const char *report_verify(Arena *arena, clf_runner *runner) {
     Run run = runner_begin(runner);
-    runner_recall_plan(runner, runner->current);
-    const Planned *planned = runner->current->planned;
+    const Planned *planned = runner_recall_plan(runner, runner->current)
+                                 ? runner->current->planned
+                                 : job_lower(arena, &runner->job, runner->bundle->inputs);
     Verifier verifier = {arena, arena_child(arena), runner->current->execution, run,
-                         .tolerance = kernel_tolerance(plan_rounds_to_halves(planned->plan))};
+                         .tolerance = kernel_tolerance(rounds_to_halves(planned))};
     execution_run(verifier.execution, &run); /* An index out of range is the input's fault: say so first. */
     take_inputs(&verifier, runner);
     FinishedRun finished = take_outputs(&verifier, planned);
+    if (!planned->plan)
+        return findings_json(arena, planned, NULL, &finished, verifier.tolerance);
     Finding *findings = NEW_N(arena, Finding, planned->plan->kernels.count);
     Status status;
     CATCH(status, check_kernels(&verifier, planned->plan, findings));

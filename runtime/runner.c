@@ -118,7 +118,8 @@ static void make_plan(clf_runner *runner, Prepared *prepared, ExecutionRequest r
     request.constants = &constants;
     prepared->share = runner->share;
     prepared->batch_axes = NULL;
-    if (runner->bundle && runner_load_bundle(runner, prepared, &request))
+    prepared->is_bundled = runner->bundle && runner_load_bundle(runner, prepared, &request);
+    if (prepared->is_bundled)
         return;
     for (;;) {
         runner_plan(runner, &prepared->arena, prepared);

@@ -13,6 +13,7 @@ typedef struct Prepared {
     Arena arena;
     const Planned *planned; /* For a bundle's script, it has only the inputs until runner_recall_plan(). */
     Execution *execution;   /* NULL while the place is free. */
+    bool is_bundled;        /* It runs the bundle's own script. */
     Share share;
     const int *batch_axes; /* Of the outputs, if it has a share. */
     uint64_t last_used;
@@ -87,7 +88,8 @@ bool runner_suits_bundle(clf_runner *runner);
 /* Fills an empty place with the bundle's script. False, with a warning, if a new plan must serve instead. */
 bool runner_load_bundle(clf_runner *runner, Prepared *prepared, const ExecutionRequest *request);
 
-/* Makes sure that `prepared` has its whole plan, which only reports need. */
-void runner_recall_plan(clf_runner *runner, Prepared *prepared);
+/* Gives `prepared` its whole plan, which only reports need. False if it runs a bundle's script that this
+ * version of clfuse does not arrive at. */
+bool runner_recall_plan(clf_runner *runner, Prepared *prepared);
 
 #endif

@@ -103,10 +103,14 @@ bool runner_suits_bundle(clf_runner *runner) {
     return runner->bundle && !misfit(runner);
 }
 
-void runner_recall_plan(clf_runner *runner, Prepared *prepared) {
+bool runner_recall_plan(clf_runner *runner, Prepared *prepared) {
     if (prepared->planned->plan)
-        return;
+        return true;
     Script *script = NEW(&prepared->arena, Script);
-    prepared->planned = bundle_recall_plan(&prepared->arena, runner->bundle, script);
+    const Planned *recalled = bundle_recall_plan(&prepared->arena, runner->bundle, script);
+    if (!recalled)
+        return false;
+    prepared->planned = recalled;
     prepared->execution->script = script;
+    return true;
 }

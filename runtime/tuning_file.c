@@ -20,15 +20,6 @@ static const char *fixed_name(const char *key, int64_t rank) {
     return NULL;
 }
 
-static Choice stale_rank(Arena *arena, const char *key, int64_t rank) {
-    return (Choice){key, arena_format(arena, "version 1 rank %lld", (long long)rank)};
-}
-
-Choice choice_from_rank(Arena *arena, const char *key, int64_t rank) {
-    const char *name = fixed_name(key, rank);
-    return name || !rank ? (Choice){key, name} : stale_rank(arena, key, rank);
-}
-
 /* Only the ranks of planner version 1 have a known meaning. Rank 0 was the default, and so is no choice. */
 static void parse_ranks(Arena *arena, Json json, TuningEntry *entry) {
     int64_t planner = json_integer(json_get(json, "planner"), 1, INT_MAX);
@@ -38,7 +29,8 @@ static void parse_ranks(Arena *arena, Json json, TuningEntry *entry) {
         if (!rank)
             continue;
         const char *name = planner == 1 ? fixed_name(key, rank) : NULL;
-        PUSH(arena, entry->choices, name ? (Choice){key, name} : stale_rank(arena, key, rank));
+        PUSH(arena, entry->choices,
+             (Choice){key, name ? name : arena_format(arena, "version 1 rank %lld", (long long)rank)});
         entry->untranslated += !name;
     }
 }

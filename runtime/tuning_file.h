@@ -25,10 +25,8 @@ typedef struct TuningEntry {
 
 typedef ARRAY(TuningEntry) TuningEntries;
 
-/* What a rank meant in version 1, which stored places in the planner's ranking. Where that depended on the
- * cost model, the name is one that no candidate has, so that the choice is kept and is stale. */
-Choice choice_from_rank(Arena *arena, const char *key, int64_t rank);
-
+/* Reads every version. A choice of version 1 that cannot be translated is kept, under a name that no
+ * candidate has. */
 TuningEntries tuning_parse(Arena *arena, const char *path, Bytes bytes);
 const char *tuning_text(Arena *arena, TuningEntries entries);
 

@@ -98,6 +98,17 @@ ARENA_TEST(an_fpga_bundle_takes_its_own_binary_and_no_other) {
     assert_int_equal(source_builds, 0);
 }
 
+ARENA_TEST(a_board_without_int64_takes_a_bundle_that_uses_none) {
+    const char *folder = export_dense(arena, SETTINGS("target", "fpga"));
+    const char *binary = build_outside(arena, folder);
+    remove_compiler(arena);
+    pretend_text(arena, CL_DEVICE_PROFILE, "EMBEDDED_PROFILE");
+    pretend_text(arena, CL_DEVICE_EXTENSIONS, "");
+    clf_runner *runner = runner_of(arena, folder, SETTINGS("binary", binary));
+    assert_false(runner->context->facts.has_int64);
+    run_dense(arena, runner, 2);
+}
+
 ARENA_TEST(after_a_driver_update_it_compiles_its_source) {
     const char *folder = export_dense(arena, NULL);
     Text log = {.arena = arena};
@@ -160,8 +171,14 @@ static void run_first_version(Arena *arena, clf_model *model) {
     rows[0] = 2;
     assert_refused(CLF_BAD_INPUT, "bundle_v1: node \"pick\" (Gather): an index is outside",
                    clf_runner_run(runner));
-    assert_int_equal(log.length, 0);
     rows[0] = 0;
+    assert_true(json_bool(json_get(report_of(arena, runner, "verify"), "ok")));
+    Json plan = report_of(arena, runner, "source"), first = json_first(json_get(plan, "kernels"), JSON_ARRAY);
+    assert_false(json_bool(json_get(plan, "plan_known")));
+    assert_string_equal(json_string(json_get(first, "name")), "contract_50b715714b07127c_d75525c2");
+    assert_int_equal(json_integer(json_get(json_next(first), "bytes_read"), 0, 99), 16 + 8);
+    assert_int_equal(json_integer(json_get(json_next(first), "bytes_written"), 0, 99), 16);
+    assert_int_equal(log.length, 0);
     shape[0] = 4;
     shape[1] = 1;
     must(clf_runner_run(runner));
@@ -232,8 +249,8 @@ ARENA_TEST(damage_is_refused_with_its_place) {
     for (int i = 0; i < COUNT_OF(cases); i++)
         assert_fails_with(STATUS_BAD_INPUT, cases[i][3],
                           model_of(arena, damaged(arena, cases[i][0], cases[i][1], cases[i][2])));
-    assert_fails_with(STATUS_UNSUPPORTED, "a bundle of version 2",
-                      model_of(arena, damaged(arena, "bundle.json", "bundle\": 1", "bundle\": 2")));
+    assert_fails_with(STATUS_UNSUPPORTED, "a bundle of version 3",
+                      model_of(arena, damaged(arena, "bundle.json", "bundle\": 1", "bundle\": 3")));
     assert_fails_with(STATUS_BAD_INPUT, "no bundle", model_of(arena, scratch_folder(arena)));
 }
 
@@ -262,6 +279,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_bundle_runs_with_no_compiler),
         cmocka_unit_test(an_fpga_bundle_takes_its_own_binary_and_no_other),
+        cmocka_unit_test(a_board_without_int64_takes_a_bundle_that_uses_none),
         cmocka_unit_test(after_a_driver_update_it_compiles_its_source),
         cmocka_unit_test(it_plans_anew_for_other_shapes_options_or_limits),
         cmocka_unit_test(it_keeps_the_options_and_outputs_that_it_was_made_with),

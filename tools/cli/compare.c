@@ -3,9 +3,15 @@
 #include <math.h>
 #include <string.h>
 
-double output_tolerance(const Arguments *arguments) {
+#include "runtime/bundle.h"
+#include "runtime/handles.h"
+
+double output_tolerance(const Arguments *arguments, const clf_model *model) {
     const char *precision = option_text(arguments, OPT_PRECISION);
-    return option_real(arguments, OPT_TOLERANCE, precision && strcmp(precision, "f16") == 0 ? 0.1 : 5e-4);
+    bool has_halves =
+        precision ? strcmp(precision, "f16") == 0
+                  : model && model->bundle && model->bundle->options.precision == PRECISION_OPTION_F16;
+    return option_real(arguments, OPT_TOLERANCE, has_halves ? 0.1 : 5e-4);
 }
 
 static double typical_size(const Tensor *tensor, int64_t count) {

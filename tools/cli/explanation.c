@@ -21,8 +21,8 @@ Json make_plan(Arena *arena, clf_context *context, const Workload *workload, con
     if (workload->handle->bundle)
         bundle_lend_options(workload->handle->bundle, &values);
     DeviceFacts facts = target_facts(arena, values.target, NULL);
-    return parse_report(
-        arena, report_for_target(arena, workload->model, &values, &facts, workload->inputs, with_source));
+    return parse_report(arena, report_for_target(arena, workload->model, workload->handle->bundle, &values,
+                                                 &facts, workload->inputs, with_source));
 }
 
 static void put_node(JsonWriter *out, const Model *model, const ModelNode *node) {

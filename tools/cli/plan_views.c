@@ -40,14 +40,17 @@ static const char *rules_text(Arena *arena, Json kernel) {
 }
 
 static const char *work_text(Arena *arena, Json kernel) {
-    double local = real_at(kernel, "local_bytes");
+    double local = real_or_nan(kernel, "local_bytes");
     const char *shared = local > 0 ? arena_format(arena, ", %s local", amount_text(arena, local, "B")) : "";
     const char *groups = real_at(kernel, "local_size") > 0
                              ? arena_format(arena, " in groups of %.0f", real_at(kernel, "local_size"))
                              : "";
+    const char *flops =
+        has(kernel, "flops")
+            ? arena_format(arena, "%s, ", amount_text(arena, real_at(kernel, "flops"), "FLOP"))
+            : "";
     return arena_format(
-        arena, "%s, reads %s, writes %s; %s%s%s", amount_text(arena, real_at(kernel, "flops"), "FLOP"),
-        amount_text(arena, real_at(kernel, "bytes_read"), "B"),
+        arena, "%sreads %s, writes %s; %s%s%s", flops, amount_text(arena, real_at(kernel, "bytes_read"), "B"),
         amount_text(arena, real_at(kernel, "bytes_written"), "B"),
         count_text(arena, integer_at(kernel, "global_size"), "work-item", "work-items"), groups, shared);
 }
@@ -111,32 +114,34 @@ void print_kernels(Arena *arena, Json explanation, int first, int count, bool wi
 }
 
 static void add_total(Grid *grid, Json explanation, const char *heading, const char *key, const char *unit) {
-    double amounts[] = {real_or_nan(json_get(explanation, "unfused"), key), real_at(explanation, key)};
+    double amounts[] = {real_or_nan(json_get(explanation, "unfused"), key), real_or_nan(explanation, key)};
     grid_add(grid, PLAIN, heading);
     for (int i = 0; i < COUNT_OF(amounts); i++)
         grid_add(grid, PLAIN,
-                 isnan(amounts[i]) ? "too large"
+                 isnan(amounts[i]) ? (i ? "not known" : "too large")
                  : unit            ? amount_text(grid->arena, amounts[i], unit)
                                    : arena_format(grid->arena, "%.0f", amounts[i]));
     double change = amounts[0] > 0 ? 100 * (amounts[1] / amounts[0] - 1) : 0;
-    bool is_same = change > -0.5 && change < 0.5;
+    bool is_same = isnan(change) || fabs(change) < 0.5;
     grid_add(grid, change < 0 ? GREEN : YELLOW, is_same ? "" : arena_format(grid->arena, "%+.0f%%", change));
 }
 
 void print_totals(Arena *arena, Json explanation) {
     const char *device = has(explanation, "device") ? string_at(explanation, "device") : "no device";
-    printf("%s: %s, %s schedule, %s%s%s, planned for %s\n",
-           styled(arena, BOLD, string_at(explanation, "model")),
+    printf("%s: %s, %s schedule, %s%s%s, %s\n", styled(arena, BOLD, string_at(explanation, "model")),
            count_text(arena, json_count(json_get(explanation, "nodes")), "node", "nodes"),
            printable(arena, string_at(explanation, "target")), string_at(explanation, "precision"),
            bool_at(explanation, "exact") ? ", exact" : "", bool_at(explanation, "tuned") ? ", tuned" : "",
-           printable(arena, device));
+           bool_at(explanation, "plan_known")
+               ? arena_format(arena, "planned for %s", printable(arena, device))
+               : "as the bundle stores it");
     Grid grid = {.arena = arena, .align = "lrrr"};
     grid_headings(&grid, arena_format(arena, "|unfused|fusion %s|change", string_at(explanation, "fusion")));
     add_total(&grid, explanation, "launches", "launches", NULL);
     add_total(&grid, explanation, "distinct kernels", "distinct_kernels", NULL);
     add_total(&grid, explanation, "work", "flops", "FLOP");
-    add_total(&grid, explanation, "memory traffic", "bytes", "B");
+    if (bool_at(explanation, "plan_known"))
+        add_total(&grid, explanation, "memory traffic", "bytes", "B");
     add_total(&grid, explanation, "peak memory", "peak_bytes", "B");
     add_total(&grid, explanation, "weights", "weight_bytes", "B");
     grid_print(&grid);

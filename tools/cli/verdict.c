@@ -91,7 +91,7 @@ static void print_outputs(Arena *arena, Json report) {
                count_text(arena, count, "output", "outputs"));
 }
 
-void print_verdict(Arena *arena, Json report) {
+static void print_kernel_verdicts(Arena *arena, Json report) {
     int right = print_kernel_rows(arena, report), count = json_count(json_get(report, "kernels"));
     printf("\n%s: %d of %s within %g of the reference, on %s\n",
            styled(arena, BOLD, string_at(report, "model")), right,
@@ -103,6 +103,14 @@ void print_verdict(Arena *arena, Json report) {
         puts(styled(arena, RED, wrong));
     if (overflow)
         puts(styled(arena, YELLOW, overflow));
+}
+
+void print_verdict(Arena *arena, Json report) {
+    if (bool_at(report, "plan_known"))
+        print_kernel_verdicts(arena, report);
+    else
+        printf("%s, on %s: %s\n", styled(arena, BOLD, string_at(report, "model")),
+               printable(arena, string_at(report, "device")), string_at(report, "note"));
     print_outputs(arena, report);
     if (has(report, "repro"))
         print_repro(arena, json_get(report, "repro"));

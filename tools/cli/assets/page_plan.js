@@ -104,7 +104,7 @@ function drawPlot(plan, times, roof) {
     x: kernel.flops / (kernel.bytes_read + kernel.bytes_written),
     y: times ? (1e3 * kernel.flops) / times[kernel.index]?.ms : kernel.flops,
   })).filter((point) => point.x > 0 && point.y > 0 && isFinite(point.x * point.y));
-  if (!points.length) return html("p", { class: "faint" }, "No kernel does arithmetic.");
+  if (!points.length) return html("p", { class: "faint" }, plan.flops === null ? "The kernels' arithmetic is not known." : "No kernel does arithmetic.");
   const all = roof ? [...points, { x: roof.flops_per_second / roof.bytes_per_second, y: roof.flops_per_second * 1.3 }] : points;
   const x = logAxis(all.map((point) => point.x), 84, 620), y = logAxis(all.map((point) => point.y), 262, 12);
   return svg("svg", { class: "plot", viewBox: "0 0 640 300" },
@@ -131,7 +131,8 @@ function describeKernel(plan, kernel, time) {
     chips(kernel.labels),
     field("Rules", kernel.rules.length ? [html("p", {}, kernel.rules.map((rule) => `${rule.name} (${rule.kind})`).join(", "))] : []),
     field("Schedule", kernel.stages.map((stage) => html("p", {}, faint(`${stage.template}: `), stage.schedule))),
-    field("Work", [html("p", {}, `${amount(kernel.flops, "FLOP")}, reads ${amount(kernel.bytes_read, "B")}, writes ` +
+    field("Work", [html("p", {}, kernel.flops !== null && `${amount(kernel.flops, "FLOP")}, `,
+      `reads ${amount(kernel.bytes_read, "B")}, writes ` +
       `${amount(kernel.bytes_written, "B")}`, timing ? `; ${timing}` : "")]),
     field("Not fused", [
       ...plan.edges.filter((edge) => edge.to === kernel.index).map((edge) => reason(edge, "from", edge.from)),
@@ -210,15 +211,17 @@ function planView(plan, result) {
     detail.scrollIntoView({ block: "nearest" });
   }
 
-  const hidden = plan.nodes.length - layout.shown.length;
+  const hidden = plan.nodes.length - layout.shown.length, isKnown = plan.plan_known !== false;
   const view = html("div", { class: "stack", onclick },
-    html("div", { class: "tiles" }, tile(plan, "Launches", "launches", String), tile(plan, "Memory traffic", "bytes", bytes),
+    plan.note && card(html("p", { id: "note" }, plan.note)),
+    html("div", { class: "tiles" }, tile(plan, "Launches", "launches", String),
+      isKnown && tile(plan, "Memory traffic", "bytes", bytes),
       tile(plan, "Peak memory", "peak_bytes", bytes)),
     html("div", { class: "columns" },
       card(html("div", { class: "tools" }, html("h2", {}, "Graph ", faint("by kernel")), graphTools(layout, graph, choose)),
         drawStrip(plan, weights),
         html("p", { class: "faint" }, `Launches in order, by ${times ? "time" : "traffic"}.`,
-          hidden ? ` ${hidden} of ${plan.nodes.length} nodes cost nothing and are not drawn.` : ""),
+          hidden && isKnown ? ` ${hidden} of ${plan.nodes.length} nodes cost nothing and are not drawn.` : ""),
         viewport),
       detail),
     html("div", { class: "columns" },
@@ -229,7 +232,7 @@ function planView(plan, result) {
 }
 
 function planPage(plan) {
-  const facts = [`${plan.nodes.length} nodes`, amount(plan.flops, "FLOP"), `${amount(plan.weight_bytes, "B")} of weights`,
-    `${plan.target} schedule`, plan.precision, plan.device];
+  const facts = [`${plan.nodes.length} nodes`, plan.flops !== null && amount(plan.flops, "FLOP"),
+    `${amount(plan.weight_bytes, "B")} of weights`, `${plan.target} schedule`, plan.precision, plan.device];
   return [heading(plan.model, [facts.filter(Boolean).join(" · ")]), planView(plan)];
 }

@@ -68,7 +68,11 @@ const char *results_trace(Arena *arena, const Results *results) {
         json_close_object(&out);
         json_close_object(&out);
         JSON_EACH(kernel, json_find(result->row, "kernels")) {
-            open_event(&out, "X", names_text(arena, json_get(kernel, "labels"), 4), process);
+            const char *labels = names_text(arena, json_get(kernel, "labels"), 4);
+            open_event(&out, "X",
+                       *labels ? labels
+                               : arena_format(arena, "kernel %lld", (long long)integer_at(kernel, "index")),
+                       process);
             json_put_real(&out, "ts", 1e3 * real_at(kernel, "trace_start_ms"));
             json_put_real(&out, "dur", 1e3 * real_at(kernel, "trace_ms"));
             copy_value(&out, "args", kernel);

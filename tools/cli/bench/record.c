@@ -26,6 +26,9 @@ static void put_work(JsonWriter *out, const Trial *trial, const char *hash) {
     const Workload *workload = &trial->workload;
     const Arguments *arguments = trial->bench->arguments;
     const char *precision = option_text(arguments, OPT_PRECISION);
+    const Options *bundled = bundled_options(trial);
+    if (!precision && bundled)
+        precision = option_choice_name("precision", (int)bundled->precision);
     json_put_raw(out, "suite",
                  trial->subject->graph ? arena_format(out->text->arena, "%d", SUITE_VERSION) : "null");
     json_put_string(out, "model_hash", hash);
@@ -39,7 +42,7 @@ static void put_work(JsonWriter *out, const Trial *trial, const char *hash) {
     json_close_array(out);
     json_put_string(out, "outputs", option_list(out->text->arena, arguments, OPT_OUTPUTS));
     json_put_string(out, "precision", precision ? precision : "f32");
-    json_put_bool(out, "exact", option_text(arguments, OPT_EXACT));
+    json_put_bool(out, "exact", option_text(arguments, OPT_EXACT) || (bundled && bundled->exact));
 }
 
 static void put_machine(JsonWriter *out, const Contestant *contestant) {
@@ -65,8 +68,8 @@ static void put_machine(JsonWriter *out, const Contestant *contestant) {
 }
 
 static void put_plan(JsonWriter *out, const Trial *trial, const Variant *variant) {
-    static const char *const keys[] = {"target", "tuned",      "launches",    "flops",
-                                       "bytes",  "peak_bytes", "weight_bytes"};
+    static const char *const keys[] = {"target",     "tuned",        "launches",   "flops", "bytes",
+                                       "peak_bytes", "weight_bytes", "plan_known", "note"};
     for (int i = 0; i < COUNT_OF(keys); i++)
         copy_value(out, keys[i], json_get(variant->plan, keys[i]));
     json_open_array(out, "disabled_rules", JSON_ONE_LINE);
@@ -100,7 +103,9 @@ static void put_times(JsonWriter *out, const Trial *trial, const Variant *varian
                   median_at(arena, unfused->profiles, "span_ms") /
                       median_at(arena, variant->profiles, "span_ms"));
         put_ratio(out, "traffic_saved",
-                  1 - real_at(variant->plan, "bytes") / real_at(unfused->plan, "bytes"));
+                  bool_at(variant->plan, "plan_known")
+                      ? 1 - real_at(variant->plan, "bytes") / real_at(unfused->plan, "bytes")
+                      : NAN);
     }
     json_open_array(out, "samples_ms", JSON_ONE_LINE);
     EACH(const double, ms, variant->times)
@@ -112,7 +117,7 @@ static void put_times(JsonWriter *out, const Trial *trial, const Variant *varian
 static void put_kernel(JsonWriter *out, Json kernel, JsonList timings, Json typical,
                        const Roofline *roofline) {
     double ms = median_at(out->text->arena, timings, "ms");
-    double flops = real_at(kernel, "flops"),
+    double flops = real_or_nan(kernel, "flops"),
            bytes = real_at(kernel, "bytes_read") + real_at(kernel, "bytes_written");
     double compute_ms = 1e3 * flops / roofline->flops_per_second,
            memory_ms = 1e3 * bytes / roofline->bytes_per_second;
@@ -123,7 +128,7 @@ static void put_kernel(JsonWriter *out, Json kernel, JsonList timings, Json typi
     json_put_real(out, "flops", flops);
     json_put_real(out, "bytes", bytes);
     json_put_string(out, "bound", isnan(compute_ms) ? NULL : compute_ms > memory_ms ? "compute" : "memory");
-    put_ratio(out, "roofline_share", fmax(compute_ms, memory_ms) / ms);
+    put_ratio(out, "roofline_share", isnan(compute_ms) ? NAN : fmax(compute_ms, memory_ms) / ms);
     put_ms(out, "trace_start_ms", real_at(typical, "start_ms"));
     put_ms(out, "trace_ms", real_at(typical, "ms"));
     json_close_object(out);

@@ -185,7 +185,7 @@ static void add_kernel(Grid *grid, const KernelTime *time, double total_ms) {
     add_number(grid, PLAIN, real_at(kernel, "index"), "");
     add_ms(grid, BOLD, time->ms);
     add_number(grid, PLAIN, 100 * time->ms / total_ms, "%");
-    add_amount(grid, 1e3 * real_at(kernel, "flops") / time->ms, "FLOP/s");
+    add_amount(grid, 1e3 * real_or_nan(kernel, "flops") / time->ms, "FLOP/s");
     add_amount(grid, 1e3 * real_at(kernel, "bytes") / time->ms, "B/s");
     add_number(grid, share >= 0.6 ? GREEN : share < 0.3 ? YELLOW : PLAIN, 100 * share, "%");
     grid_add(grid, PLAIN, has(kernel, "bound") ? string_at(kernel, "bound") : "");

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "base/integers.h"
+#include "runtime/bundle.h"
+#include "runtime/handles.h"
 #include "runtime/quirks.h"
 #include "tools/cli/compare.h"
 #include "tools/cli/explanation.h"
@@ -38,9 +40,19 @@ static bool is_unfused(const Variant *variant) {
     return strcmp(variant->fusion, "none") == 0;
 }
 
+const Options *bundled_options(const Trial *trial) {
+    const clf_model *model = trial->workload.handle;
+    return model && model->bundle ? &model->bundle->options : NULL;
+}
+
 static void list_variants(Arena *arena, Trial *trial) {
     const char *fusion = option_text(trial->bench->arguments, OPT_FUSION);
     const char *gemm = option_text(trial->bench->arguments, OPT_GEMM);
+    /* A bundle's own kernels run only at the level that it was made with. */
+    const Options *bundled = bundled_options(trial);
+    const char *usual = bundled ? option_choice_name("fusion", (int)bundled->fusion) : "auto";
+    if (!fusion && strcmp(usual, "none") == 0)
+        fusion = usual;
     bool compares_gemms = trial->subject->is_gemm && !gemm;
     EACH(const Contestant, contestant, trial->bench->contestants) {
         Variant variant = {contestant,
@@ -54,7 +66,7 @@ static void list_variants(Arena *arena, Trial *trial) {
                            .warm_ms = NAN};
         if (!fusion && !compares_gemms)
             PUSH(arena, trial->variants, variant);
-        variant.fusion = fusion ? fusion : "auto";
+        variant.fusion = fusion ? fusion : usual;
         PUSH(arena, trial->variants, variant);
         variant.gemm = "clblast";
         variant.is_optional = true;
@@ -91,6 +103,9 @@ static void start(Arena *arena, const Trial *trial, Variant *variant) {
     must(clf_runner_run(variant->runner));
     variant->start_ms = 1e3 * (clock_seconds() - began);
     variant->plan = runner_report(arena, variant->runner, "plan");
+    if (!bool_at(variant->plan, "plan_known"))
+        print_message(arena_format(arena, "%s, fusion %s: %s", trial->label, variant->fusion,
+                                   string_at(variant->plan, "note")));
     if (variant->is_optional &&
         !uses_clblast(arena, variant->plan)) /* The row would be the templates' again. */
         fail(STATUS_UNSUPPORTED, "no kernel of the plan uses CLBlast");
@@ -100,7 +115,8 @@ static const char *outputs_difference(Arena *arena, const Trial *trial, clf_runn
                                       clf_runner *witness) {
     EACH(const char *, name, trial->workload.outputs) {
         Tensor got = runner_output(runner, *name), want = runner_output(witness, *name);
-        const char *difference = tensor_difference(arena, &got, &want, trial->bench->tolerance);
+        const char *difference = tensor_difference(
+            arena, &got, &want, output_tolerance(trial->bench->arguments, trial->workload.handle));
         if (difference)
             return arena_format(arena, "output \"%s\": %s", *name, difference);
     }
@@ -132,7 +148,9 @@ static void check(Arena *arena, const Trial *trial, Variant *variant) {
         variant->checked_against = "reference";
         Json report = runner_report(arena, variant->runner, "verify");
         wrong = first_wrong_text(arena, report);
-        wrong = wrong || bool_at(report, "ok") ? wrong : "a kernel overflows";
+        wrong = wrong || bool_at(report, "ok")  ? wrong
+                : has(report, "first_overflow") ? "a kernel overflows"
+                                                : "an output differs";
     }
     if (wrong)
         variant->failure = (Failure){
@@ -252,13 +270,14 @@ static void take_turns(Arena *arena, const Trial *trial) {
 
 void trial_run(Arena *arena, Trial *trial) {
     const Arguments *arguments = trial->bench->arguments;
-    list_variants(arena, trial);
     progress_show("%s: loading", trial->label);
     Status status = STATUS_OK;
     CATCH(status, load(arena, trial));
+    Failure unloaded = failure_of(arena, status);
+    list_variants(arena, trial);
     EACH(Variant, variant, trial->variants)
-        if (status != STATUS_OK)
-            variant->failure = failure_of(arena, status);
+        if (unloaded.message)
+            variant->failure = unloaded;
 
     all_take(arena, trial, start);
     all_take(arena, trial, check);

@@ -2,6 +2,7 @@
 #ifndef TOOLS_CLI_BENCH_TRIAL_H
 #define TOOLS_CLI_BENCH_TRIAL_H
 
+#include "runtime/options.h"
 #include "tools/cli/bench/roofline.h"
 #include "tools/cli/bench/samples.h"
 #include "tools/cli/bench/suite.h"
@@ -28,7 +29,6 @@ typedef struct Bench {
     int runs;
     double duration; /* Seconds; 0 if runs are counted instead. */
     const char *check;
-    double tolerance;
     bool profiles, among_many;
 } Bench;
 
@@ -65,6 +65,9 @@ void trial_run(Arena *arena, Trial *trial);
 
 /* Writes a row of "results" for each variant. */
 void trial_record(JsonWriter *out, const Trial *trial);
+
+/* The options that the trial's bundle was made with; NULL if it has no bundle. */
+const Options *bundled_options(const Trial *trial);
 
 /* The command line's options, for this device. */
 clf_options *contestant_options(Arena *arena, const Arguments *arguments, const Contestant *contestant);

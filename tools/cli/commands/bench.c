@@ -81,12 +81,12 @@ static void enter_contestants(Arena *arena, Bench *bench) {
 
 static Bench read_settings(const Arguments *arguments, bool among_many) {
     const char *check = option_text(arguments, OPT_CHECK);
+    output_tolerance(arguments, NULL); /* A bad value is refused before anything runs. */
     return (Bench){
         .arguments = arguments,
         .runs = option_count(arguments, OPT_RUNS, DEFAULT_RUNS),
         .duration = option_real(arguments, OPT_DURATION, 0),
         .check = check ? check : "unfused",
-        .tolerance = output_tolerance(arguments),
         .profiles = option_text(arguments, OPT_PROFILE) || option_text(arguments, OPT_TRACE) ||
                     option_text(arguments, OPT_HTML),
         .among_many = among_many,

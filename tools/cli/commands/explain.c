@@ -42,6 +42,8 @@ static Exit explain(Arena *arena, const Arguments *arguments) {
         print_kernels(arena, report, 0, count, shows_source);
     if (!option_text(arguments, OPT_DOT) && !kernel)
         print_totals(arena, report);
+    if (has(report, "note"))
+        print_message(string_at(report, "note"));
     return EXIT_DONE;
 }
 

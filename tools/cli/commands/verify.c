@@ -80,11 +80,11 @@ static void put_repro(JsonWriter *out, const Arguments *arguments, clf_context *
 }
 
 static Exit verify(Arena *arena, const Arguments *arguments) {
-    double tolerance = output_tolerance(arguments);
     clf_options *options = open_options(arena, arguments);
     /* Another runtime's outputs mean nothing beside random inputs. */
     WorkloadRules rules = {.needs_files = option_text(arguments, OPT_EXPECT) != NULL};
     Workload workload = workload_load(arena, arguments, rules);
+    double tolerance = output_tolerance(arguments, workload.handle);
     Expectations expectations = read_expectations(arena, arguments, &workload);
 
     clf_context *context = open_context(arena, options);
