@@ -106,7 +106,11 @@ static void fill_chosen(void *object, const void *user) {
     const ContextRequest *request = user;
     Arena *arena = &context->shared.arena;
     context->options = options_copy(arena, request->options);
-    DeviceList chosen = devices_choose(arena, devices_list(arena), context->options.device);
+    DeviceFailures failures = {0};
+    DeviceList all = devices_list_with_failures(arena, &failures);
+    EACH(const char *, failure, failures)
+        options_warn(&context->options, "%s", *failure);
+    DeviceList chosen = devices_choose(arena, all, context->options.device);
     open_device(context, chosen.items[0]);
     for (int i = 1; i < chosen.count; i++) {
         ContextRequest next = {request->options, .device = chosen.items[i]->id};

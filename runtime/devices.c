@@ -13,8 +13,15 @@
 
 /* ---- Questions to the driver */
 
+/* Whatever the error, it concerns this device alone. A driver's "out of memory" must not end the listing. */
+static void check_answer(cl_int error) {
+    Status status;
+    CATCH(status, check_cl(error, "describe a device"));
+    fail_again(status == STATUS_OK ? STATUS_OK : STATUS_DEVICE_FAILED);
+}
+
 static void ask(const Device *device, cl_device_info key, size_t size, void *answer) {
-    check_cl(cl.GetDeviceInfo(device->id, key, size, answer, NULL), "describe a device");
+    check_answer(cl.GetDeviceInfo(device->id, key, size, answer, NULL));
 }
 
 /* For a cl_uint, cl_bool, cl_ulong or size_t. A device too old to know the key answers 0. */
@@ -25,7 +32,7 @@ static int64_t ask_number(const Device *device, cl_device_info key, size_t size)
         cl.GetDeviceInfo(device->id, key, size, size == sizeof wide ? (void *)&wide : &narrow, NULL);
     if (error == CL_INVALID_VALUE)
         return 0;
-    check_cl(error, "describe a device");
+    check_answer(error);
     return wide > INT64_MAX ? INT64_MAX : (int64_t)(wide | narrow);
 }
 
@@ -40,9 +47,9 @@ static cl_int ask_either(const Device *device, cl_uint key, size_t size, void *a
 /* For a key of the device or of its platform, less the spaces that some drivers pad with. */
 static const char *ask_text(Arena *arena, const Device *device, cl_uint key) {
     size_t size = 0;
-    check_cl(ask_either(device, key, 0, NULL, &size), "describe a device");
+    check_answer(ask_either(device, key, 0, NULL, &size));
     char *text = arena_alloc(arena, size + 1, 1);
-    check_cl(ask_either(device, key, size, text, NULL), "describe a device");
+    check_answer(ask_either(device, key, size, text, NULL));
     for (size_t end = strlen(text); end > 0 && text[end - 1] == ' '; end--)
         text[end - 1] = '\0';
     return text + strspn(text, " ");
@@ -94,7 +101,8 @@ static DeviceFamily family_of(const Device *device) {
         return FAMILY_CPU;
     if (strcmp(device->type, "gpu") != 0)
         return FAMILY_FPGA;
-    return device->quirks->is_mobile || is_embedded(device) ? FAMILY_MOBILE : FAMILY_GPU;
+    /* The profile does not identify a phone: Rusticl reports the embedded one for desktop Radeons. */
+    return device->quirks->is_mobile ? FAMILY_MOBILE : FAMILY_GPU;
 }
 
 static DeviceFacts ask_facts(Arena *arena, const Device *device) {
@@ -186,37 +194,68 @@ static Device *describe(Arena *arena, cl_device_id id, int index) {
 
 /* ---- The list */
 
-/* A platform that cannot list its devices has none: one broken driver must not hide the others. */
-static void add_devices(Arena *arena, DeviceList *devices, cl_platform_id platform) {
+typedef struct Listing {
+    Arena *arena;
+    DeviceList devices;
+    DeviceFailures *failures;
+} Listing;
+
+static void add_device(Listing *listing, cl_device_id id) {
+    const Device *device = describe(listing->arena, id, listing->devices.count);
+    PUSH(listing->arena, listing->devices, device);
+}
+
+/* One broken driver or busy board must not hide the other devices. */
+static void add_devices(Listing *listing, cl_platform_id platform) {
+    Arena *arena = listing->arena;
     cl_uint count = 0;
     if (cl.GetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, NULL, &count) != CL_SUCCESS || count == 0)
         return;
     cl_device_id *ids = NEW_N(arena, cl_device_id, count);
-    check_cl(cl.GetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, count, ids, NULL), "list devices");
-    for (cl_uint i = 0; i < count; i++)
-        PUSH(arena, *devices, describe(arena, ids[i], devices->count));
+    if (cl.GetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, count, ids, NULL) != CL_SUCCESS)
+        return;
+    for (cl_uint i = 0; i < count; i++) {
+        Status status;
+        CATCH(status, add_device(listing, ids[i]));
+        if (status != STATUS_DEVICE_FAILED) {
+            fail_again(status);
+            continue;
+        }
+        char name[256] = "";
+        bool is_named = cl.GetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof name, name, NULL) == CL_SUCCESS;
+        const char *failure = arena_format(arena, "a device of %s is left out: %s",
+                                           is_named ? name : "one platform", last_error());
+        PUSH(arena, *listing->failures, failure);
+    }
 }
 
-static void add_platforms(Arena *arena, DeviceList *devices) {
+static void add_platforms(Listing *listing) {
     cl_uint count = 0;
     check_cl(cl.GetPlatformIDs(0, NULL, &count), "list platforms");
-    cl_platform_id *platforms = NEW_N(arena, cl_platform_id, count);
+    cl_platform_id *platforms = NEW_N(listing->arena, cl_platform_id, count);
     check_cl(cl.GetPlatformIDs(count, platforms, NULL), "list platforms");
     for (cl_uint i = 0; i < count; i++)
-        add_devices(arena, devices, platforms[i]);
+        add_devices(listing, platforms[i]);
 }
 
-DeviceList devices_list(Arena *arena) {
+DeviceList devices_list_with_failures(Arena *arena, DeviceFailures *failures) {
     static Lock lock; /* Drivers start up in the first listing, and not all do so safely on two threads. */
     driver_open();
-    DeviceList devices = {0};
-    WITH_LOCK(&lock, add_platforms(arena, &devices));
+    Listing listing = {arena, .failures = failures};
+    WITH_LOCK(&lock, add_platforms(&listing));
+    DeviceList devices = listing.devices;
+    if (devices.count == 0 && failures->count)
+        fail(STATUS_DEVICE_FAILED, "there is no usable device: %s", failures->items[0]);
     if (devices.count == 0)
         fail_no_driver("the installed OpenCL drivers offer no device");
     const Device *best = best_device(devices);
     EACH(const Device *, device, devices)
         add_flag(arena, (Device *)*device, "default", *device == best);
     return devices;
+}
+
+DeviceList devices_list(Arena *arena) {
+    return devices_list_with_failures(arena, &(DeviceFailures){0});
 }
 
 const Device *device_with_id(Arena *arena, cl_device_id id) {

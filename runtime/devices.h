@@ -36,8 +36,12 @@ typedef struct Device {
 
 typedef ARRAY(const Device *) DeviceList;
 
-/* Asks the driver afresh. Never empty: fails with STATUS_NO_DRIVER instead. */
+/* Asks the driver afresh, and leaves out any device that it cannot describe. Never empty: fails instead. */
 DeviceList devices_list(Arena *arena);
+
+/* The same, adding a message to `failures` for each device that is left out. */
+typedef ARRAY(const char *) DeviceFailures;
+DeviceList devices_list_with_failures(Arena *arena, DeviceFailures *failures);
 
 /* Any device that the driver knows, sub-devices included. */
 const Device *device_with_id(Arena *arena, cl_device_id id);

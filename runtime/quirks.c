@@ -12,6 +12,10 @@ static const Quirks table[] = {
     {"Xclipse", .is_mobile = true},
     {"Maleoon", .is_mobile = true},
     {"Vivante", .is_mobile = true},
+    {"freedreno", .is_mobile = true},
+    {"VideoCore", .is_mobile = true},
+    {"V3D", .is_mobile = true},
+    {"\nApple\nApple", .tick_nanoseconds = 125.0 / 3}, /* Apple's own GPUs, under Apple's driver. */
     {""},
 };
 

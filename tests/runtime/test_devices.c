@@ -1,3 +1,4 @@
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/json_reader.h"
@@ -31,6 +32,13 @@ ARENA_TEST(families_follow_from_facts_and_quirks) {
     assert_true(adreno->facts.family == FAMILY_MOBILE && adreno->facts.prefers_images);
     PRETEND(arena, CL_DEVICE_IMAGE_SUPPORT, cl_bool, CL_FALSE);
     assert_false(pose_as(arena, CL_DEVICE_TYPE_GPU, "QUALCOMM Adreno(TM)")->facts.prefers_images);
+}
+
+ARENA_TEST(the_embedded_profile_does_not_make_a_phone) {
+    pretend_text(arena, CL_DEVICE_PROFILE, "EMBEDDED_PROFILE");
+    const Device *radeon = pose_as(arena, CL_DEVICE_TYPE_GPU, "AMD Radeon RX 6800 (radeonsi, navi21)");
+    assert_int_equal(radeon->facts.family, FAMILY_GPU);
+    assert_int_equal(pose_as(arena, CL_DEVICE_TYPE_GPU, "Mali-G52 (Panfrost)")->facts.family, FAMILY_MOBILE);
 }
 
 ARENA_TEST(a_board_is_believed_only_where_it_is_credible) {
@@ -185,26 +193,63 @@ static cl_int CL_API_CALL failing_platforms(cl_uint room, cl_platform_id *platfo
     return --questions_left ? real_cl.GetPlatformIDs(room, platforms, count) : CL_INVALID_OPERATION;
 }
 
+static void count_warning(void *count, const char *message) {
+    assert_holds(message, "is left out: OpenCL could not describe a device");
+    ++*(int *)count;
+}
+
+/* There are two devices, so one is left whichever question about a device fails. */
 ARENA_TEST(each_question_to_the_driver_may_fail) {
     pretend_begin(arena);
     cl.GetDeviceInfo = failing_device_info;
     cl.GetPlatformInfo = failing_platform_info;
     cl.GetPlatformIDs = failing_platforms;
-    int turn = 0;
+    enum { QUESTIONS_FOR_PLATFORMS = 2 };
+    int turn = 0, warnings = 0;
+    clf_options *options = NULL;
+    assert_int_equal(clf_options_create(&options), CLF_OK);
+    assert_int_equal(clf_options_set_log(options, count_warning, &warnings), CLF_OK);
     do {
         questions_left = ++turn;
+        warnings = 0;
         clf_context *context = NULL;
-        clf_status status = clf_context_create(NULL, &context);
-        assert_int_equal(status, questions_left > 0 ? CLF_OK : CLF_DEVICE_FAILED);
+        clf_status status = clf_context_create(options, &context);
+        assert_int_equal(status, turn > QUESTIONS_FOR_PLATFORMS ? CLF_OK : CLF_DEVICE_FAILED);
         assert_int_equal(context != NULL, status == CLF_OK);
+        assert_int_equal(warnings, status == CLF_OK && questions_left <= 0);
         clf_context_release(context);
     } while (questions_left <= 0);
+    clf_options_release(options);
     assert_true(turn > 20);
 }
 
+static cl_device_id busy_device; /* NULL if all are. */
+
+static cl_int CL_API_CALL busy_device_info(cl_device_id device, cl_uint key, size_t size, void *place,
+                                           size_t *needed) {
+    return busy_device && device != busy_device ? real_cl.GetDeviceInfo(device, key, size, place, needed)
+                                                : CL_OUT_OF_HOST_MEMORY;
+}
+
+ARENA_TEST(a_device_that_cannot_be_described_hides_no_other) {
+    pretend_begin(arena);
+    DeviceList all = devices_list(arena);
+    cl.GetDeviceInfo = busy_device_info;
+    busy_device = all.items[0]->id;
+    DeviceList rest = devices_list(arena);
+    assert_int_equal(rest.count, all.count - 1);
+    assert_ptr_equal(rest.items[0]->id, all.items[1]->id);
+    assert_int_equal(rest.items[0]->index, 0);
+    busy_device = NULL;
+    assert_fails_with(STATUS_DEVICE_FAILED, "CL_OUT_OF_HOST_MEMORY", devices_list(arena));
+}
+
 int main(void) {
+    setenv("POCL_DEVICES", "pthread pthread", 0);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(families_follow_from_facts_and_quirks),
+        cmocka_unit_test(the_embedded_profile_does_not_make_a_phone),
+        cmocka_unit_test(a_device_that_cannot_be_described_hides_no_other),
         cmocka_unit_test(a_board_is_believed_only_where_it_is_credible),
         cmocka_unit_test(with_no_device_the_message_says_what_to_install),
         cmocka_unit_test(devices_are_chosen_by_index_type_or_text),

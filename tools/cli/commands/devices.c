@@ -43,7 +43,10 @@ static void print_device(Arena *arena, const Device *device, bool is_default) {
 }
 
 static Exit list_devices(Arena *arena, const Arguments *arguments) {
-    DeviceList all = devices_list(arena);
+    DeviceFailures failures = {0};
+    DeviceList all = devices_list_with_failures(arena, &failures);
+    EACH(const char *, failure, failures)
+        print_message(*failure);
     const char *choice = option_text(arguments, OPT_DEVICE);
     DeviceList shown = choice ? devices_choose(arena, all, choice) : all;
     if (option_text(arguments, OPT_JSON)) {
