@@ -237,10 +237,8 @@ static void start(clf_runner *runner, int32_t wait_count, void *const *wait_for,
         return;
     }
     Run described = runner_begin(runner);
-    if (wait_count)
-        check_cl(cl.EnqueueBarrierWithWaitList(described.queue, (cl_uint)wait_count,
-                                               (const cl_event *)wait_for, NULL),
-                 "wait for events");
+    described.wait_for = (const cl_event *)wait_for;
+    described.wait_count = wait_count;
     execution_enqueue(runner->current->execution, &described);
     cl_event marker = NULL;
     cl_int error = cl.EnqueueMarkerWithWaitList(described.queue, 0, NULL, &marker);
@@ -275,6 +273,8 @@ static void wait_for_run(clf_runner *runner) {
     if (error)
         finish_flushed(runner->context->queue);
     end_flight(runner);
+    if (error) /* An aborted command says more than the wait does. */
+        command_log_wait(runner->current->execution->commands);
     check_cl(error, "finish a run");
     execution_collect(runner->current->execution,
                       &(Run){runner->context->queue, runner->inputs, runner->outputs});

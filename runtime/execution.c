@@ -13,8 +13,9 @@ static cl_mem new_buffer(Execution *execution, cl_mem_flags flags, int64_t bytes
 
 static void *map_buffer(Execution *execution, cl_mem buffer, cl_map_flags flags, int64_t bytes) {
     cl_int error;
-    void *mapped = cl.EnqueueMapBuffer(execution->context->queue, buffer, CL_TRUE, flags, 0, (size_t)bytes, 0,
-                                       NULL, NULL, &error);
+    void *mapped =
+        cl.EnqueueMapBuffer(execution->context->queue, buffer, CL_TRUE, flags, 0, (size_t)bytes, 0, NULL,
+                            command_log_add(execution->commands, "map a buffer", NULL), &error);
     check_cl(error, "map a buffer");
     return mapped;
 }
@@ -31,11 +32,14 @@ static void require_32_bits(const Execution *execution, const Memory *memory, co
 
 /* ---- Setting up */
 
-static void fill_constant(const Execution *execution, const Memory *memory, void *mapped) {
+/* All that may fail between mapping a constant and unmapping it. */
+static void fill_constant(Execution *execution, const Memory *memory, void *mapped, cl_event **unmapped) {
+    command_log_wait(execution->commands);
     if (execution->context->device->facts.family == FAMILY_CPU)
         prefer_huge_pages(mapped, (size_t)memory->bytes);
     memory_fill(memory, mapped);
     require_32_bits(execution, memory, mapped);
+    *unmapped = command_log_add(execution->commands, "upload the weights", NULL);
 }
 
 /* Weights are made straight in the driver's memory, so that there is never a second copy. */
@@ -47,20 +51,14 @@ static cl_mem upload_constant(Execution *execution, const Memory *memory, const 
     }
     buffer = new_buffer(execution, CL_MEM_READ_ONLY, memory->bytes);
     void *mapped = map_buffer(execution, buffer, CL_MAP_WRITE_INVALIDATE_REGION, memory->bytes);
+    cl_event *unmapped = NULL;
     Status status;
-    CATCH(status, fill_constant(execution, memory, mapped));
-    cl_int error = cl.EnqueueUnmapMemObject(execution->context->queue, buffer, mapped, 0, NULL, NULL);
+    CATCH(status, fill_constant(execution, memory, mapped, &unmapped));
+    cl_int error = cl.EnqueueUnmapMemObject(execution->context->queue, buffer, mapped, 0, NULL,
+                                            status == STATUS_OK ? unmapped : NULL);
     fail_again(status);
     check_cl(error, "unmap a buffer");
     return buffer;
-}
-
-static void clear_faults(Execution *execution, cl_command_queue queue, int memory) {
-    size_t bytes = (size_t)execution->script->memories.items[memory].bytes;
-    memset(execution->faults, 0, bytes);
-    check_cl(cl.EnqueueWriteBuffer(queue, execution->own[memory], CL_TRUE, 0, bytes, execution->faults, 0,
-                                   NULL, NULL),
-             "write a buffer");
 }
 
 static void allocate(Execution *execution, const ExecutionRequest *request) {
@@ -71,8 +69,6 @@ static void allocate(Execution *execution, const ExecutionRequest *request) {
             execution->own[i] = upload_constant(execution, memory, request->constants);
         else if (memory->kind == MEMORY_SCRATCH || memory->kind == MEMORY_FAULTS)
             execution->own[i] = new_buffer(execution, CL_MEM_READ_WRITE, memory->bytes);
-        if (memory->kind == MEMORY_FAULTS)
-            clear_faults(execution, execution->context->queue, i);
         execution->bound[i] = execution->own[i];
     }
 }
@@ -148,7 +144,9 @@ Execution *execution_create(Arena *arena, clf_context *context, const ExecutionR
                              .staging = NEW_N(arena, void *, count),
                              .changed = NEW_N(arena, bool, count),
                              .output_memory = NEW_N(arena, int, script->outputs.count),
-                             .faults = NEW_N(arena, int32_t, script->faults.count)};
+                             .faults = NEW_N(arena, int32_t, script->faults.count),
+                             .commands = command_log_create(arena),
+                             .may_hold_faults = true};
     for (int i = 0; i < count; i++) {
         execution->changed[i] = true;
         if (script->memories.items[i].kind == MEMORY_OUTPUT)
@@ -159,6 +157,7 @@ Execution *execution_create(Arena *arena, clf_context *context, const ExecutionR
     allocate(execution, request);
     set_arguments(execution);
     check_cl(cl.Finish(context->queue), "upload the weights");
+    command_log_wait(execution->commands);
     return execution;
 }
 
@@ -232,6 +231,7 @@ static void bind(Execution *execution, int memory, cl_mem callers) {
 }
 
 static void note_event(Timeline *timeline, Events *events, cl_event event) {
+    check_cl(cl.RetainEvent(event), "keep an event");
     own_event(timeline->arena, event);
     PUSH(timeline->arena, *events, event);
 }
@@ -242,15 +242,37 @@ static void upload_input(Execution *execution, const Run *run, int at, const clf
     if (!tensor->is_dense)
         tensor_gather(tensor, dense);
     require_32_bits(execution, memory, dense);
-    cl_event event;
+    cl_event *event = command_log_add(execution->commands, "write an input", NULL);
     check_cl(cl.EnqueueWriteBuffer(run->queue, execution->own[at], CL_FALSE, 0, (size_t)memory->bytes, dense,
-                                   0, NULL, run->timeline ? &event : NULL),
+                                   0, NULL, event),
              "write an input");
     if (run->timeline)
-        note_event(run->timeline, &run->timeline->uploads, event);
+        note_event(run->timeline, &run->timeline->uploads, *event);
+}
+
+static void clear_faults(Execution *execution, cl_command_queue queue, int memory) {
+    size_t bytes = (size_t)execution->script->memories.items[memory].bytes;
+    memset(execution->faults, 0, bytes);
+    check_cl(cl.EnqueueWriteBuffer(queue, execution->own[memory], CL_FALSE, 0, bytes, execution->faults, 0,
+                                   NULL, command_log_add(execution->commands, "write a buffer", NULL)),
+             "write a buffer");
+}
+
+/* Nothing that an earlier run left when it failed may count against this one. */
+static void begin_run(Execution *execution, const Run *run) {
+    command_log_clear(execution->commands);
+    for (int at = 0; execution->may_hold_faults && at < execution->script->memories.count; at++)
+        if (execution->script->memories.items[at].kind == MEMORY_FAULTS)
+            clear_faults(execution, run->queue, at);
+    execution->may_hold_faults = true;
+    if (run->wait_count)
+        check_cl(cl.EnqueueBarrierWithWaitList(run->queue, (cl_uint)run->wait_count, run->wait_for,
+                                               command_log_add(execution->commands, "wait for events", NULL)),
+                 "wait for events");
 }
 
 void execution_upload(Execution *execution, const Run *run) {
+    begin_run(execution, run);
     for (int at = 0; at < execution->script->memories.count; at++) {
         const Memory *memory = &execution->script->memories.items[at];
         const clf_tensor *tensor = tensor_for(run, memory);
@@ -263,30 +285,34 @@ void execution_upload(Execution *execution, const Run *run) {
         set_arguments(execution);
 }
 
-static void launch_gemm(Execution *execution, const Run *run, const Launch *launch, cl_event *event) {
+static cl_event launch_gemm(Execution *execution, const Run *run, const Launch *launch) {
     cl_mem operands[3];
     for (int i = 0; i < COUNT_OF(operands); i++)
         operands[i] = execution->bound[launch->arguments.items[i].memory];
     if (run->timeline) {
-        cl_event before;
-        check_cl(cl.EnqueueMarkerWithWaitList(run->queue, 0, NULL, &before), "mark the queue");
-        note_event(run->timeline, &run->timeline->before_library, before);
+        cl_event *before = command_log_add(execution->commands, "mark the queue", NULL);
+        check_cl(cl.EnqueueMarkerWithWaitList(run->queue, 0, NULL, before), "mark the queue");
+        note_event(run->timeline, &run->timeline->before_library, *before);
     }
+    cl_event *event = command_log_add(execution->commands, "run a product through CLBlast", NULL);
     clblast_gemm(run->queue, launch->gemm, operands, execution->library_scratch, event);
+    return *event;
+}
+
+static cl_event launch_kernel(Execution *execution, const Run *run, const Launch *launch, cl_kernel kernel) {
+    size_t global = (size_t)launch->global_size, local = (size_t)launch->local_size;
+    cl_event *event = command_log_add(execution->commands, "run kernel", launch->kernel.name);
+    check_cl(cl.EnqueueNDRangeKernel(run->queue, kernel, 1, NULL, &global, &local, 0, NULL, event),
+             "launch a kernel");
+    return *event;
 }
 
 void execution_launch(Execution *execution, const Run *run, int first, int count) {
     int64_t interval = execution->context->facts.flush_interval;
     for (int i = first; i < first + count; i++) {
         const Launch *launch = &execution->script->launches.items[i];
-        size_t global = (size_t)launch->global_size, local = (size_t)launch->local_size;
-        cl_event event = NULL, *wanted = run->timeline ? &event : NULL;
-        if (launch->gemm)
-            launch_gemm(execution, run, launch, wanted);
-        else
-            check_cl(cl.EnqueueNDRangeKernel(run->queue, execution->kernels[i], 1, NULL, &global, &local, 0,
-                                             NULL, wanted),
-                     "launch a kernel");
+        cl_event event = launch->gemm ? launch_gemm(execution, run, launch)
+                                      : launch_kernel(execution, run, launch, execution->kernels[i]);
         if (run->timeline) {
             note_event(run->timeline, &run->timeline->launches, event);
             while (run->timeline->before_library.count < run->timeline->launches.count)
@@ -306,34 +332,35 @@ void execution_download(Execution *execution, const Run *run) {
             dense = tensor->data && tensor->is_dense ? tensor->data : staging_for(execution, at);
         if (!dense)
             continue;
-        cl_event event;
+        cl_event *event = command_log_add(execution->commands, "read an output", NULL);
         check_cl(cl.EnqueueReadBuffer(run->queue, execution->own[at], CL_FALSE, 0, (size_t)memory->bytes,
-                                      dense, 0, NULL, run->timeline ? &event : NULL),
+                                      dense, 0, NULL, event),
                  "read an output");
         if (run->timeline)
-            note_event(run->timeline, &run->timeline->downloads, event);
+            note_event(run->timeline, &run->timeline->downloads, *event);
     }
 }
 
-static void report_faults(Execution *execution, const Run *run, int memory) {
-    for (int i = 0; i < execution->script->faults.count; i++) {
-        if (execution->faults[i]) {
-            clear_faults(execution, run->queue, memory);
-            fail(STATUS_BAD_INPUT, "%s", execution->script->faults.items[i]);
-        }
-    }
+void execution_read(Execution *execution, const Run *run, cl_mem buffer, void *data, size_t bytes) {
+    check_cl(cl.EnqueueReadBuffer(run->queue, buffer, CL_TRUE, 0, bytes, data, 0, NULL,
+                                  command_log_add(execution->commands, "read a buffer", NULL)),
+             "read a buffer");
+    command_log_wait(execution->commands);
 }
 
 void execution_collect(Execution *execution, const Run *run) {
+    command_log_wait(execution->commands);
     if (!execution->has_run)
         programs_after_first_run(execution->context->programs);
     execution->has_run = true;
+    for (int i = 0; i < execution->script->faults.count; i++)
+        if (execution->faults[i])
+            fail(STATUS_BAD_INPUT, "%s", execution->script->faults.items[i]);
+    execution->may_hold_faults = false;
     for (int at = 0; at < execution->script->memories.count; at++) {
         const Memory *memory = &execution->script->memories.items[at];
         const clf_tensor *tensor = tensor_for(run, memory);
-        if (memory->kind == MEMORY_FAULTS)
-            report_faults(execution, run, at);
-        else if (memory->kind == MEMORY_OUTPUT && tensor && tensor->data && !tensor->is_dense)
+        if (memory->kind == MEMORY_OUTPUT && tensor && tensor->data && !tensor->is_dense)
             tensor_scatter(tensor, execution->staging[at]);
     }
 }
@@ -352,11 +379,33 @@ void execution_enqueue(Execution *execution, const Run *run) {
     fail_again(status);
 }
 
+static cl_ulong timestamp(cl_event event, cl_profiling_info moment) {
+    cl_ulong ticks = 0;
+    check_cl(cl.GetEventProfilingInfo(event, moment, sizeof ticks, &ticks, NULL), "time a command");
+    return ticks;
+}
+
+/* A driver that is known to count longer ticks may have been mended since. So that unit is used only if the
+ * run's launches then fit in the time that passed on the host. */
+static double tick_nanoseconds(const Quirks *quirks, const Events *launches, double host_seconds) {
+    if (quirks->tick_nanoseconds == 0 || launches->count == 0)
+        return 1;
+    double ticks = (double)timestamp(launches->items[launches->count - 1], CL_PROFILING_COMMAND_END) -
+                   (double)timestamp(launches->items[0], CL_PROFILING_COMMAND_QUEUED);
+    const double slack = 1.5; /* The two clocks need not agree exactly. */
+    return ticks * quirks->tick_nanoseconds <= slack * host_seconds * 1e9 ? quirks->tick_nanoseconds : 1;
+}
+
 void execution_run(Execution *execution, const Run *run) {
+    double start = run->timeline ? clock_seconds() : 0;
     execution_enqueue(execution, run);
     check_cl((execution->context->facts.flush_interval ? finish_flushed : cl.Finish)(run->queue),
              "finish a run");
+    double seconds = run->timeline ? clock_seconds() - start : 0;
     execution_collect(execution, run);
+    if (run->timeline)
+        run->timeline->tick_nanoseconds =
+            tick_nanoseconds(execution->context->device->quirks, &run->timeline->launches, seconds);
 }
 
 void execution_forget(Execution *execution, cl_mem buffer) {
@@ -371,18 +420,20 @@ clf_tensor execution_output(Execution *execution, int port) {
                         staging_for(execution, execution->output_memory[port]));
 }
 
-Span event_span(cl_event event) {
-    cl_ulong start = 0, end = 0;
-    check_cl(cl.GetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start, NULL),
-             "time a command");
-    check_cl(cl.GetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL),
-             "time a command");
+static uint64_t nanoseconds(const Timeline *timeline, cl_ulong ticks) {
+    /* A double would round nanoseconds that are counted from 1970. */
+    return timeline->tick_nanoseconds > 1 ? (uint64_t)((double)ticks * timeline->tick_nanoseconds) : ticks;
+}
+
+Span event_span(const Timeline *timeline, cl_event event) {
+    uint64_t start = nanoseconds(timeline, timestamp(event, CL_PROFILING_COMMAND_START));
+    uint64_t end = nanoseconds(timeline, timestamp(event, CL_PROFILING_COMMAND_END));
     return (Span){start, end > start ? end : start};
 }
 
 Span launch_span(const Timeline *timeline, int launch) {
-    Span span = event_span(timeline->launches.items[launch]);
-    uint64_t before =
-        timeline->before_library.items[launch] ? event_span(timeline->before_library.items[launch]).end : 0;
+    Span span = event_span(timeline, timeline->launches.items[launch]);
+    cl_event marker = timeline->before_library.items[launch];
+    uint64_t before = marker ? event_span(timeline, marker).end : 0;
     return before && before < span.start ? (Span){before, span.end} : span;
 }

@@ -3,6 +3,7 @@
 #ifndef RUNTIME_EXECUTION_H
 #define RUNTIME_EXECUTION_H
 
+#include "runtime/command_log.h"
 #include "runtime/context.h"
 #include "runtime/script.h"
 
@@ -24,7 +25,10 @@ typedef struct Execution {
     int *output_memory; /* For each output. */
     int32_t *faults;
     cl_mem library_scratch;
+    CommandLog *commands; /* Those whose statuses have not been checked yet. */
     bool has_run;
+    bool
+        may_hold_faults; /* Unless the latest run succeeded, the fault flags on the device must be cleared. */
 } Execution;
 
 typedef struct ExecutionRequest {
@@ -49,7 +53,8 @@ typedef ARRAY(cl_event) Events;
 typedef struct Timeline {
     Arena *arena;
     Events uploads, launches, downloads;
-    Events before_library; /* For each launch: a marker before it if CLBlast made it, in several kernels. */
+    Events before_library;   /* For each launch: a marker before it if CLBlast made it, in several kernels. */
+    double tick_nanoseconds; /* The unit of the events' timestamps. execution_run() sets it. */
 } Timeline;
 
 /* In nanoseconds, on the device's clock. */
@@ -57,7 +62,7 @@ typedef struct Span {
     uint64_t start, end;
 } Span;
 
-Span event_span(cl_event event);
+Span event_span(const Timeline *timeline, cl_event event);
 Span launch_span(const Timeline *timeline, int launch);
 
 typedef struct Run {
@@ -65,10 +70,12 @@ typedef struct Run {
     const clf_tensor *inputs;  /* For each of the model's. */
     const clf_tensor *outputs; /* For each of the script's. One without memory goes to execution_output(). */
     Timeline *timeline;        /* Or NULL. */
+    const cl_event *wait_for;  /* The run starts after these. */
+    int wait_count;
 } Run;
 
 /* A run's steps, in order. The first three only enqueue; execution_collect() is for when the queue is done,
- * and fails if a kernel reported a fault. */
+ * and fails if a command was aborted or a kernel reported a fault. */
 void execution_upload(Execution *execution, const Run *run);
 void execution_launch(Execution *execution, const Run *run, int first, int count);
 void execution_download(Execution *execution, const Run *run);
@@ -77,6 +84,9 @@ void execution_collect(Execution *execution, const Run *run);
 /* The first three steps; and all four, waiting in between. After a failure nothing is left in flight. */
 void execution_enqueue(Execution *execution, const Run *run);
 void execution_run(Execution *execution, const Run *run);
+
+/* Reads a buffer between steps. Fails if that, or any command enqueued before it, was aborted. */
+void execution_read(Execution *execution, const Run *run, cl_mem buffer, void *data, size_t bytes);
 
 /* For a buffer of the caller's that may be freed, and its address be used again. */
 void execution_forget(Execution *execution, cl_mem buffer);

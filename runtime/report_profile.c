@@ -7,10 +7,10 @@ static double milliseconds(uint64_t from, uint64_t to) {
     return to > from ? (double)(to - from) / 1e6 : 0;
 }
 
-static double total_ms(const Events *events) {
+static double total_ms(const Timeline *timeline, const Events *events) {
     double total = 0;
     EACH(cl_event, event, *events) {
-        Span span = event_span(*event);
+        Span span = event_span(timeline, *event);
         total += milliseconds(span.start, span.end);
     }
     return total;
@@ -33,12 +33,12 @@ const char *report_profile(Arena *arena, clf_runner *runner) {
     JsonWriter *out = &(JsonWriter){.text = &text};
     json_open_object(out, NULL, JSON_LINES);
     json_put_integer(out, "clfuse", REPORT_VERSION);
-    json_put_real(out, "upload_ms", total_ms(&timeline.uploads));
+    json_put_real(out, "upload_ms", total_ms(&timeline, &timeline.uploads));
     json_put_real(out, "compute_ms", compute_ms);
     json_put_real(out, "span_ms",
-                  launches->count ? milliseconds(origin, event_span(launches->items[launches->count - 1]).end)
+                  launches->count ? milliseconds(origin, launch_span(&timeline, launches->count - 1).end)
                                   : 0);
-    json_put_real(out, "download_ms", total_ms(&timeline.downloads));
+    json_put_real(out, "download_ms", total_ms(&timeline, &timeline.downloads));
     json_open_array(out, "kernels", JSON_LINES);
     for (int i = 0; i < launches->count; i++) {
         Span span = launch_span(&timeline, i);

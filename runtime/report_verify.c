@@ -37,8 +37,7 @@ typedef struct Finding {
 static void *read_buffer(Arena *arena, const Verifier *verifier, cl_mem buffer, size_t bytes) {
     void *data = arena_alloc(arena, bytes, 1);
     if (bytes)
-        check_cl(cl.EnqueueReadBuffer(verifier->run.queue, buffer, CL_TRUE, 0, bytes, data, 0, NULL, NULL),
-                 "read a kernel's results");
+        execution_read(verifier->execution, &verifier->run, buffer, data, bytes);
     return data;
 }
 

@@ -262,19 +262,13 @@ void split_start(Split *split) {
     split->whole->is_running = true;
 }
 
-/* Each member is collected even after one has failed, which clears its faults for the next run. */
 static void collect_all(Split *split) {
-    Status failure = STATUS_OK;
     for (int i = 0; i < split->count; i++) {
         clf_runner *member = split->members[i].runner;
-        if (!takes_part(split, i))
-            continue;
-        Status status;
-        CATCH(status, execution_collect(member->current->execution,
-                                        &(Run){member->context->queue, member->inputs, member->outputs}));
-        failure = status == STATUS_OK ? failure : status;
+        if (takes_part(split, i))
+            execution_collect(member->current->execution,
+                              &(Run){member->context->queue, member->inputs, member->outputs});
     }
-    fail_again(failure);
 }
 
 void split_wait(Split *split) {

@@ -42,6 +42,7 @@ static void ledger_sink(void *block) {
     X(SetKernelArg, (cl_kernel a, cl_uint b, size_t c, const void *d), (a, b, c, d), 0) \
     X(GetKernelWorkGroupInfo, (cl_kernel a, cl_device_id b, cl_uint c, QUERY), (a, b, c, s, p, z), 0) \
     X(GetEventProfilingInfo, (cl_event a, cl_uint b, QUERY), (a, b, s, p, z), 0) \
+    X(GetEventInfo, (cl_event a, cl_uint b, QUERY), (a, b, s, p, z), 0) \
     X(GetMemObjectInfo, (cl_mem a, cl_uint b, QUERY), (a, b, s, p, z), 0) \
     X(GetProgramInfo, (cl_program a, cl_uint b, QUERY), (a, b, s, p, z), 0) \
     X(GetCommandQueueInfo, (cl_command_queue a, cl_uint b, QUERY), (a, b, s, p, z), 0) \

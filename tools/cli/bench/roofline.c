@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/integers.h"
+#include "runtime/command_log.h"
 #include "runtime/context.h"
 #include "tools/cli/embedded.h"
 
@@ -12,17 +13,19 @@ enum { SUMS = 12, STEPS = 1024, MOST_BUFFER_BYTES = 128 << 20, MOST_GROUP_ITEMS 
 
 typedef struct Probe {
     clf_context *context;
+    CommandLog *commands;
     cl_mem from, to;
     size_t group_items, most_items;
 } Probe;
 
-static cl_mem filled_buffer(Arena *arena, clf_context *context, size_t bytes) {
+static cl_mem filled_buffer(Arena *arena, clf_context *context, CommandLog *commands, size_t bytes) {
     cl_int error = CL_SUCCESS;
     cl_mem buffer = cl.CreateBuffer(context->context, CL_MEM_READ_WRITE, bytes, NULL, &error);
     check_cl(error, "allocate a buffer for the roofline");
     own_memory(arena, buffer);
     const float value = 0.5F;
-    check_cl(cl.EnqueueFillBuffer(context->queue, buffer, &value, sizeof value, 0, bytes, 0, NULL, NULL),
+    check_cl(cl.EnqueueFillBuffer(context->queue, buffer, &value, sizeof value, 0, bytes, 0, NULL,
+                                  command_log_add(commands, "fill a buffer", NULL)),
              "fill a buffer");
     return buffer;
 }
@@ -32,10 +35,12 @@ static double best_seconds(const Probe *probe, cl_kernel kernel, size_t items, i
     for (int i = 0; i < tries; i++) {
         double start = clock_seconds();
         check_cl(cl.EnqueueNDRangeKernel(probe->context->queue, kernel, 1, NULL, &items, &probe->group_items,
-                                         0, NULL, NULL),
+                                         0, NULL,
+                                         command_log_add(probe->commands, "measure the roofline", NULL)),
                  "measure the roofline");
         check_cl(cl.Finish(probe->context->queue), "measure the roofline");
         best = fmin(best, clock_seconds() - start);
+        command_log_wait(probe->commands);
     }
     return best;
 }
@@ -64,8 +69,11 @@ Roofline measure_roofline(Arena *scratch, clf_context *context) {
     KernelRequest request = {arena_format(arena, "typedef float%d Vector;\n", (int)width), sources,
                              COUNT_OF(sources)};
     cl_kernel *kernels = programs_kernels(context->programs, arena, &request);
-    Probe probe = {context, filled_buffer(arena, context, (size_t)bytes),
-                   filled_buffer(arena, context, (size_t)bytes),
+    CommandLog *commands = command_log_create(arena);
+    Probe probe = {context,
+                   commands,
+                   filled_buffer(arena, context, commands, (size_t)bytes),
+                   filled_buffer(arena, context, commands, (size_t)bytes),
                    (size_t)floor_power_of_two(min64(facts->work_group_size / 4, MOST_GROUP_ITEMS)),
                    (size_t)(bytes / vector_bytes)};
     Roofline roofline = {items_per_second(&probe, kernels[0]) * 2 * SUMS * STEPS * (double)width,
