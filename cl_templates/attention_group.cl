@@ -77,6 +77,7 @@ HOOK void STAGE(attend)(ARGS, int outer, int head, int query, int count, int wor
         if (worker / TEAM < count && mate + n * TEAM < VECTORS)
             STAGE(store)(PASS, head, outer * QUERIES + own_query, (mate + n * TEAM) * LANES,
                          NAN_TO_ZERO && !(total > 0.0f) ? (Vector)0.0f : mixed[n] / total);
+    barrier(CLK_LOCAL_MEM_FENCE);
 }
 
 TEMPLATE STAGE(run)(RUN_ARGS, TILE) {

@@ -108,9 +108,7 @@ TEMPLATE STAGE(run)(RUN_ARGS, TILE) {
             if (at_row < end && at_vector < VECTORS)
                 STAGE(store)(PASS, batch, at_row, at_vector * LANES, sum);
         }
-#if SLICES > 1
         barrier(CLK_LOCAL_MEM_FENCE);
-#endif
     }
 }
 

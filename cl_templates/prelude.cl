@@ -1,6 +1,9 @@
 /* What every kernel may use. A template is a function, STAGE(run), that works on one tile: rows [first, end)
  * and one of their parts. It touches memory only through its hooks, STAGE(name)(PASS, ...), and each hook call
- * covers LANES neighbouring columns. WORKERS work-items call it together. */
+ * covers LANES neighbouring columns. WORKERS work-items call it together.
+ *
+ * A branch or a loop body that contains a barrier must also end with one. Otherwise PoCL 3.1 can apply one
+ * work-item's conditions to the whole group after the last barrier, and guarded stores go out of bounds. */
 
 #define PASTE_(a, b) a##b
 #define PASTE(a, b) PASTE_(a, b)

@@ -74,5 +74,8 @@ TEMPLATE STAGE(run)(RUN_ARGS, TILE) {
                 STAGE(store)(PASS, row, COLUMN_OF(vector), sums);
 #endif
         }
+#if TEAM > 1
+        barrier(CLK_LOCAL_MEM_FENCE);
+#endif
     }
 }

@@ -104,14 +104,15 @@ static void print_chain(Printer *printer, const Chain *chain, int number, int in
     }
     for (int i = 0; i < chain->stages.count; i++) {
         int64_t count = chain->stages.items[i]->tiling.parts;
-        if (i && cooperates(printer))
-            text_format(text, "%*sbarrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);\n", indent, "");
         if (count > 1)
             text_format(text, "%*sROLLED for (int part = 0; part < %s; part++)\n    ", indent, "",
                         print_number(printer, count));
         text_format(text, "%*sKERNEL(s%d_run)(PASS_TILE, %s, worker, shared + %lld);\n", indent, "",
                     number + i, count > 1 ? "part" : "0",
                     cooperates(printer) ? (long long)chain->panel_floats : 0);
+        /* The last stage needs one too, as the chain may be in a branch: see prelude.cl. */
+        if (cooperates(printer))
+            text_format(text, "%*sbarrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);\n", indent, "");
     }
 }
 

@@ -9,4 +9,5 @@ TEMPLATE STAGE(run)(RUN_ARGS, TILE) {
     for (int far = worker / SIDE; far < SIDE; far += WORKERS / SIDE)
         if (first + near < end && column + far < COLUMNS)
             STAGE(store)(PASS, first + near, column + far, scratch[near * (SIDE + 1) + far]);
+    barrier(CLK_LOCAL_MEM_FENCE);
 }
