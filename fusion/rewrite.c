@@ -17,6 +17,7 @@ static const Rewrite fitting[] = {{rewrite_thin_contraction, ALWAYS},
                                   {rewrite_quantised_weights, ALWAYS},
                                   {rewrite_large_weights, ALWAYS},
                                   {rewrite_long_reduction, RULE_SPLIT},
+                                  {rewrite_long_scan, ALWAYS},
                                   {NULL}};
 
 Note *note_of(Rewriter *rewriter, const Prim *prim) {

@@ -34,6 +34,7 @@ Prim *rewrite_thin_contraction(Rewriter *rewriter, Prim *prim);
 Prim *rewrite_quantised_weights(Rewriter *rewriter, Prim *prim);
 Prim *rewrite_large_weights(Rewriter *rewriter, Prim *prim);
 Prim *rewrite_long_reduction(Rewriter *rewriter, Prim *prim);
+Prim *rewrite_long_scan(Rewriter *rewriter, Prim *prim);
 
 enum { MAX_VIEWS = 8 };
 

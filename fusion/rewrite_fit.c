@@ -7,6 +7,8 @@
 enum {
     LONG_ROW = 1 << 15,    /* Elements that one owner should not reduce alone while others idle, */
     LONG_COLUMN = 1 << 10, /* and the same where each lane walks a reduction of its own. */
+    LONG_SCAN = 1 << 12,   /* The most elements that one work-item of a GPU scans. */
+    SCAN_BLOCK = 1 << 8,   /* The length of the blocks that a longer scan is cut into. */
 };
 
 static Prim *insert_unit_axes(Graph *graph, Prim *x, int at, int count) {
@@ -126,4 +128,38 @@ Prim *rewrite_long_reduction(Rewriter *rewriter, Prim *prim) {
     Prim *partial = build_reduce(graph, prim->reduce.op, build_reshape(graph, x, &shape), within);
     note_of(rewriter, partial)->rules |= RULE_BIT(RULE_SPLIT);
     return build_reshape(graph, build_reduce(graph, prim->reduce.op, partial, AXIS(axis)), &prim->shape);
+}
+
+/* Scans axis 1 of [outer, extent, inner]: scans each block, and adds the totals of the blocks before it. */
+static Prim *blocked_scan(Graph *graph, Prim *x) {
+    int64_t outer = x->shape.dims[0], extent = x->shape.dims[1], inner = x->shape.dims[2];
+    if (extent <= LONG_SCAN)
+        return build_scan(graph, x, 1);
+    int64_t blocks = ceil_div(extent, SCAN_BLOCK), padded = blocks * SCAN_BLOCK;
+    Prim *zero = build_identity(graph, OP_ADD, x->dtype);
+    x = build_pad(graph, x, (int64_t[3]){0}, (int64_t[3]){0, padded - extent, 0}, zero);
+    Prim *within =
+        build_scan(graph, build_reshape(graph, x, &(Shape){4, {outer, blocks, SCAN_BLOCK, inner}}), 2);
+    Prim *totals = build_reshape(graph, build_slice_axis(graph, within, 2, SCAN_BLOCK - 1, 1),
+                                 &(Shape){3, {outer, blocks, inner}});
+    Prim *earlier = build_pad(graph, build_slice_axis(graph, totals, 1, 0, blocks - 1), (int64_t[3]){0, 1, 0},
+                              (int64_t[3]){0}, zero);
+    Prim *offsets =
+        build_reshape(graph, blocked_scan(graph, earlier), &(Shape){4, {outer, blocks, 1, inner}});
+    Prim *sums = build_binary(graph, OP_ADD, within, offsets);
+    return build_slice_axis(graph, build_reshape(graph, sums, &(Shape){3, {outer, padded, inner}}), 1, 0,
+                            extent);
+}
+
+/* One work-item scans a whole row, and on a GPU a long row would outlast the display's watchdog. */
+Prim *rewrite_long_scan(Rewriter *rewriter, Prim *prim) {
+    DeviceFamily family = rewriter->planner->options->device.family;
+    if (prim->kind != PRIM_SCAN || prim->shape.dims[prim->axis] <= LONG_SCAN ||
+        (family != FAMILY_GPU && family != FAMILY_MOBILE))
+        return NULL;
+    Graph *graph = rewriter->graph;
+    int64_t outer = shape_span(&prim->shape, 0, prim->axis), extent = prim->shape.dims[prim->axis];
+    Prim *x =
+        build_reshape(graph, prim->inputs[0], &(Shape){3, {outer, extent, prim->count / outer / extent}});
+    return build_reshape(graph, blocked_scan(graph, x), &prim->shape);
 }
