@@ -69,6 +69,8 @@ typedef float8 loose_float8 __attribute__((aligned(4)));
 typedef float16 loose_float16 __attribute__((aligned(4)));
 DEFINE_MOVES(__global, 8)
 DEFINE_MOVES(__global, 16)
+DEFINE_MOVES(__local, 8)
+DEFINE_MOVES(__local, 16)
 DEFINE_MOVES(__private, 8)
 DEFINE_MOVES(__private, 16)
 #else

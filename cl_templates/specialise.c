@@ -154,13 +154,14 @@ static bool has_panels(const Kernel *kernel) {
 /* A work-group keeps a chain's panels in local memory, and its stages' scratch after them. */
 static void print_on_chip_memory(Printer *printer) {
     Text *text = &printer->text;
-    int64_t panels = 0, both = 0;
+    int64_t panels = 0, local = 0;
     EACH(Chain *, chain, printer->kernel->chains) {
         panels = max64(panels, (*chain)->panel_floats);
-        both = max64(both, (*chain)->scratch_floats + (*chain)->panel_floats);
+        local = max64(local, (*chain)->scratch_floats + (cooperates(printer) ? (*chain)->panel_floats : 0));
     }
-    if (cooperates(printer) && both)
-        text_format(text, "    __local float shared[%lld] __attribute__((aligned(16)));\n", (long long)both);
+    if (local)
+        text_format(text, "    __local float shared[%lld] __attribute__((aligned(%d)));\n", (long long)local,
+                    4 * printer->plan->schedule.lanes);
     else
         text_add(text, "    __local float *const shared = 0;\n");
     if (panels && !cooperates(printer))

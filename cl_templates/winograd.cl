@@ -7,6 +7,11 @@
 #define PLANE (ROW_ROOM * DEPTH + 16) /* The odd length keeps the points out of each other's cache sets. */
 #define SUMS_PLANE (ROW_ROOM * TILE_VECTORS + 1)
 #define Left VECTOR(float, LEFT_LANES)
+#if USES_SCRATCH /* The address space of the transformed inputs and of the sums. */
+#define SPACE __local
+#else
+#define SPACE __private
+#endif
 
 HOOK void STAGE(transform_in)(Left *d) {
 #if PATCH == 2
@@ -21,22 +26,22 @@ HOOK void STAGE(transform_in)(Left *d) {
 #endif
 }
 
-HOOK void STAGE(transform_out)(const Vector *m, int stride, Vector *y, int y_stride) {
-    const Vector sum = m[stride] + m[2 * stride], difference = m[stride] - m[2 * stride];
+HOOK void STAGE(transform_out)(const Vector *m, Vector *y, int y_stride) {
+    const Vector sum = m[1] + m[2], difference = m[1] - m[2];
 #if PATCH == 2
     y[0] = m[0] + sum;
-    y[y_stride] = difference - m[3 * stride];
+    y[y_stride] = difference - m[3];
 #else
-    const Vector outer_sum = m[3 * stride] + m[4 * stride], outer_difference = m[3 * stride] - m[4 * stride];
+    const Vector outer_sum = m[3] + m[4], outer_difference = m[3] - m[4];
     y[0] = m[0] + sum + outer_sum;
     y[y_stride] = difference + 2.0f * outer_difference;
     y[2 * y_stride] = sum + 4.0f * outer_sum;
-    y[3 * y_stride] = difference + 8.0f * outer_difference + m[5 * stride];
+    y[3 * y_stride] = difference + 8.0f * outer_difference + m[5];
 #endif
 }
 
 /* Inputs past the padding reach only outputs past the edge, so the last will do for them. */
-HOOK void STAGE(read_patch)(ARGS, float *to, int patch, int depth) {
+HOOK void STAGE(read_patch)(ARGS, SPACE float *to, int patch, int depth) {
     const int image = patch / (DOWN * ACROSS), top = patch / ACROSS % DOWN * PATCH, side = patch % ACROSS * PATCH;
     Left across[SIDE][SIDE], d[SIDE];
     ROLLED for (int y = 0; y < SIDE; y++) {
@@ -55,20 +60,23 @@ HOOK void STAGE(read_patch)(ARGS, float *to, int patch, int depth) {
     }
 }
 
-HOOK void STAGE(write_patch)(ARGS, const Vector *sums, int patch, int column) {
+HOOK void STAGE(write_patch)(ARGS, SPACE const Vector *sums, int patch, int column) {
     const int image = patch / (DOWN * ACROSS), top = patch / ACROSS % DOWN * PATCH, side = patch % ACROSS * PATCH;
-    Vector down[PATCH][SIDE], result[PATCH];
-    ROLLED for (int x = 0; x < SIDE; x++)
-        STAGE(transform_out)(sums + x * SUMS_PLANE, SIDE * SUMS_PLANE, &down[0][x], SIDE);
+    Vector down[PATCH][SIDE], m[SIDE], result[PATCH];
+    ROLLED for (int x = 0; x < SIDE; x++) {
+        UNROLLED for (int y = 0; y < SIDE; y++)
+            m[y] = sums[(y * SIDE + x) * SUMS_PLANE];
+        STAGE(transform_out)(m, &down[0][x], SIDE);
+    }
     ROLLED for (int y = 0; y < min(PATCH, HEIGHT - top); y++) {
-        STAGE(transform_out)(down[y], 1, result, 1);
+        STAGE(transform_out)(down[y], result, 1);
         UNROLLED for (int x = 0; x < PATCH; x++)
             if (WIDTH % PATCH == 0 || side + x < WIDTH)
                 STAGE(store)(PASS, image, top + y, side + x, column, result[x]);
     }
 }
 
-HOOK void STAGE(multiply)(ARGS, Vector *to, const float *left, int tile, int point, int ahead) {
+HOOK void STAGE(multiply)(ARGS, SPACE Vector *to, SPACE const float *left, int tile, int point, int ahead) {
     Vector sums[TILE_ROWS][TILE_VECTORS];
     UNROLLED for (int i = 0; i < TILE_ROWS; i++)
         UNROLLED for (int j = 0; j < TILE_VECTORS; j++)
@@ -90,8 +98,13 @@ HOOK void STAGE(multiply)(ARGS, Vector *to, const float *left, int tile, int poi
 
 TEMPLATE STAGE(run)(RUN_ARGS, TILE) {
     const int patches = end - first, row_tiles = (patches + TILE_ROWS - 1) / TILE_ROWS;
+#if USES_SCRATCH
+    __local Vector *const sums = (__local Vector *)scratch;
+    __local float *const inputs = scratch + SIDE * SIDE * SUMS_PLANE * LANES;
+#else
     float inputs[SIDE * SIDE * PLANE] ALIGNED;
     Vector sums[SIDE * SIDE * SUMS_PLANE];
+#endif
     ROLLED for (int i = 0; i < row_tiles * TILE_ROWS; i++) {
         ROLLED for (int k = 0; k < DEPTH; k += LEFT_LANES) {
             const int depth = min(k, DEPTH - LEFT_LANES);
@@ -117,3 +130,4 @@ TEMPLATE STAGE(run)(RUN_ARGS, TILE) {
 #undef PLANE
 #undef SUMS_PLANE
 #undef Left
+#undef SPACE

@@ -121,6 +121,7 @@ typedef struct Define {
 typedef struct Tiling {
     int64_t block, parts;
     int64_t scratch_floats; /* Of local memory. */
+    int64_t private_floats; /* In the private arrays whose size depends on the shape. */
     double tile_seconds;    /* Estimated, on one compute unit. */
     int lanes, team;        /* Elements in a vector; workers that share a row. */
     int tile_rows, tile_vectors, slices;

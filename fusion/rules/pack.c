@@ -30,6 +30,18 @@ static bool gains_from_sharing(const Planner *planner, const Chain *chain) {
            chain->seconds < SMALL_CHAIN * planner->options->device.launch_seconds;
 }
 
+/* A kernel declares the largest of its chains' panels, and calls one stage at a time. */
+static int64_t private_floats(const Kernel *kernel, const Chain *added) {
+    int64_t panels = 0, arrays = 0;
+    for (int i = 0; i <= kernel->chains.count; i++) {
+        const Chain *chain = i < kernel->chains.count ? kernel->chains.items[i] : added;
+        panels = max64(panels, chain->panel_floats);
+        EACH(Stage *, stage, chain->stages)
+            arrays = max64(arrays, (*stage)->tiling.private_floats);
+    }
+    return panels + arrays;
+}
+
 static bool has_room(const Planner *planner, const Kernel *kernel, const Chain *chain) {
     int arguments = kernel->arguments.count, size = chain_size(chain);
     if (kernel->chains.count == MAX_CHAINS ||
@@ -39,7 +51,8 @@ static bool has_room(const Planner *planner, const Kernel *kernel, const Chain *
         arguments += !find_argument(kernel, *buffer);
     EACH(Chain *, other, kernel->chains)
         size += chain_size(*other);
-    return arguments <= planner->argument_limit && size <= MAX_KERNEL_SIZE;
+    return arguments <= planner->argument_limit && size <= MAX_KERNEL_SIZE &&
+           private_floats(kernel, chain) <= MAX_PRIVATE_FLOATS;
 }
 
 static Kernel *find_kernel(const Planner *planner, const Chain *chain) {

@@ -156,7 +156,8 @@ static Layout lay_out_block(const Trial *trial, int64_t block) {
     for (int i = 0; i < trial->count; i++) {
         Tiling *tiling = &layout.tilings[i];
         *tiling = frame.room_bytes < 0 ? (Tiling){0} : tile_stage(planner, trial->stages[i], frame);
-        if (!tiling->block || 4 * tiling->scratch_floats > frame.room_bytes)
+        if (!tiling->block || 4 * tiling->scratch_floats > frame.room_bytes ||
+            tiling->private_floats > private_room(planner, frame))
             return layout;
         layout.scratch_floats = max64(layout.scratch_floats, tiling->scratch_floats);
         tile_seconds += (double)tiling->parts * tiling->tile_seconds;

@@ -3,7 +3,7 @@
 
 #include "fusion/schedule/schedule.h"
 
-enum { TEAM = 16, CORE_KEYS = 64, LIGHT_KEYS = 16 };
+enum { TEAM = 16, CORE_KEYS = 64, LIGHT_KEYS = 16, MAX_TILE_ROWS = 8 };
 
 typedef struct Heads {
     int64_t sequences, heads, queries, keys, depth, columns;
@@ -28,13 +28,22 @@ static int64_t group_scratch(const Planner *planner, const Heads *heads, int64_t
            keys * (round_up(max64(heads->depth, heads->columns), 4) + 4) + queries * (keys + 1);
 }
 
+/* The arrays of attention_private.cl: queries, scores and results, and copies of values and of a few keys. */
+static int64_t private_floats(const Planner *planner, const Heads *heads, int64_t queries) {
+    bool copies = planner->schedule->stages_operands;
+    return queries * (heads->depth + CORE_KEYS + round_up(heads->columns, MAX_TILE_ROWS)) +
+           (copies ? CORE_KEYS * heads->columns + MAX_TILE_ROWS * heads->depth : heads->columns);
+}
+
 bool attention_fits(const Planner *planner, const Prim *second, const Attention *attention) {
     Heads heads = heads_of(second, attention);
     if (planner->schedule->workers > 1)
         return group_scratch(planner, &heads, TEAM) * 4 <= planner->schedule->on_chip_bytes;
     /* A core lays its lanes along the queries, and so needs a few. */
     bool too_few = planner->schedule->overlaps && heads.queries < 4 && planner->options->level != LEVEL_MAX;
-    return !too_few && (heads.depth + 2 * heads.columns + LIGHT_KEYS) * 4 <= planner->schedule->on_chip_bytes;
+    return !too_few &&
+           private_floats(planner, &heads, 2 * (int64_t)planner->schedule->lanes) <= MAX_PRIVATE_FLOATS &&
+           (heads.depth + 2 * heads.columns + LIGHT_KEYS) * 4 <= planner->schedule->on_chip_bytes;
 }
 
 static Tiling tile_attention(Planner *planner, Stage *stage, Frame frame) {
@@ -60,7 +69,8 @@ static Tiling tile_attention(Planner *planner, Stage *stage, Frame frame) {
         at_once = (int64_t)tiling.lanes * tiling.tile_vectors;
         per_key *= tiling.tile_vectors;
     }
-    tiling.tile_rows = schedule->accumulators >= 24 ? 8 : 4;
+    tiling.private_floats = schedule->workers > 1 ? 0 : private_floats(planner, &heads, at_once);
+    tiling.tile_rows = schedule->accumulators >= 24 ? MAX_TILE_ROWS : 4;
     tiling.block = frame.block ? frame.block : min64(at_once, stage_rows(stage));
     tiling.tile_seconds =
         operation_seconds(planner, (double)ceil_div(tiling.block, at_once) * (double)heads.keys * per_key);

@@ -222,6 +222,26 @@ static int64_t capacity(const Planner *planner, int64_t count, int64_t usual) {
     return planner->options->flexible ? round_up(count, usual) : count;
 }
 
+PrivateArrays private_arrays(const Planner *planner, const Product *product, const Tiling *tiling) {
+    bool in_turn = planner->schedule->ownership == OWNED_IN_TURN;
+    int64_t rows = round_up(tiling->block, tiling->tile_rows),
+            chunk = tiling->chunk_taps * tiling->chunk_depth;
+    int64_t width = (int64_t)tiling->tile_vectors * product->lanes;
+    /* The odd length keeps a tile's rows out of each other's cache sets. */
+    PrivateArrays arrays = {.chunk_steps = capacity(planner, round_up(chunk, 16), in_turn ? 512 : 256) + 16,
+                            .sum_floats = tiling->tile_rows * width};
+    if (tiling->algorithm == LEFT_COPIED)
+        arrays.left_rows = product->vectors > tiling->tile_vectors || in_turn
+                               ? capacity(planner, rows, in_turn ? FPGA_BLOCK : 192)
+                               : tiling->tile_rows;
+    if (chunk < product->taps * product->depth || in_turn)
+        arrays.sum_floats = capacity(planner, rows * tiling->part_size * width, in_turn ? 16384 : 24576);
+    bool copies_right = planner->schedule->stages_operands && !points_at_right(planner, product);
+    arrays.total_floats =
+        (arrays.left_rows + (copies_right ? width : 0)) * arrays.chunk_steps + arrays.sum_floats;
+    return arrays;
+}
+
 static int define_private_body(Planner *planner, Stage *stage, const Product *product) {
     const Tiling *tiling = &stage->tiling;
     const Schedule *schedule = planner->schedule;
@@ -241,22 +261,15 @@ static int define_private_body(Planner *planner, Stage *stage, const Product *pr
     define_number(planner, stage, "COPIES_RIGHT",
                   schedule->stages_operands && !points_at_right(planner, product));
     define_number(planner, stage, "CHUNKED", chunked);
-    int64_t rows = round_up(tiling->block, tiling->tile_rows),
-            width = (int64_t)tiling->tile_vectors * product->lanes;
+    PrivateArrays arrays = private_arrays(planner, product, tiling);
     if (copies) {
-        bool keeps = tiles > 1 || in_turn,
-             has_short_taps = !chunked && product->taps <= 9 && product->depth <= 16;
-        define_number(planner, stage, "KEEPS_COPIES", keeps);
-        define_number(planner, stage, "ROW_ROOM",
-                      keeps ? capacity(planner, rows, in_turn ? FPGA_BLOCK : 192) : tiling->tile_rows);
+        bool has_short_taps = !chunked && product->taps <= 9 && product->depth <= 16;
+        define_number(planner, stage, "KEEPS_COPIES", tiles > 1 || in_turn);
+        define_number(planner, stage, "ROW_ROOM", arrays.left_rows);
         define_number(planner, stage, "UNROLLS_TAPS", has_short_taps ? product->taps : 0);
     }
-    /* The odd length keeps a tile's rows out of each other's cache sets. */
-    define_number(planner, stage, "CHUNK_ROOM",
-                  capacity(planner, round_up(chunk, 16), in_turn ? 512 : 256) + 16);
-    int64_t waiting = chunked ? capacity(planner, rows * tiling->part_size * width, in_turn ? 16384 : 65536)
-                              : tiling->tile_rows * width;
-    define_number(planner, stage, "SUMS_ROOM", waiting / product->lanes);
+    define_number(planner, stage, "CHUNK_ROOM", arrays.chunk_steps);
+    define_number(planner, stage, "SUMS_ROOM", arrays.sum_floats / product->lanes);
     define_number(planner, stage, "STAGES_OPERANDS", schedule->stages_operands);
     /* Spelling out the epilogue keeps the sums in registers. For a core that pays only beside a short loop.
      */

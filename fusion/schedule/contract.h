@@ -24,4 +24,14 @@ enum { LEFT_DIRECT, LEFT_COPIED };
 
 enum { FPGA_BLOCK = 32 };
 
+/* The sizes of the arrays in contract_private.cl. */
+typedef struct PrivateArrays {
+    int64_t left_rows;    /* Rows of the left operand that are copied; 0 if it is read in place. */
+    int64_t chunk_steps;  /* Room for one chunk of the depth, in the copy of either operand. */
+    int64_t sum_floats;   /* Partial sums that are kept between chunks. */
+    int64_t total_floats; /* Of all the arrays together. */
+} PrivateArrays;
+
+PrivateArrays private_arrays(const Planner *planner, const Product *product, const Tiling *tiling);
+
 #endif

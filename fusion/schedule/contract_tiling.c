@@ -3,7 +3,13 @@
 
 #include "fusion/schedule/contract.h"
 
-enum { MAX_CANDIDATES = 256, MAX_TILE_ROWS = 8, MAX_BLOCK = 192, LONGEST_CHUNK = 1024 };
+enum {
+    MAX_CANDIDATES = 256,
+    MAX_TILE_ROWS = 8,
+    MAX_BLOCK = 192,
+    LONGEST_CHUNK = 1024,
+    LEAST_ROOM_BYTES = 16384
+};
 
 /* ---- Private tiles */
 
@@ -83,6 +89,25 @@ static double private_seconds(Planner *planner, const Stage *stage, const Produc
     return fmax(compute, fetch) + fmin(compute, fetch) / 4;
 }
 
+static bool choose_chunk_and_parts(const Planner *planner, const Product *product, int64_t splits,
+                                   int64_t room_bytes, Tiling *tiling) {
+    bool in_turn = planner->schedule->ownership == OWNED_IN_TURN;
+    choose_chunk(planner, product, tiling, room_bytes / 4);
+    int64_t tiles = ceil_div(product->vectors, tiling->tile_vectors);
+    tiling->part_size = ceil_div(tiles, splits);
+    if (tiling->chunk_taps * tiling->chunk_depth < product->taps * product->depth || in_turn) {
+        /* The sums of a whole part wait between chunks. */
+        int64_t tile_bytes =
+            4 * round_up(tiling->block, tiling->tile_rows) * tiling->tile_vectors * product->lanes;
+        int64_t most = room_bytes / 2 / tile_bytes;
+        if (!most)
+            return false;
+        tiling->part_size = ceil_div(tiling->part_size, ceil_div(tiling->part_size, most));
+    }
+    tiling->parts = product->batches * ceil_div(tiles, tiling->part_size);
+    return true;
+}
+
 static bool private_tiling(Planner *planner, Stage *stage, Frame frame, int64_t block, int64_t splits,
                            Tiling *tiling) {
     const Product *product = product_of(planner, stage);
@@ -94,19 +119,16 @@ static bool private_tiling(Planner *planner, Stage *stage, Frame frame, int64_t 
     bool in_turn = schedule->ownership == OWNED_IN_TURN;
     tiling->algorithm =
         schedule->stages_operands && (in_turn || !product->left_is_plain) ? LEFT_COPIED : LEFT_DIRECT;
-    choose_chunk(planner, product, tiling, frame.room_bytes / 4);
-    int64_t tiles = ceil_div(product->vectors, tiling->tile_vectors);
-    tiling->part_size = ceil_div(tiles, splits);
-    if (tiling->chunk_taps * tiling->chunk_depth < product->taps * product->depth || in_turn) {
-        /* The sums of a whole part wait between chunks. */
-        int64_t tile_bytes =
-            4 * round_up(tiling->block, tiling->tile_rows) * tiling->tile_vectors * product->lanes;
-        int64_t most = frame.room_bytes / 2 / tile_bytes;
-        if (!most)
+    /* The chunks are sized for the cache, and shrink from there until the arrays fit on the stack too. */
+    for (int64_t room_bytes = frame.room_bytes;; room_bytes = room_bytes * 7 / 8) {
+        if (!choose_chunk_and_parts(planner, product, splits, room_bytes, tiling))
             return false;
-        tiling->part_size = ceil_div(tiling->part_size, ceil_div(tiling->part_size, most));
+        tiling->private_floats = private_arrays(planner, product, tiling).total_floats;
+        if (tiling->private_floats <= private_room(planner, frame))
+            break;
+        if (room_bytes < LEAST_ROOM_BYTES)
+            return false;
     }
-    tiling->parts = product->batches * ceil_div(tiles, tiling->part_size);
     tiling->tile_seconds = private_seconds(planner, stage, product, tiling);
     return true;
 }

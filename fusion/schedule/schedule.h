@@ -13,6 +13,15 @@ typedef struct Frame {
     int64_t room_bytes; /* On chip, for the stage's own scratch. */
 } Frame;
 
+/* The most that a kernel keeps in private arrays, panels included. A CPU driver puts them on the stack of a
+ * thread, which has 512 KB on macOS; the rest is left for register tiles and the driver's own frames. */
+enum { MAX_PRIVATE_FLOATS = 384 * 1024 / 4 };
+
+/* The floats that a stage may keep in private arrays, beside its chain's panels. */
+static inline int64_t private_room(const Planner *planner, Frame frame) {
+    return MAX_PRIVATE_FLOATS - (planner->schedule->on_chip_bytes - frame.room_bytes) / 4;
+}
+
 typedef struct FamilyInfo {
     const char *name;
     /* A tiling whose block is 0 means that nothing fits the frame. */

@@ -41,6 +41,14 @@ static bool winograd_tiling(Planner *planner, Stage *stage, Frame frame, int64_t
     double bytes = points * (double)rows * (double)(depth + (int64_t)tiling->tile_vectors * lanes) * 4;
     if (splits > tiles || bytes > LARGEST_SCRATCH)
         return false;
+    /* Arrays that are too large for the stack go to local memory, which a CPU driver takes from the heap. */
+    int64_t floats = (int64_t)points * (rows * depth + 16 + (rows * tiling->tile_vectors + 1) * lanes);
+    if (floats <= private_room(planner, frame))
+        tiling->private_floats = floats;
+    else if (4 * floats <= planner->options->device.local_bytes)
+        tiling->scratch_floats = floats;
+    else
+        return false;
     double part_vectors = (double)tiling->part_size * tiling->tile_vectors;
     double products = points * (double)rows / tiling->tile_rows * (double)tiling->part_size *
                       ((double)depth + 4) *
@@ -144,6 +152,7 @@ static void instantiate_winograd(Planner *planner, Stage *stage) {
     define_number(planner, stage, "TILE_ROWS", tiling->tile_rows);
     define_number(planner, stage, "TILE_VECTORS", tiling->tile_vectors);
     define_extent(planner, stage, "PART_TILES", tiling->part_size);
+    define_number(planner, stage, "USES_SCRATCH", tiling->scratch_floats > 0);
     define_number(planner, stage, "ROW_ROOM", round_up(tiling->block, tiling->tile_rows));
 
     const Index *zero = index_constant(planner->algebra, 0),
