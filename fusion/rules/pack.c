@@ -6,6 +6,8 @@ enum {
     MAX_KERNEL_SIZE = 4 * MAX_STAGE_SIZE,
     SEARCH_WIDTH = 16, /* Kernels that a chain tries, so that planning stays linear. */
     SMALL_CHAIN = 6,   /* Launches that a chain may be worth and still gain from sharing one. */
+    /* PoCL compiles all that follows a branch with barriers twice, so each such chain doubles the time. */
+    MAX_CHAINS_WITH_BARRIERS = 2,
 };
 
 static Argument *find_argument(const Kernel *kernel, const Buffer *buffer) {
@@ -20,6 +22,12 @@ static int chain_size(const Chain *chain) {
     EACH(Stage *, stage, chain->stages)
         size += (*stage)->size + 16;
     return size;
+}
+
+/* Barriers separate a work-group's stages, and a stage has its own if it uses local memory. */
+static bool has_barriers(const Planner *planner, const Chain *chain) {
+    return planner->schedule->ownership == OWNED_BY_GROUP &&
+           (chain->stages.count > 1 || chain->scratch_floats);
 }
 
 /* Long chains that fill the device gain nothing, and alone their kernels are more often alike. */
@@ -44,15 +52,18 @@ static int64_t private_floats(const Kernel *kernel, const Chain *added) {
 
 static bool has_room(const Planner *planner, const Kernel *kernel, const Chain *chain) {
     int arguments = kernel->arguments.count, size = chain_size(chain);
+    int with_barriers = has_barriers(planner, chain);
     if (kernel->chains.count == MAX_CHAINS ||
         kernel->chains.items[0]->stages.items[0]->family == STAGE_LIBRARY)
         return false;
     EACH(Buffer *, buffer, chain->buffers)
         arguments += !find_argument(kernel, *buffer);
-    EACH(Chain *, other, kernel->chains)
+    EACH(Chain *, other, kernel->chains) {
         size += chain_size(*other);
+        with_barriers += has_barriers(planner, *other);
+    }
     return arguments <= planner->argument_limit && size <= MAX_KERNEL_SIZE &&
-           private_floats(kernel, chain) <= MAX_PRIVATE_FLOATS;
+           with_barriers <= MAX_CHAINS_WITH_BARRIERS && private_floats(kernel, chain) <= MAX_PRIVATE_FLOATS;
 }
 
 static Kernel *find_kernel(const Planner *planner, const Chain *chain) {
