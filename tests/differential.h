@@ -40,6 +40,9 @@ int each_graph(const char *group, void (*test)(Arena *arena, const Sample *sampl
 /* A graph that no one would have thought of, as JSON. */
 const char *random_graph(Arena *arena, uint64_t seed);
 
+/* A few short branches that share nothing, so that they are packed, with extents that fill no whole tile. */
+const char *random_branches(Arena *arena, uint64_t seed);
+
 /* The environment variable as a number, if it is set. */
 int64_t number_from_environment(const char *name, int64_t otherwise);
 
@@ -62,8 +65,8 @@ void sample_compare(const Sample *sample, const char *label, const Tensor *got, 
 /* ---- On the device */
 
 /* Opens the best device, or the one that CLF_DEVICE names, for as long as the process lives. Every buffer
- * then starts full of NaN, between guard zones. Oclgrind is given the limits of CLF_TARGET, and any report
- * of its fails the run. */
+ * then starts full of NaN, between guard zones, and the driver's threads have stacks of 512 KB. Oclgrind is
+ * given the limits of CLF_TARGET, and any report of its fails the run. */
 clf_context *watched_context(void);
 
 /* The arena owns it. */

@@ -8,6 +8,7 @@
 #include "tests/differential.h"
 
 enum { MOST_STEPS = 14, MOST_ELEMENTS = 3000, MOST_AXES = 5, LARGEST_VALUE = 12 };
+enum { MOST_BRANCH_ELEMENTS = 40000, MOST_BRANCHES = 5, MOST_BRANCH_STEPS = 3 };
 enum { INPUTS, CONSTANTS, NODES, SECTIONS };
 
 typedef struct Made {
@@ -20,6 +21,7 @@ typedef struct Maker {
     Arena *arena;
     uint64_t seed, draws;
     const char *metadata;
+    bool is_branch; /* The steps make one of several independent branches, with larger and ragged extents. */
     ARRAY(const char *) sections[SECTIONS]; /* Of JSON objects. */
     Made values[MOST_STEPS + 1];
     int count, names;
@@ -34,6 +36,8 @@ static int draw(Maker *maker, int64_t count) {
 
 static int draw_extent(Maker *maker) {
     static const int extents[] = {1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 12, 13, 16, 17, 24, 35};
+    if (maker->is_branch && draw(maker, 2))
+        return 15 + draw(maker, draw(maker, 3) ? 56 : 250);
     return ONE_OF(extents);
 }
 
@@ -297,6 +301,12 @@ static const char *(*const steps[])(Maker *, const Made *) = {
     step_centre,    step_scan,      step_gather,  step_matmul,  step_matmul,    step_matmul,
     step_normalise, step_attention, step_conv,    step_conv,    step_conv,      step_pool};
 
+/* Mostly the steps whose templates have barriers under the gpu schedule. */
+static const char *(*const branch_steps[])(Maker *, const Made *) = {
+    step_transpose, step_transpose, step_transpose, step_matmul,    step_matmul,    step_matmul,
+    step_conv,      step_conv,      step_attention, step_attention, step_normalise, step_normalise,
+    step_reduce,    step_centre,    step_unary,     step_binary,    step_pool,      step_scan};
+
 /* ---- Whole graphs */
 
 static const char *as_json(const Maker *maker, Arena *arena, const char *outputs) {
@@ -317,7 +327,8 @@ static void admit(Maker *maker, Arena *scratch, const char *name) {
     Sample sample = sample_parse(scratch, "random", as_json(maker, scratch, name));
     const Tensor *value = sample_reference(scratch, &sample);
     int64_t count = shape_count(&value->shape);
-    bool is_tame = count > 0 && count <= MOST_ELEMENTS && value->shape.rank <= MOST_AXES;
+    bool is_tame = count > 0 && count <= (maker->is_branch ? MOST_BRANCH_ELEMENTS : MOST_ELEMENTS) &&
+                   value->shape.rank <= MOST_AXES;
     for (int64_t at = 0; is_tame && at < count; at++)
         is_tame = fabs(element_real(value->dtype, value->data, at)) <= LARGEST_VALUE;
     if (!is_tame)
@@ -329,7 +340,9 @@ static void try_step(Maker *maker, Arena *scratch) {
     Maker before = *maker;
     int source = draw(maker, 3) ? maker->count - 1 : draw(maker, maker->count);
     Made *x = &maker->values[source];
-    const char *name = x->shape.rank ? ONE_OF(steps)(maker, x) : step_join(maker, x);
+    const char *name = !x->shape.rank     ? step_join(maker, x)
+                       : maker->is_branch ? ONE_OF(branch_steps)(maker, x)
+                                          : ONE_OF(steps)(maker, x);
     x->is_read = true;
     Status status;
     CATCH(status, admit(maker, scratch, name));
@@ -341,7 +354,7 @@ static void try_step(Maker *maker, Arena *scratch) {
         *maker = before;
 }
 
-const char *random_graph(Arena *arena, uint64_t seed) {
+static const char *draw_metadata(Maker *maker) {
     static const char *const circumstances[] = {
         "",
         "",
@@ -351,22 +364,48 @@ const char *random_graph(Arena *arena, uint64_t seed) {
         ", \"options\": {\"precision\": \"f16\"}",
         ", \"device\": {\"vector_width\": 16, \"compute_units\": 1}",
         ", \"device\": {\"vector_width\": 4, \"work_group_size\": 64, \"has_int64\": false}"};
-    Maker *maker = &(Maker){arena, seed};
-    maker->metadata = FORMAT("\"magnitude\": 2%s", ONE_OF(circumstances));
-    Shape shape = {1 + draw(maker, 4)};
+    return FORMAT("\"magnitude\": 2%s", ONE_OF(circumstances));
+}
+
+/* Later steps build on this input, and on no earlier value. */
+static void start_from_input(Maker *maker, int rank, int64_t most_elements) {
+    Shape shape = {rank};
     for (int axis = 0; axis < shape.rank; axis++)
         shape.dims[axis] = 1;
     for (int axis = shape.rank - 1; axis >= 0; axis--) {
         int extent = draw_extent(maker);
-        shape.dims[axis] = shape_count(&shape) * extent <= MOST_ELEMENTS / 4 ? extent : 1;
+        shape.dims[axis] = shape_count(&shape) * extent <= most_elements ? extent : 1;
     }
-    maker->values[maker->count++] = (Made){define(maker, INPUTS, "f32", &shape, ""), shape};
-    Arena *scratch = arena_child(arena);
-    for (int wanted = 3 + draw(maker, MOST_STEPS - 2); maker->count <= wanted;)
+    maker->values[0] = (Made){define(maker, INPUTS, "f32", &shape, ""), shape};
+    maker->count = 1;
+}
+
+/* Adds steps, and lists the values that are to be outputs. */
+static const char *add_steps(Maker *maker, int count) {
+    Arena *scratch = arena_child(maker->arena);
+    while (maker->count <= count)
         try_step(maker, scratch);
     const char *outputs = maker->values[maker->count - 1].name;
     for (int i = 1; i < maker->count - 1; i++)
         if (!maker->values[i].is_read || draw(maker, 8) == 0)
             outputs = FORMAT("%s, %s", outputs, maker->values[i].name);
-    return as_json(maker, arena, outputs);
+    return outputs;
+}
+
+const char *random_graph(Arena *arena, uint64_t seed) {
+    Maker *maker = &(Maker){arena, seed};
+    maker->metadata = draw_metadata(maker);
+    start_from_input(maker, 1 + draw(maker, 4), MOST_ELEMENTS / 4);
+    return as_json(maker, arena, add_steps(maker, 3 + draw(maker, MOST_STEPS - 2)));
+}
+
+const char *random_branches(Arena *arena, uint64_t seed) {
+    Maker *maker = &(Maker){arena, seed, .is_branch = true};
+    maker->metadata = draw_metadata(maker);
+    Text outputs = {.arena = arena};
+    for (int i = 0, count = 2 + draw(maker, MOST_BRANCHES - 1); i < count; i++) {
+        start_from_input(maker, draw(maker, 2) ? 2 : 3 + draw(maker, 2), MOST_BRANCH_ELEMENTS / 2);
+        text_format(&outputs, "%s%s", i ? ", " : "", add_steps(maker, 1 + draw(maker, MOST_BRANCH_STEPS)));
+    }
+    return as_json(maker, arena, text_string(&outputs));
 }

@@ -6,6 +6,7 @@
 #include "tests/differential.h"
 #include "tests/fixture.h"
 
+typedef const char *(*Generator)(Arena *arena, uint64_t seed);
 typedef void (*Check)(Arena *arena, const Sample *sample, uint64_t seed);
 
 /* Seeds take turns at the targets, at tuning's choices, and at doing without a rule. */
@@ -15,11 +16,12 @@ static Setting setting_for(uint64_t seed, int family) {
     return (Setting){family_name((DeviceFamily)family), NULL, rule, bits >> 63 ? seed : 0};
 }
 
-static void check_seeds(Arena *arena, Check check, int64_t first, int64_t count) {
+static void check_seeds(Arena *arena, Generator generate, Check check, int64_t count) {
+    int64_t first = number_from_environment("CLF_RANDOM_FIRST", 1);
     Arena *scratch = arena_child(arena);
     int failed = 0;
     for (uint64_t seed = (uint64_t)first; seed < (uint64_t)(first + count); seed++) {
-        const char *json = random_graph(scratch, seed);
+        const char *json = generate(scratch, seed);
         Sample sample = sample_parse(scratch, arena_format(scratch, "seed %lld", (long long)seed), json);
         Status status;
         CATCH(status, check(scratch, &sample, seed));
@@ -46,24 +48,42 @@ static void plan_everywhere(Arena *arena, const Sample *sample, uint64_t seed) {
     }
 }
 
+static const char *const *level_for(uint64_t seed) {
+    return &level_names[seed / FAMILY_COUNT % 2 ? LEVEL_AUTO : LEVEL_MAX];
+}
+
 static void run_fused(Arena *arena, const Sample *sample, uint64_t seed) {
     Setting setting = setting_for(seed, (int)(seed % FAMILY_COUNT));
     setting.target = getenv("CLF_TARGET") ? getenv("CLF_TARGET") : setting.target;
-    sample_check(arena, sample, setting, &level_names[seed / FAMILY_COUNT % 2 ? LEVEL_AUTO : LEVEL_MAX], 1);
+    sample_check(arena, sample, setting, level_for(seed), 1);
+}
+
+/* Only the gpu schedule has barriers, so it runs every seed, and the other targets take turns beside it. */
+static void run_packed(Arena *arena, const Sample *sample, uint64_t seed) {
+    run_fused(arena, sample, seed);
+    if (!getenv("CLF_TARGET") && seed % FAMILY_COUNT != FAMILY_GPU)
+        sample_check(arena, sample, setting_for(seed, FAMILY_GPU), level_for(seed), 1);
 }
 
 ARENA_TEST(are_planned_for_every_target_and_level) {
-    check_seeds(arena, plan_everywhere, number_from_environment("CLF_RANDOM_FIRST", 1),
-                number_from_environment("CLF_RANDOM_PLANS", 300));
+    int64_t count = number_from_environment("CLF_RANDOM_PLANS", 300);
+    check_seeds(arena, random_graph, plan_everywhere, count);
+    check_seeds(arena, random_branches, plan_everywhere, count / 4);
 }
 
 ARENA_TEST(match_the_reference) {
-    check_seeds(arena, run_fused, number_from_environment("CLF_RANDOM_FIRST", 1),
-                number_from_environment("CLF_RANDOM_COUNT", 8));
+    check_seeds(arena, random_graph, run_fused, number_from_environment("CLF_RANDOM_COUNT", 8));
+}
+
+ARENA_TEST(independent_branches_match_the_reference) {
+    check_seeds(
+        arena, random_branches, run_packed,
+        number_from_environment("CLF_RANDOM_BRANCHES", number_from_environment("CLF_RANDOM_COUNT", 12)));
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(are_planned_for_every_target_and_level),
-                                       cmocka_unit_test(match_the_reference)};
+                                       cmocka_unit_test(match_the_reference),
+                                       cmocka_unit_test(independent_branches_match_the_reference)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
