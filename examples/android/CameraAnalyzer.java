@@ -32,7 +32,8 @@ public final class CameraAnalyzer implements ImageAnalysis.Analyzer, AutoCloseab
         try (ImageProxy frame = image) {
             ImageProxy.PlaneProxy plane = frame.getPlanes()[0];
             int best = classifier.classify(plane.getBuffer(), frame.getWidth(), frame.getHeight(),
-                                           plane.getRowStride(), plane.getPixelStride());
+                                           plane.getRowStride(), plane.getPixelStride(),
+                                           frame.getImageInfo().getRotationDegrees());
             Log.i("clfuse", "class " + best);
         }
     }

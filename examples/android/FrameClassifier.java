@@ -19,11 +19,20 @@ public final class FrameClassifier implements AutoCloseable {
         }
     }
 
-    /** Returns the best class. The first frame of each size compiles, so stay off the UI thread. */
-    public int classify(ByteBuffer rgba, int width, int height, int rowStride, int pixelStride) {
-        long[] shape = {1, height, width, 3};
-        long[] strides = {0, rowStride, pixelStride, 1}; // They step over alpha, and over each row's padding.
+    /**
+     * Returns the best class of a frame that is upright once turned clockwise by {@code rotationDegrees}: 0, 90,
+     * 180 or 270. The first frame of each size and rotation compiles, so stay off the UI thread.
+     */
+    public int classify(ByteBuffer rgba, int width, int height, int rowStride, int pixelStride, int rotationDegrees) {
+        // A quarter turn is a transpose and a flip. The strides transpose, and step over alpha and each row's padding.
+        boolean isSideways = rotationDegrees % 180 != 0;
+        long[] shape = {1, isSideways ? width : height, isSideways ? height : width, 3};
+        long[] strides = {0, isSideways ? pixelStride : rowStride, isSideways ? rowStride : pixelStride, 1};
         runner.setInput("frame", Tensor.wrap(rgba, DataType.U8, shape, strides));
+        // The graph flips an axis whose step is -1.
+        long down = rotationDegrees == 180 || rotationDegrees == 270 ? -1 : 1;
+        long across = rotationDegrees == 90 || rotationDegrees == 180 ? -1 : 1;
+        runner.setInput("steps", Tensor.of(new long[] {down, across}, 2));
         runner.run();
         float[] scores = runner.output("scores").toFloatArray();
         int best = 0;

@@ -29,7 +29,26 @@ public class ExamplesTest extends Fixture {
         ClfModel.Source assets = name -> ByteBuffer.wrap(Files.readAllBytes(Paths.get("examples/android", name)));
         try (FrameClassifier classifier = new FrameClassifier(assets, folder.newFolder())) {
             for (int channel = 0; channel < 3; channel++) {
-                assertEquals(channel, classifier.classify(frame(40, 30, 256, channel), 40, 30, 256, 4));
+                assertEquals(channel, classifier.classify(frame(40, 30, 256, channel), 40, 30, 256, 4, 0));
+            }
+        }
+    }
+
+    @Test
+    public void turnsCameraFramesUpright() throws IOException {
+        // This network looks only at the top left corner.
+        String graph = new String(Files.readAllBytes(Paths.get("examples/android/camera.json")), "UTF-8")
+            .replace("\"GlobalAveragePool\",", "'AveragePool', 'attrs': {'kernel_shape': [8, 8], 'strides': [224, 224]},");
+        try (FrameClassifier classifier = new FrameClassifier(name -> json(graph), folder.newFolder())) {
+            int[][] corners = {{0, 0}, {0, 20}, {30, 20}, {30, 0}}; // The x and y of what each turn brings there.
+            for (int turns = 0; turns < 4; turns++) {
+                ByteBuffer pixels = direct(30 * 256).put(frame(40, 30, 256, 0));
+                for (int at = 0; at < 100; at++) {
+                    pixels.put((corners[turns][1] + at / 10) * 256 + (corners[turns][0] + at % 10) * 4 + 2, (byte) 250);
+                }
+                pixels.clear();
+                assertEquals(2, classifier.classify(pixels, 40, 30, 256, 4, 90 * turns));
+                assertEquals(0, classifier.classify(pixels, 40, 30, 256, 4, 90 * ((turns + 1) % 4)));
             }
         }
     }
