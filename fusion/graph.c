@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "base/integers.h"
 #include "fusion/graph_intern.h"
 
 /* Weights up to this size are told apart by content, so that equal ones are shared. */
@@ -146,8 +147,22 @@ Prim *build_integer(Graph *graph, DType dtype, int64_t value) {
     return build_constant(graph, dtype, &(Shape){0}, &storage);
 }
 
+/* Kernels load an iota from a table, so a long one is the sum of a column and a row of short ones. */
+enum { LONGEST_IOTA = 1 << 20, IOTA_ROW = 1 << 12 };
+
+static Prim *build_long_iota(Graph *graph, DType dtype, int64_t count) {
+    int64_t rows = ceil_div(count, IOTA_ROW);
+    Prim *starts =
+        build_binary(graph, OP_MUL, build_iota(graph, dtype, rows), build_integer(graph, dtype, IOTA_ROW));
+    Prim *grid = build_binary(graph, OP_ADD, build_reshape(graph, starts, &(Shape){2, {rows, 1}}),
+                              build_iota(graph, dtype, IOTA_ROW));
+    return build_slice_axis(graph, build_reshape(graph, grid, &(Shape){1, {grid->count}}), 0, 0, count);
+}
+
 Prim *build_iota(Graph *graph, DType dtype, int64_t count) {
     REQUIRE(dtype == I32 || dtype == I64);
+    if (count > LONGEST_IOTA)
+        return build_long_iota(graph, dtype, count);
     Prim draft;
     prim_draft(&draft, PRIM_IOTA, dtype, &(Shape){1, {count}});
     return prim_intern(graph, &draft, NULL, 0);

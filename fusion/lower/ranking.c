@@ -39,9 +39,13 @@ static Prim *winners(Node *node, Prim *keys, int64_t k, ScalarOp best) {
     Prim *beaten = choose(node, rival_is_earlier, binary(node, OP_LESS_EQUAL, low, high),
                           binary(node, OP_LESS, low, high));
     Prim *ranks = reshape(node, compose_sum(node, cast(node, beaten, I32), 1U << 2), shape_with(pairs, 1, 1));
-    Prim *holds_rank =
-        binary(node, OP_EQUAL, ranks, compose_positions(node, &(Shape){3, {heats, k, size}}, 1));
+    /* If the search for each rank had the shape of `pairs`, it would be fused with the ranking, whose rows
+     * lie along its other axis, and stored whole. One more rank, which nothing holds, keeps the shapes apart.
+     */
+    Shape search = {3, {heats, k + (k == size), size}};
+    Prim *holds_rank = binary(node, OP_EQUAL, ranks, compose_positions(node, &search, 1));
     Prim *places = compose_sum(node, choose(node, holds_rank, place, number(node, place, 0)), 1U << 2);
+    places = build_slice_axis(node->graph, places, 1, 0, k);
     /* Ranks are distinct, so this changes nothing; it vouches for the range whatever a device computes. */
     return reshape(node, with_number(node, OP_MIN, places, (double)(size - 1)), (Shape){2, {heats, k}});
 }
