@@ -67,6 +67,10 @@ bool file_link(const char *from, const char *to);
 /* Where a symbolic link leads; or else the path as it is. */
 const char *path_resolved(Arena *arena, const char *path);
 
+/* The path that a symbolic link holds, which may be another link; NULL if it is no link. Windows gives the
+ * end of the chain. */
+const char *link_target(Arena *arena, const char *path);
+
 /* The folder part of a path ("." if it has none), its last part, and the two put together. */
 char *path_folder(Arena *arena, const char *path);
 const char *path_name(const char *path);

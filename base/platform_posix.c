@@ -154,6 +154,15 @@ const char *path_resolved(Arena *arena, const char *path) {
     return arena_string(arena, realpath(path, resolved) ? resolved : path);
 }
 
+const char *link_target(Arena *arena, const char *path) {
+    char target[PATH_MAX];
+    ssize_t length = readlink(path, target, sizeof target);
+    if (length <= 0 || length == sizeof target)
+        return NULL;
+    const char *held = arena_substring(arena, target, (size_t)length);
+    return held[0] == '/' ? held : path_join(arena, path_folder(arena, path), held);
+}
+
 void make_directories(const char *path) {
     char prefix[PATH_MAX];
     size_t length = strlen(path);

@@ -140,6 +140,11 @@ const char *path_resolved(Arena *arena, const char *path) {
     return resolved;
 }
 
+const char *link_target(Arena *arena, const char *path) {
+    const char *resolved = path_resolved(arena, path);
+    return strcmp(resolved, path) != 0 ? resolved : NULL;
+}
+
 void make_directories(const char *path) {
     WidePath wide;
     /* A drive or a share cannot be made, so only the last step's failure counts. */

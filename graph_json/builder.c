@@ -8,6 +8,7 @@
 #include "base/json_writer.h"
 #include "base/suggest.h"
 #include "base/text.h"
+#include "graph_json/declared.h"
 
 enum { NO_NODE = -1, LONGEST_CYCLE_SHOWN = 8, MOST_ELEMENTS_IN_TEXT = 16 };
 
@@ -55,6 +56,22 @@ void builder_add_value(ModelBuilder *builder, Value value, const char *origin) {
     builder->origins.items[id] = origin;
     if (value.kind == VALUE_INPUT)
         PUSH(builder->arena, model->inputs, id);
+}
+
+bool builder_allow_override(ModelBuilder *builder, const char *name, Declared *declared, bool any_rank) {
+    int id = model_find(builder->model, name);
+    Value *value = id == NO_VALUE ? NULL : &builder->model->values.items[id];
+    if (!value || !value->constant || value->constant->dtype == F64)
+        return false;
+    if (!declared->has_dtype)
+        declared->dtype = value->constant->dtype;
+    if (!declared->has_shape && !any_rank) {
+        declared->shape = value->constant->shape;
+        declared->has_shape = true;
+    }
+    declare_input(declared);
+    value->overridable = declared;
+    return true;
 }
 
 ModelNode *builder_add_node(ModelBuilder *builder, const char *op, const char *name, int position) {
@@ -219,6 +236,10 @@ void attr_set_numbers(Arena *arena, Attr *attr, double *reals, const int64_t *in
         else
             attr->integers = NULL;
     }
+}
+
+bool attr_is_annotation(const char *name) {
+    return strncmp(name, "__", 2) == 0;
 }
 
 bool attr_spells_number(const char *string) {

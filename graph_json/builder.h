@@ -16,6 +16,11 @@ typedef struct ModelBuilder {
 /* Defines a value that no node computes. `origin` is how messages call it: "a constant". */
 void builder_add_value(ModelBuilder *builder, Value value, const char *origin);
 
+/* Lets the caller override a constant with an input like `declared`, which it completes: what is not declared
+ * is as the constant has it, but for the shape if `any_rank`. False if there is no such constant, or if no
+ * input can have its dtype. */
+bool builder_allow_override(ModelBuilder *builder, const char *name, Declared *declared, bool any_rank);
+
 /* Starts a node, which is valid until the next one starts. An empty name is none. */
 ModelNode *builder_add_node(ModelBuilder *builder, const char *op, const char *name, int position);
 
@@ -32,6 +37,10 @@ void builder_finish(ModelBuilder *builder);
 
 /* Sets an attribute to these numbers, which it keeps. If `integers` is NULL, it is worked out. */
 void attr_set_numbers(Arena *arena, Attr *attr, double *reals, const int64_t *integers, int count);
+
+/* Whether an attribute is a tool's own note, which has no effect on the operator: its name starts with "__".
+ */
+bool attr_is_annotation(const char *name);
 
 /* Whether a string in an attribute stands for a number: "inf", "-inf", "nan", or an integer past 2^53. */
 bool attr_spells_number(const char *string);

@@ -11,6 +11,16 @@ bool shape_fits(const Shape *given, const Shape *wanted) {
     return given->rank == wanted->rank;
 }
 
+bool declared_fits(const Declared *declared, const Shape *given) {
+    return !declared->has_shape || shape_fits(given, &declared->shape);
+}
+
+void declare_input(Declared *declared) {
+    declared->has_dtype = true;
+    if (!declared->has_shape)
+        declared->shape = (Shape){1, {UNKNOWN_DIM}};
+}
+
 const char *shape_mend(const Shape *given, const Shape *wanted) {
     Shape batched = *given;
     if (given->rank + 1 == wanted->rank) {
@@ -36,6 +46,8 @@ const char *shape_mend(const Shape *given, const Shape *wanted) {
 }
 
 const char *declared_text(Arena *arena, const Declared *declared, const Shape *wanted) {
+    if (!declared->has_shape)
+        return "[...]";
     Text text = {.arena = arena};
     text_add(&text, "[");
     for (int axis = 0; axis < wanted->rank; axis++) {

@@ -6,6 +6,12 @@
 
 bool shape_fits(const Shape *given, const Shape *wanted);
 
+/* As shape_fits(), but anything fits a declaration that has no shape. */
+bool declared_fits(const Declared *declared, const Shape *given);
+
+/* Completes what is declared of an input, which may lack a dtype (then f32) and a shape. */
+void declare_input(Declared *declared);
+
 /* For a shape that does not fit: "; " and the likely mistake, or "". */
 const char *shape_mend(const Shape *given, const Shape *wanted);
 

@@ -5,6 +5,7 @@
 #define PICKLE                                                                                               \
     "a Python pickle, such as an old PyTorch .pt file; export a model with torch.onnx.export(), and a "      \
     "tensor with numpy.save()"
+#define CONVERT_IMAGE "; images must be PNG or JPEG, so convert it first"
 #define WEB_PAGE "a web page; download the file itself, not the page about it"
 
 static const struct {
@@ -24,6 +25,12 @@ static const struct {
     {0, "\x1F\x8B\x08", "compressed with gzip; unpack it first"},
     {0, "\x89PNG", "a PNG image"},
     {0, "\xFF\xD8\xFF", "a JPEG image"},
+    {8, "WEBP", "a WebP image" CONVERT_IMAGE},
+    {0, "BM", "a BMP image" CONVERT_IMAGE},
+    {0, "GIF8", "a GIF image" CONVERT_IMAGE},
+    {0, "II*", "a TIFF image" CONVERT_IMAGE},
+    {4, "ftyphei", "a HEIC image" CONVERT_IMAGE},
+    {4, "ftypavi", "an AVIF image" CONVERT_IMAGE},
     {0, "<!DOCTYPE", WEB_PAGE},
     {0, "<!doctype", WEB_PAGE},
     {0, "<html", WEB_PAGE},
@@ -87,12 +94,22 @@ static void read_into(Bytes *bytes, const FileSource *source, Arena *arena, cons
     *bytes = source_read(source, arena, path);
 }
 
-Bytes source_read_beside(const FileSource *source, Arena *arena, const char *owner, const char *name) {
-    const char *path = path_beside(arena, owner, name);
-    if (!source && !file_exists(path)) { /* The owner may be a link into the model's own folder. */
-        const char *linked = path_beside(arena, path_resolved(arena, owner), name);
-        path = file_exists(linked) ? linked : path;
+/* The owner may be a link into the model's own folder, where it may be a link again, as in a model cache. So
+ * the file is sought beside each link in turn. */
+static const char *find_beside(Arena *arena, const char *owner, const char *name) {
+    enum { MAX_LINKS = 40 };
+    const char *step = owner;
+    for (int links = 0; step && links <= MAX_LINKS; links++) {
+        const char *path = path_beside(arena, step, name);
+        if (file_exists(path))
+            return path;
+        step = link_target(arena, step);
     }
+    return path_beside(arena, owner, name);
+}
+
+Bytes source_read_beside(const FileSource *source, Arena *arena, const char *owner, const char *name) {
+    const char *path = source ? path_beside(arena, owner, name) : find_beside(arena, owner, name);
     Bytes bytes = {0};
     Status status;
     CATCH(status, read_into(&bytes, source, arena, path));

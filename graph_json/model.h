@@ -8,16 +8,19 @@
 #include "base/table.h"
 #include "graph_json/tensor.h"
 
-enum { FORMAT_VERSION = 1, DEFAULT_OPSET = 24, UNKNOWN_DIM = -1, NO_VALUE = -1 };
+enum { FORMAT_VERSION = 2, DEFAULT_OPSET = 24, UNKNOWN_DIM = -1, NO_VALUE = -1 };
 
 enum { MAX_NODES = 1000000, MAX_OPSET = 10000 };
 
 /* What is declared of an input or output. */
 typedef struct Declared {
-    bool has_dtype, has_shape; /* Both always hold for an input. */
+    /* An input always has a dtype. One of any rank has no shape, and `shape` is then [UNKNOWN_DIM]. */
+    bool has_dtype, has_shape;
     DType dtype;
     Shape shape;                          /* UNKNOWN_DIM where an extent is bound at run time, */
     const char *dim_names[MAX_USER_RANK]; /* under this name, or NULL. */
+    /* As in ONNX: dimensions of one name may differ, and an output may have another shape than this. */
+    bool is_hint;
 } Declared;
 
 typedef enum ValueKind { VALUE_INPUT, VALUE_CONSTANT, VALUE_COMPUTED } ValueKind;
@@ -30,6 +33,8 @@ typedef struct Value {
     int producer;             /* VALUE_COMPUTED: its place in Model.nodes */
     const Declared *declared; /* Inputs and declared outputs; else NULL. */
     const char *unsupported;  /* Why it cannot be used, such as a dtype that the format lacks; else NULL. */
+    /* For a constant that the caller may override, the input that it then becomes; else NULL. */
+    const Declared *overridable;
 } Value;
 
 /* JSON cannot tell 1 from 1.0 or know an empty list's type, so numbers are offered both ways. */
@@ -70,7 +75,6 @@ typedef struct Model {
     ARRAY(int) inputs, outputs; /* Values. */
     ARRAY(Metadata) metadata;
     Table by_name;
-    bool has_functions; /* The ONNX file defines operators of its own, which were not read. */
 } Model;
 
 /* Gives the bytes of a file that a model is made of, for as long as `arena` lives, or fails. */
@@ -95,6 +99,16 @@ ModelFiles model_write(FileSet *files, const Model *model, const char *path);
 
 /* The value with this name, or NO_VALUE. */
 int model_find(const Model *model, const char *name);
+
+/* The constant with this name, if the caller may override it; else NO_VALUE. */
+int model_find_overridable(const Model *model, const char *name);
+
+/* A copy for model_override(), which shares all else with the model. Its list of inputs has room for every
+ * overridable constant, and so never moves. */
+Model *model_copy(Arena *arena, const Model *model);
+
+/* Makes an overridable constant of such a copy its last input. */
+void model_override(Model *copy, int value);
 
 /* How messages name a node: `node "conv1" (Conv)`, or `node 7 (Conv)`. */
 const char *model_node_label(Arena *arena, const ModelNode *node);

@@ -1,7 +1,9 @@
 #include "graph_json/read_graph.h"
 
 #include <inttypes.h>
+#include <string.h>
 
+#include "graph_json/declared.h"
 #include "graph_json/files.h"
 #include "graph_json/read_tensor.h"
 #include "graph_json/safetensors.h"
@@ -17,24 +19,40 @@ static const char *read_name(const ModelBuilder *builder, Json *object, const ch
     return name;
 }
 
-static void read_input(ModelBuilder *builder, Json json) {
+static Declared *read_declaration(const ModelBuilder *builder, Json json, bool is_hint) {
+    Declared *declared = read_declared(builder->arena, json);
+    declared->is_hint = is_hint;
+    return declared;
+}
+
+static void read_input(ModelBuilder *builder, Json json, bool is_hint) {
     json_check_keys(json, value_keys);
     const char *name = read_name(builder, &json, "input");
     json_get(json, "shape");
-    Declared *declared = read_declared(builder->arena, json);
-    declared->has_dtype = true;
+    Declared *declared = read_declaration(builder, json, is_hint);
+    declare_input(declared);
     builder_add_value(builder, (Value){.name = name, .kind = VALUE_INPUT, .declared = declared},
                       "a graph input");
 }
 
-static void read_output(ModelBuilder *builder, Json json) {
+static void read_overridable(ModelBuilder *builder, Json json, bool is_hint) {
+    bool is_object = json_kind(json) == JSON_OBJECT;
+    if (is_object)
+        json_check_keys(json, value_keys);
+    const char *name = is_object ? read_name(builder, &json, "overridable constant") : json_string(json);
+    Declared *declared = is_object ? read_declaration(builder, json, is_hint) : NEW(builder->arena, Declared);
+    if (!builder_allow_override(builder, name, declared, is_object && json_find(json, "shape").item))
+        json_fail(json, "\"%s\" must be a constant or a weight, of a dtype that an input can have", name);
+}
+
+static void read_output(ModelBuilder *builder, Json json, bool is_hint) {
     if (json_kind(json) != JSON_OBJECT) {
         builder_add_output(builder, json_string(json), NULL, NULL);
         return;
     }
     json_check_keys(json, value_keys);
     const char *name = read_name(builder, &json, "output");
-    builder_add_output(builder, name, read_declared(builder->arena, json), NULL);
+    builder_add_output(builder, name, read_declaration(builder, json, is_hint), NULL);
 }
 
 static void read_constant(ModelBuilder *builder, TensorReader *tensors, Json json) {
@@ -117,7 +135,8 @@ static void read_node(ModelBuilder *builder, TensorReader *tensors, Json json) {
         builder_add_result(builder, json_string(output));
     }
     JSON_MEMBERS(attr, json_find(json, "attrs")) {
-        PUSH(builder->arena, node->attrs, read_attr(tensors, attr));
+        if (!attr_is_annotation(json_key(attr)))
+            PUSH(builder->arena, node->attrs, read_attr(tensors, attr));
     }
 }
 
@@ -132,15 +151,16 @@ static void read_heading(ModelBuilder *builder, Json root) {
     Model *model = builder->model;
     Json version = json_find(root, "clfuse"), name = json_find(root, "name"),
          opset = json_find(root, "opset");
-    int64_t number = version.item ? json_integer(version, 1, INT32_MAX) : FORMAT_VERSION;
+    int64_t number = version.item ? json_integer(version, 1, INT32_MAX) : 1;
     if (number > FORMAT_VERSION)
         fail(STATUS_UNSUPPORTED,
              "%s: the graph is of format version %" PRId64 ", but this clfuse reads only up to %d; update it",
              model->path, number, FORMAT_VERSION);
     if (json_find(root, "clfuse_bundle").item)
         fail(STATUS_BAD_INPUT, "%s: this is a bundle's manifest; give its folder", model->path);
-    json_check_keys(root, (const char *const[]){"clfuse", "name", "opset", "metadata", "inputs", "weights",
-                                                "constants", "nodes", "outputs", NULL});
+    json_check_keys(root,
+                    (const char *const[]){"clfuse", "name", "opset", "metadata", "inputs", "weights",
+                                          "constants", "nodes", "outputs", "shapes", "overridable", NULL});
     if (name.item && *json_string(name))
         model->name = arena_string(builder->arena, json_string(name));
     if (opset.item)
@@ -150,12 +170,21 @@ static void read_heading(ModelBuilder *builder, Json root) {
     }
 }
 
+static bool shapes_are_hints(Json root) {
+    Json shapes = json_find(root, "shapes");
+    const char *meaning = shapes.item ? json_string(shapes) : "strict";
+    if (strcmp(meaning, "strict") != 0 && strcmp(meaning, "hints") != 0)
+        json_fail(shapes, "\"shapes\" must be \"strict\" or \"hints\"");
+    return strcmp(meaning, "hints") == 0;
+}
+
 void read_graph(ModelBuilder *builder, Bytes bytes) {
     Json root = json_parse(builder->scratch, builder->model->path, bytes);
     TensorReader tensors = {.arena = builder->arena};
     read_heading(builder, root);
+    bool is_hint = shapes_are_hints(root);
     JSON_EACH(input, json_get(root, "inputs")) {
-        read_input(builder, input);
+        read_input(builder, input, is_hint);
     }
     Json weights = json_find(root, "weights");
     if (weights.item) {
@@ -165,10 +194,13 @@ void read_graph(ModelBuilder *builder, Bytes bytes) {
     JSON_EACH(constant, json_find(root, "constants")) {
         read_constant(builder, &tensors, constant);
     }
+    JSON_EACH(constant, json_find(root, "overridable")) {
+        read_overridable(builder, constant, is_hint);
+    }
     JSON_EACH(node, json_get(root, "nodes")) {
         read_node(builder, &tensors, node);
     }
     JSON_EACH(output, json_get(root, "outputs")) {
-        read_output(builder, output);
+        read_output(builder, output, is_hint);
     }
 }

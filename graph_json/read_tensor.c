@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "base/suggest.h"
 #include "graph_json/random.h"
@@ -14,6 +15,11 @@ static DType read_dtype(Arena *arena, Json json) {
         json_fail(json, "the dtype \"%s\" is not f32, f16, i64, i32, i8, u8 or bool%s", json_string(json),
                   did_you_mean(arena, json_string(json), names, COUNT_OF(names)));
     return dtype;
+}
+
+static DType read_constant_dtype(Arena *arena, Json json) {
+    const char *name = json.item ? json_string(json) : "";
+    return strcmp(name, "f64") == 0 || strcmp(name, "float64") == 0 ? F64 : read_dtype(arena, json);
 }
 
 static void add_axis(Json json, Shape *shape, int64_t extent) {
@@ -30,6 +36,8 @@ static const char *read_dim_name(Arena *arena, Json dim) {
 
 Declared *read_declared(Arena *arena, Json object) {
     Json dtype = json_find(object, "dtype"), dims = json_find(object, "shape");
+    if (dims.item && json_kind(dims) == JSON_NULL) /* Any rank. */
+        dims.item = NULL;
     Declared *declared = NEW(arena, Declared);
     *declared = (Declared){
         .has_dtype = dtype.item != NULL, .has_shape = dims.item != NULL, .dtype = read_dtype(arena, dtype)};
@@ -164,7 +172,7 @@ const Tensor *read_tensor(TensorReader *reader, Json object) {
         json_fail(object, "a constant takes either \"data\" or \"random\"");
     Json dims = random.item ? json_get(object, "shape") : json_find(object, "shape");
     Tensor *tensor = NEW(reader->arena, Tensor);
-    tensor->dtype = read_dtype(reader->arena, json_find(object, "dtype"));
+    tensor->dtype = read_constant_dtype(reader->arena, json_find(object, "dtype"));
     tensor->shape = dims.item ? read_shape(dims) : nesting_of(data);
     if (data.item)
         read_data(reader->arena, data, tensor);

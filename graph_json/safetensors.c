@@ -13,8 +13,9 @@ enum { LENGTH_SIZE = 8, LONGEST_HEADER = 100000000, DATA_ALIGNMENT = 64 };
 static const struct {
     const char *name;
     char kind;
-} types[F64] = {[F32] = {"F32", 'f'}, [F16] = {"F16", 'f'}, [I64] = {"I64", 'i'},  [I32] = {"I32", 'i'},
-                [I8] = {"I8", 'i'},   [U8] = {"U8", 'u'},   [BOOL] = {"BOOL", 'b'}};
+} types[DTYPE_COUNT] = {
+    [F32] = {"F32", 'f'}, [F16] = {"F16", 'f'}, [I64] = {"I64", 'i'},   [I32] = {"I32", 'i'},
+    [I8] = {"I8", 'i'},   [U8] = {"U8", 'u'},   [BOOL] = {"BOOL", 'b'}, [F64] = {"F64", 'f'}};
 
 bool is_safetensors(Bytes bytes) {
     if (bytes.size <= LENGTH_SIZE || bytes.data[LENGTH_SIZE] != '{')
@@ -39,10 +40,10 @@ static Value read_entry(Arena *arena, Json entry, Bytes bytes, const char *what)
     const char *name = json_string(json_get(entry, "dtype"));
     Json dims = json_get(entry, "shape");
     int dtype = 0;
-    while (dtype < F64 && strcmp(types[dtype].name, name) != 0)
+    while (dtype < DTYPE_COUNT && strcmp(types[dtype].name, name) != 0)
         dtype++;
-    if (dtype == F64 || json_count(dims) > MAX_USER_RANK) {
-        value.unsupported = dtype == F64 ? unsupported_dtype(arena, name) : unsupported_rank(arena);
+    if (dtype == DTYPE_COUNT || json_count(dims) > MAX_USER_RANK) {
+        value.unsupported = dtype == DTYPE_COUNT ? unsupported_dtype(arena, name) : unsupported_rank(arena);
         return value;
     }
     Shape shape = {0};

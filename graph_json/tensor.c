@@ -40,7 +40,7 @@ bool dtype_is_float(DType dtype) {
 }
 
 bool dtype_from_onnx(int64_t code, DType *dtype) {
-    for (int candidate = 0; candidate < F64; candidate++) {
+    for (int candidate = 0; candidate < DTYPE_COUNT; candidate++) {
         if (dtypes[candidate].onnx_code == code) {
             *dtype = (DType)candidate;
             return true;

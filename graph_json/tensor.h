@@ -6,8 +6,8 @@
 
 #include "base/arena.h"
 
-/* The first seven are the format's, numbered as the public clf_dtype is. F64 is for arithmetic on the host.
- */
+/* The first seven are the format's, numbered as the public clf_dtype is. F64 is only for constants and the
+ * host's arithmetic on them. */
 typedef enum DType { F32, F16, I64, I32, I8, U8, BOOL, F64, DTYPE_COUNT } DType;
 
 const char *dtype_name(DType dtype); /* "f32" */
@@ -17,7 +17,7 @@ bool dtype_is_float(DType dtype);
 /* The format's dtype with this name, short or long: "f32" or "float32". */
 bool dtype_from_name(const char *name, DType *dtype);
 
-/* The dtype for a number of ONNX's TensorProto.DataType. False if the format has none, F64 included. */
+/* The dtype for a number of ONNX's TensorProto.DataType. False if there is none. */
 bool dtype_from_onnx(int64_t code, DType *dtype);
 const char *onnx_dtype_name(int64_t code); /* "bfloat16", for messages */
 

@@ -26,8 +26,6 @@ static const char *attr_obstacle(Arena *scratch, const Attr *attr) {
 }
 
 static void check_writable(Arena *scratch, const Model *model) {
-    if (model->has_functions)
-        cannot_write(model, "it defines functions", "inline them first, with onnx.inliner");
     EACH(Value, value, model->values) {
         if (value->unsupported)
             cannot_write(model, arena_format(scratch, "tensor \"%s\"", value->name), value->unsupported);
@@ -48,11 +46,13 @@ static void write_integer(JsonWriter *out, const char *key, int64_t value) {
         json_put_string(out, key, arena_format(out->text->arena, "%" PRId64, value));
 }
 
-static void write_float(JsonWriter *out, const char *key, double value) {
+static void write_float(JsonWriter *out, const char *key, DType dtype, double value) {
     if (isnan(value))
         json_put_string(out, key, "nan");
     else if (isinf(value))
         json_put_string(out, key, value < 0 ? "-inf" : "inf");
+    else if (dtype == F64)
+        json_put_real(out, key, value);
     else
         json_put_float(out, key, (float)value);
 }
@@ -66,7 +66,7 @@ static void write_tensor(JsonWriter *out, const char *key, const char *name, con
     json_open_array(out, "data", JSON_ONE_LINE);
     for (int64_t at = 0, count = shape_count(&tensor->shape); at < count; at++) {
         if (dtype_is_float(tensor->dtype))
-            write_float(out, NULL, element_real(tensor->dtype, tensor->data, at));
+            write_float(out, NULL, tensor->dtype, element_real(tensor->dtype, tensor->data, at));
         else
             write_integer(out, NULL, element_integer(tensor->dtype, tensor->data, at));
     }
@@ -82,7 +82,7 @@ static void write_attr_item(JsonWriter *out, const char *key, const Attr *attr, 
     else if (attr->integers && attr->integers[at] != 0) /* A zero may have a sign. */
         write_integer(out, key, attr->integers[at]);
     else
-        write_float(out, key, attr->reals[at]);
+        write_float(out, key, F32, attr->reals[at]);
 }
 
 static void write_attr(JsonWriter *out, const Attr *attr) {
@@ -131,23 +131,57 @@ static void write_declared_shape(JsonWriter *out, const Declared *declared) {
     json_close_array(out);
 }
 
+static void write_declared(JsonWriter *out, const Value *value, const Declared *declared) {
+    json_open_object(out, NULL, JSON_ONE_LINE);
+    json_put_string(out, "name", value->name);
+    if (declared->has_dtype)
+        json_put_string(out, "dtype", dtype_name(declared->dtype));
+    if (declared->has_shape)
+        write_declared_shape(out, declared);
+    else if (value->kind != VALUE_COMPUTED)
+        json_put_string(out, "shape", NULL);
+    json_close_object(out);
+}
+
 static void write_boundary(JsonWriter *out, const char *key, const Model *model, const int *ids, int count) {
     json_open_array(out, key, JSON_LINES);
     for (int i = 0; i < count; i++) {
         const Value *value = &model->values.items[ids[i]];
-        if (!value->declared) {
+        if (value->declared)
+            write_declared(out, value, value->declared);
+        else
             json_put_string(out, NULL, value->name);
-            continue;
-        }
-        json_open_object(out, NULL, JSON_ONE_LINE);
-        json_put_string(out, "name", value->name);
-        if (value->declared->has_dtype)
-            json_put_string(out, "dtype", dtype_name(value->declared->dtype));
-        if (value->declared->has_shape)
-            write_declared_shape(out, value->declared);
-        json_close_object(out);
     }
     json_close_array(out);
+}
+
+static void write_overridable(JsonWriter *out, const Model *model) {
+    json_open_array(out, "overridable", JSON_LINES);
+    EACH(Value, value, model->values)
+        if (value->overridable)
+            write_declared(out, value, value->overridable);
+    json_close_array(out);
+}
+
+/* What a model needs of version 2. One that needs none of it is written as version 1, which any release
+ * reads. */
+typedef struct Features {
+    bool hints, overridable, any_rank, f64;
+} Features;
+
+static Features features_of(const Model *model) {
+    Features used = {0};
+    EACH(Value, value, model->values) {
+        const Declared *declared = value->declared ? value->declared : value->overridable;
+        used.hints |= declared && declared->is_hint;
+        used.overridable |= value->overridable != NULL;
+        used.any_rank |= value->kind == VALUE_INPUT && declared && !declared->has_shape;
+        used.f64 |= value->constant && value->constant->dtype == F64;
+    }
+    EACH(ModelNode, node, model->nodes)
+        EACH(Attr, attr, node->attrs)
+            used.f64 |= attr->kind == ATTR_TENSOR && attr->tensor->dtype == F64;
+    return used;
 }
 
 static void write_metadata(JsonWriter *out, const Model *model) {
@@ -167,17 +201,22 @@ static void write_constants(JsonWriter *out, Weights constants) {
 }
 
 static void write_graph(JsonWriter *out, const Model *model, const char *weights_name, Weights constants) {
+    Features used = features_of(model);
     json_open_object(out, NULL, JSON_LINES);
-    json_put_integer(out, "clfuse", FORMAT_VERSION);
+    json_put_integer(out, "clfuse", used.hints || used.overridable || used.any_rank || used.f64 ? 2 : 1);
     json_put_string(out, "name", model->name);
     json_put_integer(out, "opset", model->opset);
     if (model->metadata.count)
         write_metadata(out, model);
+    if (used.hints)
+        json_put_string(out, "shapes", "hints");
     write_boundary(out, "inputs", model, model->inputs.items, model->inputs.count);
     if (weights_name)
         json_put_string(out, "weights", weights_name);
     if (constants.count)
         write_constants(out, constants);
+    if (used.overridable)
+        write_overridable(out, model);
     json_open_array(out, "nodes", JSON_LINES);
     EACH(ModelNode, node, model->nodes) {
         write_node(out, model, node);

@@ -165,6 +165,9 @@ static clf_tensor lasting(clf_runner *runner, clf_side side, int port, const clf
 
 static void bind(clf_runner *runner, clf_side side, const char *name, const clf_tensor *tensor) {
     runner_require_idle(runner);
+    int constant = side == CLF_INPUT ? model_find_overridable(runner->job.model, name) : NO_VALUE;
+    if (constant != NO_VALUE)
+        runner_override(runner, constant);
     int port = find_port(runner, side, name);
     clf_tensor *bound = side == CLF_INPUT ? &runner->inputs[port] : &runner->outputs[port];
     clf_tensor kept = lasting(runner, side, port, tensor);

@@ -65,6 +65,9 @@ Job job_create(Arena *arena, const Model *model, const Options *options, const D
                                 .flexible = has_free_extent(&job),
                                 .library_gemm = options->gemm != GEMM_OPTION_TEMPLATE,
                                 .always_library_gemm = options->gemm == GEMM_OPTION_CLBLAST};
+    job.log =
+        arena_copy(arena, &(Options){.log = options->log, .log_user = options->log_user}, sizeof(Options));
+    job.warned = NEW_N(arena, bool, model->values.count);
     if (job.options.always_library_gemm &&
         (job.options.half_storage || options->exact || facts->family == FAMILY_FPGA))
         fail(STATUS_UNSUPPORTED,
@@ -89,11 +92,11 @@ void job_check_inputs(Arena *scratch, const Job *job, const Tensor *inputs) {
         if (inputs[i].dtype != declared->dtype)
             fail(STATUS_BAD_INPUT, "%s: input \"%s\" must be %s, but is %s", model->path, value->name,
                  dtype_name(declared->dtype), dtype_name(inputs[i].dtype));
-        if (!shape_fits(shape, &declared->shape))
+        if (!declared_fits(declared, shape))
             fail(STATUS_BAD_INPUT, "%s: input \"%s\" must have shape %s, but has %s%s", model->path,
                  value->name, declared_text(scratch, declared, &declared->shape), shape_text(scratch, shape),
                  shape_mend(shape, &declared->shape));
-        for (int axis = 0; axis < shape->rank; axis++) {
+        for (int axis = 0; axis < shape->rank && !declared->is_hint; axis++) {
             const char *name = declared->dim_names[axis];
             const int64_t *earlier = name ? table_get_name(&extents, name) : NULL;
             if (earlier && *earlier != shape->dims[axis])
@@ -118,6 +121,21 @@ static void plan_lowered(Arena *arena, Planned *planned) {
     planned->plan = plan_graph(arena, planned->lowered.graph, outputs, job->outputs.count, &options);
 }
 
+/* Exporters and graph editors often leave a declared shape that the operators no longer give. */
+static void warn_of_stale_shapes(Arena *arena, const Job *job, const Lowered *lowered) {
+    EACH(const int, id, job->outputs) {
+        const Value *value = &job->model->values.items[*id];
+        const Shape *shape = &lowered->values[*id]->shape;
+        if (!value->declared || declared_fits(value->declared, shape) || job->warned[*id])
+            continue;
+        job->warned[*id] = true;
+        options_warn(
+            job->log, "%s: output \"%s\" is declared with shape %s, but has %s; the declaration is ignored",
+            job->model->path, value->name, declared_text(arena, value->declared, &value->declared->shape),
+            shape_text(arena, shape));
+    }
+}
+
 Planned *job_lower(Arena *arena, const Job *job, const Tensor *inputs) {
     const Model *model = job->model;
     job_check_inputs(arena, job, inputs);
@@ -125,6 +143,7 @@ Planned *job_lower(Arena *arena, const Job *job, const Tensor *inputs) {
     planned->job = job;
     planned->lowered =
         lower_model(arena, &(LowerRequest){model, inputs, job->outputs.items, job->outputs.count});
+    warn_of_stale_shapes(arena, job, &planned->lowered);
     Tensor *kept = arena_copy(arena, inputs, (size_t)model->inputs.count * sizeof *inputs);
     for (int i = 0; i < model->inputs.count; i++)
         kept[i].data = planned->lowered.shapes_graph[i]

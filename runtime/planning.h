@@ -17,6 +17,8 @@ typedef struct Job {
     ValueList outputs;
     bool *needed; /* For each Value. */
     PlanOptions options;
+    const Options *log; /* Only its log callback is set. */
+    bool *warned;       /* For each Value: the log has been told that its declared shape is wrong. */
 } Job;
 
 /* Refuses whatever is unsupported whatever the shapes. */
@@ -29,7 +31,8 @@ typedef struct Planned {
     const Plan *plan;
 } Planned;
 
-/* Fails unless each needed input is as the model declares it, and named dimensions agree. */
+/* Fails unless each needed input is as the model declares it, and named dimensions agree unless
+ * they are hints. */
 void job_check_inputs(Arena *scratch, const Job *job, const Tensor *inputs);
 
 const Planned *job_plan(Arena *arena, const Job *job, const Tensor *inputs);

@@ -22,6 +22,36 @@ void runner_require_idle(const clf_runner *runner) {
         fail(STATUS_BAD_INPUT, "a run is in flight: call clf_runner_wait() first");
 }
 
+/* Gives the runner a model of its own, and room for all the inputs that it can come to have. Nothing changes
+ * until all is allocated. */
+static void copy_model(clf_runner *runner) {
+    Arena *arena = &runner->shared.arena;
+    Model *model = model_copy(arena, runner->job.model);
+    clf_tensor *inputs = NEW_N(arena, clf_tensor, model->inputs.capacity);
+    Arena *fed_back = NEW_N(arena, Arena, model->inputs.capacity);
+    Table ports = {.arena = arena};
+    for (int port = 0; port < model->inputs.count; port++) {
+        inputs[port] = runner->inputs[port];
+        fed_back[port] = runner->fed_back[port];
+        table_put_name(&ports, input_value(runner, port)->name, &model->inputs.items[port]);
+    }
+    runner->job.model = runner->own_model = model;
+    runner->inputs = inputs;
+    runner->fed_back = fed_back;
+    runner->input_ports = ports;
+}
+
+void runner_override(clf_runner *runner, int value) {
+    if (!runner->own_model)
+        copy_model(runner);
+    Model *model = runner->own_model;
+    int port = model->inputs.count;
+    const Tensor *constant = model->values.items[value].constant;
+    table_put_name(&runner->input_ports, model->values.items[value].name, &model->inputs.items[port]);
+    runner->inputs[port] = dense_tensor(constant->dtype, &constant->shape, (void *)constant->data);
+    model_override(model, value);
+}
+
 static const void *dense_data(Arena *arena, const clf_tensor *tensor) {
     if (!tensor->data || tensor->is_dense)
         return tensor->data;
@@ -59,7 +89,8 @@ int runner_differing_input(clf_runner *runner, const Tensor *planned) {
 }
 
 static bool fits_inputs(clf_runner *runner, const Prepared *prepared) {
-    return prepared->execution && memcmp(&prepared->share, &runner->share, sizeof(Share)) == 0 &&
+    return prepared->execution && prepared->input_count == runner->job.model->inputs.count &&
+           memcmp(&prepared->share, &runner->share, sizeof(Share)) == 0 &&
            runner_differing_input(runner, prepared->planned->inputs) < 0;
 }
 
@@ -117,6 +148,7 @@ static void make_plan(clf_runner *runner, Prepared *prepared, ExecutionRequest r
             execution_share_constants(plan->execution, &constants);
     request.constants = &constants;
     prepared->share = runner->share;
+    prepared->input_count = runner->job.model->inputs.count;
     prepared->batch_axes = NULL;
     prepared->is_bundled = runner->bundle && runner_load_bundle(runner, prepared, &request);
     if (prepared->is_bundled)

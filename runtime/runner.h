@@ -16,6 +16,7 @@ typedef struct Prepared {
     bool is_bundled;        /* It runs the bundle's own script. */
     Share share;
     const int *batch_axes; /* Of the outputs, if it has a share. */
+    int input_count;       /* The model's, when it was planned. Overriding a constant adds one. */
     uint64_t last_used;
 } Prepared;
 
@@ -26,6 +27,7 @@ struct clf_runner {
     Job job;
     Variation variation;
     const Bundle *bundle; /* Or NULL. */
+    Model *own_model;     /* Once a constant is overridden, the copy that is the job's model. */
 
     clf_tensor *inputs;  /* For each of the model's; at first its declared shape, without memory. */
     clf_tensor *outputs; /* For each of the job's: the caller's, or one without memory. */
@@ -52,6 +54,9 @@ struct clf_runner {
 
 /* A runner on the context's first device, whatever its peers. */
 clf_runner *runner_create_alone(clf_context *context, clf_model *model, const clf_options *options);
+
+/* Makes an overridable constant the last input of this runner's model, bound to its own value. */
+void runner_override(clf_runner *runner, int value);
 
 /* Plans for the bound inputs: sets `planned` and `batch_axes`, which live in `arena`. */
 void runner_plan(clf_runner *runner, Arena *arena, Prepared *prepared);

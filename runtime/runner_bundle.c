@@ -20,6 +20,8 @@ static const char *misfit(clf_runner *runner) {
     const clf_context *context = runner->context;
     if (runner->share.count)
         return "it was made for one device";
+    if (runner->own_model)
+        return "it was made with the default value of an input that is now bound";
     const char *option = bundle_contrary_option(bundle, &runner->options);
     if (!option && context->options.target && context->facts.family != bundle->facts.family)
         option = "target";

@@ -99,7 +99,7 @@ Split *split_create(clf_runner *runner, clf_model *model) {
     Split *split = NEW(arena, Split);
     *split = (Split){runner,
                      batch_dimension(job),
-                     NEW_N(arena, int, job->model->inputs.count),
+                     NEW_N(arena, int, job->model->values.count), /* Constants may become inputs. */
                      count,
                      NEW_N(arena, Member, count),
                      NEW_N(arena, Share, count),
@@ -155,17 +155,33 @@ static int64_t batch_size(const Split *split) {
         if (axis == NO_AXIS)
             continue;
         int64_t extent = axis < shape->rank ? shape->dims[axis] : UNKNOWN_DIM;
-        if (extent == UNKNOWN_DIM || (total != UNKNOWN_DIM && extent != total)) /* It fails, and says why. */
+        if (extent == UNKNOWN_DIM || (total != UNKNOWN_DIM && extent != total)) {
             job_check_inputs(runner->scratch, &runner->job, runner_input_tensors(runner, runner->scratch));
+            fail(STATUS_UNSUPPORTED,
+                 "%s: dimension \"%s\" differs between inputs, so the batch cannot be split across devices",
+                 runner->job.model->path, split->dimension);
+        }
         total = extent;
     }
     return total;
+}
+
+/* Gives each member the inputs that the caller has added by overriding constants. */
+static void share_overrides(Split *split) {
+    const Model *model = split->whole->job.model;
+    for (Member *member = split->members; member < split->members + split->count; member++) {
+        for (int port = member->runner->job.model->inputs.count; port < model->inputs.count; port++) {
+            split->input_axes[port] = batch_axis(split, port);
+            runner_override(member->runner, model->inputs.items[port]);
+        }
+    }
 }
 
 clf_runner *split_deal(Split *split) {
     clf_runner *whole = split->whole, *first = NULL;
     runner_require_idle(whole);
     arena_release(whole->scratch);
+    share_overrides(split);
     balance_share(&split->balance, batch_size(split), split->shares);
     for (int i = split->count - 1; i >= 0; i--) {
         clf_runner *member = split->members[i].runner;

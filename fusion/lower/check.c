@@ -20,6 +20,7 @@ typedef struct Review {
     ARRAY(Problem *) problems;
     Table by_cause;
     Status status;
+    bool lacks_operator;
 } Review;
 
 typedef ARRAY(const char *) Words;
@@ -98,7 +99,8 @@ static void check_choice(Review *review, const Attr *attr, const char *allowed) 
     Text listed = {.arena = review->arena};
     for (const char *at = allowed; *at; at += strspn(at, "|")) {
         const char *choice = arena_substring(review->arena, at, strcspn(at, "|"));
-        if (given && strcmp(choice, given) == 0)
+        /* Some exporters write "" for a choice that is not set. */
+        if (given && strcmp(choice, *given ? given : "NOTSET") == 0)
             return;
         at += strlen(choice);
         text_format(&listed, "%s%s", !choices.count ? "" : *at ? ", " : " or ", choice);
@@ -184,14 +186,39 @@ static void check_counts(Review *review, const Operator *row) {
                results == 1 ? "" : "s", node->outputs.count);
 }
 
+/* Whether ONNX defines an operator that has no row here. */
+static bool is_missing_standard(Arena *scratch, const char *op) {
+    static const char names[] =
+        " AffineGrid Attention Bernoulli BitCast BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor "
+        "BlackmanWindow CausalConvWithState CenterCropPad Col2Im Compress ConcatFromSequence ConvInteger "
+        "CumProd DFT DeformConv DequantizePacked Det DynamicQuantizeLinear Expm1 EyeLike GRU GeGLU "
+        "GlobalLpPool GridSample GroupedMatMul HammingWindow HannWindow Hardmax If ImageDecoder LSTM "
+        "LinearAttention Log1p LogCumSumExp Loop LpPool MatMulInteger MaxRoiPool MaxUnpool "
+        "MeanVarianceNormalization MelWeightMatrix Multinomial NegativeLogLikelihoodLoss NonMaxSuppression "
+        "NonZero OneHot Optional OptionalGetElement OptionalHasElement Pack QLinearConv QLinearMatMul RNN "
+        "RandomNormal RandomNormalLike RandomUniform RandomUniformLike RegexFullMatch ReverseSequence "
+        "RoiAlign RotaryEmbedding STFT Scan Scatter ScatterElements ScatterND SequenceAt SequenceConstruct "
+        "SequenceEmpty SequenceErase SequenceInsert SequenceLength SequenceMap Shrink "
+        "SoftmaxCrossEntropyLoss "
+        "SplitToSequence StringConcat StringNormalizer StringSplit SwiGLU TensorScatter TfIdfVectorizer "
+        "Unique Unpack ";
+    return !strchr(op, ' ') && strstr(names, arena_format(scratch, " %s ", op));
+}
+
 static void report_unknown(Review *review) {
+    const char *op = review->node->op;
+    review->lacks_operator = true;
+    if (strchr(op, '.') || is_missing_standard(review->arena, op)) {
+        REPORT(review, STATUS_UNSUPPORTED, "unsupported operator \"%s\"", op);
+        return;
+    }
     Words names = {0};
     Arena *scratch = arena_child(review->arena);
     for (const OperatorFamily *const *family = operator_families; *family; family++)
         for (int i = 0; i < (*family)->count; i++)
             PUSH(scratch, names, (*family)->rows[i].name);
-    REPORT(review, STATUS_UNSUPPORTED, "unknown or unsupported operator \"%s\"%s", review->node->op,
-           did_you_mean(scratch, review->node->op, names.items, names.count));
+    REPORT(review, STATUS_UNSUPPORTED, "unknown or unsupported operator \"%s\"%s", op,
+           did_you_mean(scratch, op, names.items, names.count));
     arena_release(scratch);
 }
 
@@ -247,6 +274,9 @@ static _Noreturn void refuse_all(const Review *review) {
             text_format(&text, " (and in %d more node%s)", problem->repeats,
                         problem->repeats == 1 ? "" : "s");
     }
+    if (review->lacks_operator)
+        text_add(&text,
+                 "\n  To run the part before an unsupported operator, name its inputs with --outputs.");
     fail(review->status, "%s: %s", review->model->path, text_string(&text));
 }
 

@@ -1,6 +1,7 @@
 /* Takes a model through the table of operators, a node at a time. */
 #include "fusion/lower/lower.h"
 
+#include "fusion/evaluate.h"
 #include "fusion/lower/compose.h"
 #include "graph_json/declared.h"
 
@@ -43,7 +44,8 @@ static void check_declared(Arena *arena, const Value *value, DType dtype, const 
     if (declared->has_dtype && declared->dtype != dtype)
         fail(STATUS_BAD_INPUT, "%s \"%s\" is declared as %s, but is %s", role, value->name,
              dtype_name(declared->dtype), dtype_name(dtype));
-    if (declared->has_shape && !shape_fits(shape, &declared->shape))
+    bool may_differ = declared->is_hint && value->kind != VALUE_INPUT;
+    if (!may_differ && !declared_fits(declared, shape))
         fail(STATUS_BAD_INPUT, "%s \"%s\" is declared with shape %s, but has %s", role, value->name,
              declared_text(arena, declared, &declared->shape), shape_text(arena, shape));
 }
@@ -91,6 +93,29 @@ static Prim *folded(const Node *node, Prim *prim) {
     return build_constant(node->graph, prim->dtype, &prim->shape, rounded);
 }
 
+static bool touches_f64(const Node *node, const Prim *result) {
+    bool found = result->dtype == F64;
+    for (int i = 0; i < node->input_count; i++)
+        found |= node->inputs[i] && node->inputs[i]->dtype == F64;
+    return found;
+}
+
+/* Kernels have no doubles, so the host computes each node that takes or gives one, whatever its size. */
+static Prim *folded_from_f64(const Node *node, Prim *prim) {
+    if (prim->dtype == F64 && !prim->known)
+        fail(STATUS_UNSUPPORTED,
+             "the result is float64, which is supported only where the host can compute it "
+             "from constants; use float32 here");
+    if (!prim->known || prim->kind == PRIM_CONSTANT)
+        return prim;
+    if (prim->count > 1 << MAX_HELD_BITS)
+        fail(STATUS_UNSUPPORTED, "a result that involves float64 may have at most 2^%d elements",
+             MAX_HELD_BITS);
+    void *data = arena_alloc(node->scratch, (size_t)prim->count, dtype_size(prim->dtype));
+    evaluate_into(prim, prim->dtype, data);
+    return build_constant(node->graph, prim->dtype, &prim->shape, data);
+}
+
 static int room_for(int given, int most) {
     return most != MANY && most > given ? most : given;
 }
@@ -120,7 +145,7 @@ static Prim *apply_row(Node *node) {
     if (row->most == 0)
         return row->lower(node);
     DType dtype = node->inputs[0]->dtype;
-    if (!(row->dtypes >> dtype & 1))
+    if (!(row->dtypes >> (dtype == F64 ? F32 : dtype) & 1))
         fail(STATUS_UNSUPPORTED, "%s is %s, which this operator does not take", operand_label(node, 0),
              dtype_name(dtype));
     if (!row->in_f32)
@@ -143,7 +168,8 @@ static void lower_node(Lowering *lowering, const ModelNode *source) {
             fail(STATUS_UNSUPPORTED, "the result has %d axes, and the limit is %d", result->shape.rank,
                  MAX_USER_RANK);
         check_declared(node.scratch, &lowering->model->values.items[id], result->dtype, &result->shape);
-        lowering->result.values[id] = folded(&node, result);
+        lowering->result.values[id] =
+            touches_f64(&node, result) ? folded_from_f64(&node, result) : folded(&node, result);
     }
 }
 
@@ -158,6 +184,13 @@ static void lower_all(Lowering *lowering) {
         arena_release(lowering->scratch);
     }
     lowering->result.graph->source = NO_SOURCE;
+    for (int i = 0; i < lowering->request->output_count; i++) {
+        int id = lowering->request->outputs[i];
+        if (lowering->result.values[id]->dtype == F64)
+            fail(STATUS_UNSUPPORTED,
+                 "output \"%s\" is float64, which only constants may be; cast it to float32",
+                 model->values.items[id].name);
+    }
 }
 
 static _Noreturn void fail_with_place(Arena *arena, const Lowering *lowering, Status status) {

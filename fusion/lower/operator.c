@@ -126,9 +126,10 @@ int64_t operand_integer(const Node *node, int index, const char *name) {
 }
 
 Reals operand_reals(const Node *node, int index, const char *name) {
-    const Prim *list = node->inputs[index];
+    const Prim *list = operand_unless_attribute(node, index, name);
+    const Attr *attr = attr_find(node->source, name);
     if (!list)
-        return (Reals){0};
+        return attr ? (Reals){attr->count, attr->reals} : (Reals){0};
     Tensor value = known_list(node, index, name);
     double *items = NEW_N(node->scratch, double, list->count);
     for (int i = 0; i < list->count; i++)

@@ -1,4 +1,5 @@
-/* Resize, one axis at a time: each position of the result is a weighted sum of a few known ones. */
+/* Resize and Upsample, one axis at a time: each position of the result is a weighted sum of a few known ones.
+ */
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -9,6 +10,10 @@
 
 /* Up to this many taps are summed as maps, which fuse best; more, by a reduction. */
 enum { MAX_UNROLLED_TAPS = 4 };
+
+/* Antialiasing makes a filter as wide as the ratio of the extents. Past this many taps along an axis, for all
+ * positions together, the device computes their weights, so that no table grows with the operand. */
+enum { MAX_TABULATED_TAPS = 1 << 20, MAX_TAP_BITS = 30 };
 
 /* Scales are floats, so a position this near to a multiple of a half, relatively, is meant to be on it. */
 #define SNAP (FLT_EPSILON / 2)
@@ -22,8 +27,13 @@ typedef struct Resized {
 
 /* ---- The plan */
 
+/* Upsample, and Resize before opset 11, have no attributes for the coordinates or their rounding. */
+static bool is_legacy(const Node *node) {
+    return node->opset < 11 || strcmp(node->row->name, "Upsample") == 0;
+}
+
 static bool transforms_by(const Node *node, const char *mode) {
-    const char *fallback = node->opset < 11 ? "asymmetric" : "half_pixel";
+    const char *fallback = is_legacy(node) ? "asymmetric" : "half_pixel";
     return strcmp(attr_text(node, "coordinate_transformation_mode", fallback), mode) == 0;
 }
 
@@ -141,7 +151,7 @@ static double nearest(const char *mode, double position) {
 }
 
 static Prim *resample_nearest(Node *node, Prim *x, const Resized *axis, const double *positions) {
-    const char *fallback = node->opset >= 11 ? "round_prefer_floor" : axis->scale < 1 ? "ceil" : "floor";
+    const char *fallback = !is_legacy(node) ? "round_prefer_floor" : axis->scale < 1 ? "ceil" : "floor";
     const char *mode = attr_text(node, "nearest_mode", fallback);
     int64_t *sources = axis_table(node, axis->to, sizeof *sources), factor = axis->to / axis->from;
     bool repeats = axis->to % axis->from == 0;
@@ -177,18 +187,30 @@ static double filter_weight(const Filter *filter, double distance) {
     return t < 2 ? a * (((t - 5) * t + 8) * t - 4) : 0;
 }
 
+static int64_t first_tap(const Filter *filter, double position) {
+    return (int64_t)floor(position) - filter->taps / 2 + 1;
+}
+
+static bool is_counted(const Filter *filter, const Resized *axis, int64_t at) {
+    return !filter->exclude_outside || (at >= 0 && at < axis->from);
+}
+
+static double total_weight(const Filter *filter, const Resized *axis, double position) {
+    int64_t first = first_tap(filter, position);
+    double total = 0;
+    for (int64_t at = first; at < first + filter->taps; at++)
+        total += is_counted(filter, axis, at) ? filter_weight(filter, (double)at - position) : 0;
+    return total;
+}
+
 /* Fills one position's column of the tables of [taps, to]. */
 static void place_taps(const Filter *filter, const Resized *axis, double position, int64_t *sources,
                        float *weights) {
-    int64_t first = (int64_t)floor(position) - filter->taps / 2 + 1;
-    int64_t low = filter->exclude_outside ? 0 : INT64_MIN,
-            high = filter->exclude_outside ? axis->from : INT64_MAX;
-    double total = 0;
-    for (int64_t at = max64(first, low); at < min64(first + filter->taps, high); at++)
-        total += filter_weight(filter, (double)at - position);
+    int64_t first = first_tap(filter, position);
+    double total = total_weight(filter, axis, position);
     for (int64_t tap = 0; tap < filter->taps; tap++) {
         int64_t at = first + tap;
-        double weight = at >= low && at < high ? filter_weight(filter, (double)at - position) : 0;
+        double weight = is_counted(filter, axis, at) ? filter_weight(filter, (double)at - position) : 0;
         /* A tap with no weight reads the nearest element, so that it brings in no stray infinity. */
         sources[tap * axis->to] = clamp64(weight == 0 ? llround(position) : at, 0, axis->from - 1);
         weights[tap * axis->to] = weight == 0 ? 0 : (float)(weight / total);
@@ -202,10 +224,65 @@ static Prim *weighted(Node *node, Prim *x, int axis, const int64_t *sources, con
                   compose_along(node, factors, axis, x->shape.rank));
 }
 
+/* As filter_weight(), for `t` that is already squeezed and within the filter. */
+static Prim *compose_weight(Node *node, const Filter *filter, Prim *t) {
+    if (!filter->cubic)
+        return binary(node, OP_SUB, number(node, t, 1), t);
+    double a = filter->coefficient;
+    Prim *inner = binary(node, OP_MUL, with_number(node, OP_SUB, times(node, t, a + 2), a + 3), t);
+    inner = with_number(node, OP_ADD, binary(node, OP_MUL, inner, t), 1);
+    Prim *outer = binary(node, OP_MUL, with_number(node, OP_SUB, t, 5), t);
+    outer = binary(node, OP_MUL, with_number(node, OP_ADD, outer, 8), t);
+    outer = times(node, with_number(node, OP_SUB, outer, 4), a);
+    return choose(node, with_number(node, OP_LESS_EQUAL, t, 1), inner, outer);
+}
+
+/* A table with an entry for each position of the result, ready to broadcast along `axis` of `rank`. */
+static Prim *position_table(Node *node, DType dtype, const void *entries, const Resized *axis, int rank) {
+    return compose_along(node, build_constant(node->graph, dtype, &(Shape){1, {axis->to}}, entries),
+                         axis->axis, rank);
+}
+
+/* Sums over a new axis of taps, which follows the resized one. */
+static Prim *resample_wide(Node *node, Prim *x, const Resized *axis, const Filter *filter,
+                           const double *positions) {
+    if (extent_product(filter->taps, axis->to) > 1 << MAX_TAP_BITS || axis->from > 1 << MAX_TAP_BITS)
+        fail(STATUS_UNSUPPORTED, "filtering axis %d of %s takes more than the limit of 2^%d taps", axis->axis,
+             operand_label(node, 0), MAX_TAP_BITS);
+    int32_t *firsts = axis_table(node, axis->to, sizeof *firsts);
+    float *fractions = axis_table(node, axis->to, sizeof *fractions),
+          *factors = axis_table(node, axis->to, sizeof *factors);
+    for (int64_t i = 0; i < axis->to; i++) {
+        double total = total_weight(filter, axis, positions[i]);
+        firsts[i] = (int32_t)clamp64(first_tap(filter, positions[i]), -filter->taps, axis->from);
+        fractions[i] = (float)(positions[i] - floor(positions[i]));
+        factors[i] = total == 0 ? 0 : (float)(1 / total);
+    }
+    int rank = x->shape.rank + 1;
+    Prim *tap = compose_along(node, build_iota(node->graph, I32, filter->taps), axis->axis + 1, rank);
+    Prim *at = binary(node, OP_ADD, position_table(node, I32, firsts, axis, rank), tap);
+    Prim *source = clamped(node, at, 0, (double)(axis->from - 1));
+    Prim *offset = cast(node, with_number(node, OP_SUB, tap, (double)filter->taps / 2 - 1), F32);
+    Prim *distance = binary(node, OP_SUB, offset, position_table(node, F32, fractions, axis, rank));
+    Prim *t = times(node, unary(node, OP_ABS, distance), filter->squeeze);
+    Prim *counts = with_number(node, OP_LESS, t, filter->cubic ? 2 : 1);
+    if (filter->exclude_outside)
+        counts = binary(node, OP_AND, counts, binary(node, OP_EQUAL, at, source));
+    Prim *taken =
+        compose_split_axis(node, compose_take(node, x, axis->axis, source, false), axis->axis, axis->to);
+    Prim *terms = choose(node, counts, binary(node, OP_MUL, taken, compose_weight(node, filter, t)),
+                         number(node, x, 0));
+    Prim *sums = reshape(node, compose_sum(node, terms, 1U << (axis->axis + 1)),
+                         shape_with(x->shape, axis->axis, axis->to));
+    return binary(node, OP_MUL, sums, position_table(node, F32, factors, axis, x->shape.rank));
+}
+
 static Prim *resample_filtered(Node *node, Prim *x, const Resized *axis, const double *positions) {
     Filter filter = read_filter(node, axis);
-    int64_t count = extent_product(filter.taps, axis->to),
-            *sources = axis_table(node, count, sizeof *sources);
+    int64_t count = extent_product(filter.taps, axis->to);
+    if (filter.taps > MAX_UNROLLED_TAPS && count > MAX_TABULATED_TAPS)
+        return resample_wide(node, x, axis, &filter, positions);
+    int64_t *sources = axis_table(node, count, sizeof *sources);
     float *weights = axis_table(node, count, sizeof *weights);
     for (int64_t i = 0; i < axis->to; i++)
         place_taps(&filter, axis, positions[i], sources + i, weights + i);
@@ -248,15 +325,31 @@ static Prim *resize_axis(Node *node, Prim *x, const Resized *axis, bool filtered
     return transforms_by(node, "tf_crop_and_resize") ? extrapolate(node, x, axis, positions) : x;
 }
 
-static Prim *lower_resize(Node *node) {
-    Resized plan[MAX_RANK] = {{0}};
-    int count = plan_axes(node, plan);
-    bool filtered = attr_is(node, "mode", "linear") || attr_is(node, "mode", "cubic");
+static Prim *resize_axes(Node *node, const Resized *plan, int count) {
+    bool filtered = strcmp(attr_text(node, "mode", "nearest"), "nearest") != 0;
     DType dtype = node->inputs[0]->dtype;
     Prim *x = filtered ? cast(node, node->inputs[0], F32) : node->inputs[0];
     for (int i = 0; i < count; i++)
         x = resize_axis(node, x, &plan[i], filtered);
     return cast(node, filtered && !dtype_is_float(dtype) ? unary(node, OP_ROUND, x) : x, dtype);
+}
+
+static Prim *lower_resize(Node *node) {
+    Resized plan[MAX_RANK] = {{0}};
+    int count = plan_axes(node, plan);
+    return resize_axes(node, plan, count);
+}
+
+/* Its scales are an attribute at opset 7, and an operand from opset 9. */
+static Prim *lower_upsample(Node *node) {
+    const Shape *shape = &node->inputs[0]->shape;
+    Reals scales = operand_reals(node, 1, "scales");
+    expect_count("scales", scales.count, shape->rank);
+    Resized plan[MAX_RANK] = {{0}};
+    for (int axis = 0; axis < shape->rank; axis++)
+        plan[axis] = (Resized){axis, shape->dims[axis], .roi_end = 1};
+    plan_by_scales(node, plan, scales);
+    return resize_axes(node, plan, shape->rank);
 }
 
 static const Operator rows[] = {
@@ -267,6 +360,8 @@ static const Operator rows[] = {
      "coordinate_transformation_mode:half_pixel|half_pixel_symmetric|pytorch_half_pixel|align_corners|"
      "asymmetric|tf_half_pixel_for_nn|tf_crop_and_resize",
      .read = OPERAND(1) | OPERAND(2) | OPERAND(3)},
+    {"Upsample", lower_upsample, 1, 2, ANY_DTYPE, "mode:nearest|linear|bilinear scales:reals",
+     .read = OPERAND(1), .since_first = true},
 };
 
 const OperatorFamily resize_operators = {"Resampling", rows, COUNT_OF(rows)};

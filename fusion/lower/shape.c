@@ -57,8 +57,10 @@ static double range_count(const Node *node, Prim *start, Prim *limit, Prim *delt
     double step = element_real(by.dtype, by.data, 0);
     if (step == 0)
         fail(STATUS_BAD_INPUT, "\"delta\" is 0");
-    if (dtype_is_float(start->dtype))
-        return ceil((float)(element_real(F64, to.data, 0) - element_real(F64, from.data, 0)) / step);
+    if (dtype_is_float(start->dtype)) {
+        double span = element_real(F64, to.data, 0) - element_real(F64, from.data, 0);
+        return ceil((start->dtype == F64 ? span : (float)span) / step);
+    }
     return (double)steps_before(element_integer(from.dtype, from.data, 0),
                                 element_integer(to.dtype, to.data, 0), element_integer(by.dtype, by.data, 0));
 }

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "graph_json/declared.h"
+#include "graph_json/onnx/functions.h"
 #include "graph_json/onnx/tensor_proto.h"
 #include "graph_json/onnx/wire.h"
 #include "graph_json/stored.h"
@@ -27,10 +29,6 @@ typedef struct Importer {
     ModelBuilder *builder;
     ProtoReader tensors;
 } Importer;
-
-static bool is_default_domain(const char *domain) {
-    return !*domain || strcmp(domain, "ai.onnx") == 0;
-}
 
 static void import_constant(Importer *importer, const char *name, const Clf__Onnx__Tensor *proto) {
     ModelBuilder *builder = importer->builder;
@@ -61,6 +59,7 @@ static const char *import_shape(Arena *arena, const Clf__Onnx__Shape *proto, Dec
 
 /* Fills in what the type declares, and returns why it is unsupported, if it is. */
 static const char *import_type(Arena *arena, const Clf__Onnx__Type *type, Declared *declared) {
+    declared->is_hint = true;
     if (!type)
         return NULL;
     if (type->has_sequence_type || type->has_map_type || type->has_optional_type ||
@@ -70,21 +69,26 @@ static const char *import_type(Arena *arena, const Clf__Onnx__Type *type, Declar
     if (!tensor)
         return NULL;
     const char *unsupported = tensor->shape ? import_shape(arena, tensor->shape, declared) : NULL;
-    declared->has_dtype = dtype_from_onnx(tensor->elem_type, &declared->dtype);
+    declared->has_dtype = dtype_from_onnx(tensor->elem_type, &declared->dtype) && declared->dtype != F64;
+    if (!declared->has_dtype)
+        declared->dtype = F32;
     if (tensor->elem_type && !declared->has_dtype)
         return unsupported_dtype(arena, onnx_dtype_name(tensor->elem_type));
     return unsupported;
 }
 
 static void import_input(ModelBuilder *builder, const Clf__Onnx__ValueInfo *proto) {
-    int known = model_find(builder->model, proto->name);
-    if (known != NO_VALUE && builder->model->values.items[known].kind == VALUE_CONSTANT)
-        return; /* Older files list every initializer as an input too. */
     Declared *declared = NEW(builder->arena, Declared);
     const char *unsupported = import_type(builder->arena, proto->type, declared);
-    if (!unsupported && !(declared->has_dtype && declared->has_shape))
-        unsupported = "its dtype or its rank is not declared";
-    declared->has_dtype = declared->has_shape = true;
+    int known = model_find(builder->model, proto->name);
+    if (known != NO_VALUE && builder->model->values.items[known].kind == VALUE_CONSTANT) {
+        if (!unsupported) /* The initializer is the input's default. */
+            builder_allow_override(builder, proto->name, declared, true);
+        return;
+    }
+    if (!unsupported && !declared->has_dtype)
+        unsupported = "its dtype is not declared";
+    declare_input(declared);
     Value value = {
         .name = proto->name, .kind = VALUE_INPUT, .declared = declared, .unsupported = unsupported};
     builder_add_value(builder, value, "a graph input");
@@ -186,6 +190,8 @@ static void import_attrs(Importer *importer, ModelNode *node, const Clf__Onnx__N
     Table seen = {.arena = importer->builder->scratch};
     for (size_t i = 0; i < proto->n_attribute; i++) {
         const char *name = proto->attribute[i]->name;
+        if (attr_is_annotation(name))
+            continue;
         if (table_get_name(&seen, name))
             fail(STATUS_BAD_INPUT, "%s is given twice", attr_label(importer->builder, node, name));
         table_put_name(&seen, name, name);
@@ -203,7 +209,7 @@ static bool holds_weights(const ModelNode *node, const Clf__Onnx__Node *proto) {
 
 static void import_node(Importer *importer, const Clf__Onnx__Node *proto, int position) {
     ModelBuilder *builder = importer->builder;
-    const char *op = is_default_domain(proto->domain)
+    const char *op = onnx_is_default_domain(proto->domain)
                          ? proto->op_type
                          : arena_format(builder->scratch, "%s.%s", proto->domain, proto->op_type);
     ModelNode *node = builder_add_node(builder, op, proto->name, position);
@@ -221,7 +227,7 @@ static void import_node(Importer *importer, const Clf__Onnx__Node *proto, int po
         builder_add_result(builder, proto->output[i]);
 }
 
-static void import_graph(Importer *importer, const Clf__Onnx__Graph *graph) {
+static void import_graph(Importer *importer, const Clf__Onnx__Graph *graph, InlinedNodes nodes) {
     ModelBuilder *builder = importer->builder;
     if (*graph->name)
         builder->model->name = arena_string(builder->arena, graph->name);
@@ -235,24 +241,35 @@ static void import_graph(Importer *importer, const Clf__Onnx__Graph *graph) {
     }
     for (size_t i = 0; i < graph->n_input; i++)
         import_input(builder, graph->input[i]);
-    for (size_t i = 0; i < graph->n_node; i++)
-        import_node(importer, graph->node[i], (int)i);
+    EACH(InlinedNode, node, nodes)
+        import_node(importer, node->proto, node->position);
     for (size_t i = 0; i < graph->n_output; i++)
         import_output(builder, graph->output[i]);
 }
 
-/* Operators change meaning between opsets, so one is assumed only if no node depends on it. */
-static int import_opset(const Clf__Onnx__Model *proto, const char *path) {
-    for (size_t i = 0; i < proto->n_opset_import; i++) {
-        int64_t version = proto->opset_import[i]->version;
-        if (!is_default_domain(proto->opset_import[i]->domain))
+/* The version of the default domain, or 0. */
+static int stated_opset(Clf__Onnx__OperatorSet *const *sets, size_t count, const char *path) {
+    for (size_t i = 0; i < count; i++) {
+        int64_t version = sets[i]->version;
+        if (!onnx_is_default_domain(sets[i]->domain))
             continue;
         if (version < 1 || version > MAX_OPSET)
             fail(STATUS_BAD_INPUT, "%s: there is no opset %" PRId64, path, version);
         return (int)version;
     }
-    for (size_t i = 0; i < proto->graph->n_node; i++)
-        if (is_default_domain(proto->graph->node[i]->domain))
+    return 0;
+}
+
+/* Operators change meaning between opsets, so one is assumed only if no node depends on it. ONNX requires a
+ * function's operators to mean the same in its opset as in the model's, so either one serves. */
+static int import_opset(const Clf__Onnx__Model *proto, InlinedNodes nodes, const char *path) {
+    int opset = stated_opset(proto->opset_import, proto->n_opset_import, path);
+    for (size_t i = 0; !opset && i < proto->n_functions; i++)
+        opset = stated_opset(proto->functions[i]->opset_import, proto->functions[i]->n_opset_import, path);
+    if (opset)
+        return opset;
+    EACH(InlinedNode, node, nodes)
+        if (onnx_is_default_domain(node->proto->domain))
             fail(STATUS_BAD_INPUT, "%s: the model states no opset; is the file truncated?", path);
     return DEFAULT_OPSET;
 }
@@ -279,12 +296,12 @@ void onnx_read_model(ModelBuilder *builder, Bytes bytes) {
         wire_unpack(builder->scratch, &clf__onnx__model__descriptor, bytes, complaint);
     if (!proto->graph)
         fail(STATUS_BAD_INPUT, "%s: it has no graph; is it a tensor, or truncated?", complaint);
-    model->opset = import_opset(proto, model->path);
-    model->has_functions = proto->n_functions > 0;
+    InlinedNodes nodes = onnx_inline_functions(builder->scratch, proto, model->path);
+    model->opset = import_opset(proto, nodes, model->path);
     import_metadata(builder, proto);
     Importer importer = {
         builder,
         {builder->arena, builder->scratch, model->path, builder->source, {.arena = builder->scratch}}};
-    import_graph(&importer, proto->graph);
+    import_graph(&importer, proto->graph, nodes);
     file_evict(bytes);
 }

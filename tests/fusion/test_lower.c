@@ -85,7 +85,7 @@ ARENA_TEST(all_problems_are_told_at_once) {
             .nodes = NODE("Rleu", "'x'", "a", "") "," NODE("Rleu", "'a'", "b", "") "," NODE("Softmax", "'b'", "c", "'axsi':0") "," NODE(
                 "Gelu", "'c'", "d",
                 "'approximate':'tahn'") "," NODE("Cast", "'d'", "e",
-                                                 "'to':11") "," NODE("Add", "'e'", "f",
+                                                 "'to':16") "," NODE("Add", "'e'", "f",
                                                                      "") "," NODE("Flatten", "'f'", "y",
                                                                                   "'axis':0.5") "," NODE("Unn"
                                                                                                          "eed"
@@ -98,7 +98,7 @@ ARENA_TEST(all_problems_are_told_at_once) {
     assert_holds(last_error(),
                  "node 2 (Softmax): unknown or unsupported attribute \"axsi\"; did you mean \"axis\"?");
     assert_holds(last_error(), "must be none or tanh; did you mean \"tanh\"?");
-    assert_holds(last_error(), "unsupported dtype float64");
+    assert_holds(last_error(), "unsupported dtype bfloat16");
     assert_holds(last_error(), "takes 2 inputs, but has 1");
     assert_holds(last_error(), "\"axis\" must be an integer");
 }
@@ -297,6 +297,78 @@ ARENA_TEST(nan_ranks_highest) {
         2, 3, 0);
 }
 
+ARENA_TEST(a_missing_standard_operator_is_no_misspelling) {
+    assert_fails_with(STATUS_UNSUPPORTED, "(ScatterND): unsupported operator \"ScatterND\"\n",
+                      LOWER(INPUT("x", "f32", "1"), .nodes = NODE("ScatterND", "'x','x','x'", "y", "")));
+    assert_holds(last_error(), "--outputs");
+}
+
+ARENA_TEST(an_empty_auto_pad_and_annotations_mean_nothing) {
+    assert_gives(
+        LOWER(.constants = TENSOR("x", "f32", "1,1,2", "3,6"),
+              .nodes = NODE("MaxPool", "'x'", "y", "'kernel_shape':[2],'pads':[1,0],'auto_pad':'','__by':1")),
+        3, 6);
+}
+
+ARENA_TEST(upsample_is_asymmetric_in_both_spellings) {
+    const char *constants = TENSOR("x", "f32", "2", "2,6") "," TENSOR("s", "f32", "1", "2.5");
+    assert_gives(LOWER(.constants = constants, .nodes = NODE("Upsample", "'x','s'", "y", ""), .opset = 9), 2,
+                 2, 2, 6, 6);
+    assert_gives(LOWER(.constants = constants,
+                       .nodes = NODE("Upsample", "'x'", "y", "'mode':'linear','scales':[2]"), .opset = 7),
+                 2, 4, 6, 6);
+}
+
+ARENA_TEST(float64_is_exact_on_the_host_and_refused_elsewhere) {
+    const char *constants = TENSOR("a", "f64", "", "16777217") "," TENSOR("b", "f64", "", "16777216");
+    const char *difference = NODE("Sub", "'a','b'", "d", "") "," NODE("Cast", "'d'", "y", "'to':1");
+    assert_gives(LOWER(.constants = constants, .nodes = difference), 1);
+    const char *bounds =
+        TENSOR("a", "f64", "", "0") "," TENSOR("b", "f64", "", "0.3") "," TENSOR("c", "f64", "", "0.1");
+    const char *range = NODE("Range", "'a','b','c'", "r", "") "," NODE("Cast", "'r'", "y", "'to':1");
+    assert_gives(LOWER(.constants = bounds, .nodes = range), 0, 0.1, 0.2);
+    assert_fails_with(STATUS_UNSUPPORTED, "output \"y\" is float64",
+                      LOWER(.constants = constants, .nodes = NODE("Neg", "'a'", "y", "")));
+    assert_fails_with(STATUS_UNSUPPORTED, "(Cast): the result is float64",
+                      LOWER(INPUT("x", "f32", "1"), .nodes = NODE("Cast", "'x'", "y", "'to':11")));
+}
+
+ARENA_TEST(a_long_iota_counts_through_its_rows) {
+    enum { COUNT = (1 << 20) + 5 };
+    const Prim *iota = build_iota(graph_create(arena), I32, COUNT);
+    Tensor value;
+    evaluate(arena, &iota, 1, NULL, 0, &value);
+    assert_int_equal(shape_count(&value.shape), COUNT);
+    for (int i = 0; i < COUNT; i++)
+        assert_int_equal(element_integer(I32, value.data, i), i);
+}
+
+/* A signal of one step, at a third of its length, shrunk to three samples. */
+static void shrink_step(Arena *arena, int length, const char *attrs, double *samples) {
+    float *x = NEW_N(arena, float, length);
+    for (int i = 0; i < length; i++)
+        x[i] = i < length / 3 ? 1 : 5;
+    Result result =
+        LOWER(arena_format(arena, INPUT("x", "f32", "%d"), length), TENSOR("n", "i64", "1", "3"),
+              .nodes = arena_format(arena, NODE("Resize", "'x','','','n'", "y", "'antialias':1,%s"), attrs));
+    const Prim *input = first_of(result, PRIM_INPUT);
+    Tensor y;
+    evaluate(arena, (const Prim *[]){result.y}, 1, &(Given){input, {F32, input->shape, x}}, 1, &y);
+    memcpy(samples, y.data, 3 * sizeof *samples);
+}
+
+ARENA_TEST(a_filter_too_wide_for_a_table_gives_what_a_table_does) {
+    static const char *const cases[] = {"'mode':'linear'", "'mode':'cubic'",
+                                        "'mode':'cubic','exclude_outside':1"};
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        double tabulated[3], computed[3];
+        shrink_step(arena, 30000, cases[i], tabulated);
+        shrink_step(arena, 600000, cases[i], computed);
+        for (int k = 0; k < 3; k++)
+            assert_float_equal(computed[k], tabulated[k], 1e-5);
+    }
+}
+
 /* ---- The table in the docs */
 
 static void describe_attributes(Text *text, const Operator *row) {
@@ -377,6 +449,12 @@ int main(void) {
         cmocka_unit_test(top_k_is_stable_over_many_rounds),
         cmocka_unit_test(nan_ranks_highest),
         cmocka_unit_test(the_docs_list_every_operator),
+        cmocka_unit_test(a_missing_standard_operator_is_no_misspelling),
+        cmocka_unit_test(an_empty_auto_pad_and_annotations_mean_nothing),
+        cmocka_unit_test(upsample_is_asymmetric_in_both_spellings),
+        cmocka_unit_test(float64_is_exact_on_the_host_and_refused_elsewhere),
+        cmocka_unit_test(a_long_iota_counts_through_its_rows),
+        cmocka_unit_test(a_filter_too_wide_for_a_table_gives_what_a_table_does),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -140,8 +140,8 @@ ARENA_TEST(bad_nodes_say_why) {
     };
     for (volatile int i = 0; i < COUNT_OF(cases); i++)
         assert_fails_with(STATUS_BAD_INPUT, cases[i][1], load(arena, graph(arena, "", cases[i][0])));
-    assert_fails_with(STATUS_UNSUPPORTED, "version 2",
-                      load(arena, graph(arena, "'clfuse': 2, 'new': 1,", RELU)));
+    assert_fails_with(STATUS_UNSUPPORTED, "version 3",
+                      load(arena, graph(arena, "'clfuse': 3, 'new': 1,", RELU)));
     assert_fails_with(STATUS_BAD_INPUT, "write null or a name",
                       load(arena, quoted(arena, "{'inputs': [{'name': 'x', 'shape': [-1]}]}")));
 }
@@ -204,6 +204,12 @@ ARENA_TEST(weights_are_found_beside_a_link_and_through_one) {
     file_save(arena, path_join(arena, folder, "real.json"), model.data, model.size);
     assert_int_equal(symlink(path_join(arena, folder, "real.json"), alias), 0);
     assert_elements(value_of(model_load(arena, alias, NULL), "w")->constant, U8, uint8_t, 7, 9);
+
+    /* Two links lead to the model's folder, where the model is a link too. */
+    const char *outer = path_join(arena, path_folder(arena, alias), "outer.json");
+    assert_int_equal(symlink(path, path_join(arena, path_folder(arena, alias), "inner.json")), 0);
+    assert_int_equal(symlink("inner.json", outer), 0);
+    assert_elements(value_of(model_load(arena, outer, NULL), "w")->constant, U8, uint8_t, 7, 9);
 }
 
 ARENA_TEST(saving_loses_nothing) {
@@ -270,6 +276,24 @@ ARENA_TEST(limits_are_named) {
         builder_add_node(&(ModelBuilder){.arena = arena, .scratch = arena, .model = model}, "Relu", "", 0));
 }
 
+ARENA_TEST(a_graph_is_saved_in_the_lowest_version_that_holds_it) {
+    static const char *const cases[][2] = {
+        {"", "\"clfuse\": 1"},
+        {"'shapes': 'hints',", "\"clfuse\": 2"},
+        {"'constants': [{'name': 'c', 'data': 1}], 'overridable': ['c'],", "\"clfuse\": 2"},
+        {"'constants': [{'name': 'c', 'dtype': 'f64', 'data': 0.1234567890123}],", "\"clfuse\": 2"},
+        {"'constants': [{'name': 'c', 'dtype': 'f64', 'shape': [40], 'random': {}}],", "\"clfuse\": 2"},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        Bytes text = file_map(arena, round_trip(arena, load(arena, graph(arena, cases[i][0], RELU)))->path);
+        assert_holds(arena_substring(arena, (const char *)text.data, text.size), cases[i][1]);
+    }
+    assert_fails_with(STATUS_BAD_INPUT, "must be a constant",
+                      load(arena, graph(arena, "'overridable': ['x'],", RELU)));
+    assert_fails_with(STATUS_BAD_INPUT, "\"strict\" or \"hints\"",
+                      load(arena, graph(arena, "'shapes': 'loose',", RELU)));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(defaults_fill_in_what_is_left_out),
@@ -286,6 +310,7 @@ int main(void) {
         cmocka_unit_test(saving_loses_nothing),
         cmocka_unit_test(saving_replaces_only_a_graph_and_its_own_weights),
         cmocka_unit_test(limits_are_named),
+        cmocka_unit_test(a_graph_is_saved_in_the_lowest_version_that_holds_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -152,7 +152,6 @@ ARENA_TEST(what_the_format_lacks_is_never_dropped) {
     assert_loads_but_is_not_saved(arena, model_of(arena, 1, nested(arena, op, 5, word)),
                                   "read back as a number");
     assert_loads_but_is_not_saved(arena, model_of(arena, 1, string(arena, op, 3, "\xE9")), "UTF-8");
-    assert_loads_but_is_not_saved(arena, nested(arena, model_of(arena, 1, op), 25, none), "functions");
     assert_loads_but_is_not_saved(arena, model_of(arena, 11, string(arena, none, 1, "w")), "not declared");
 }
 
@@ -189,6 +188,92 @@ ARENA_TEST(the_models_of_onnx_test_data_survive_as_json) {
     globfree(&found);
 }
 
+/* "w", of f32 and of any rank. */
+static Bytes any_floats(Arena *arena) {
+    return nested(arena, string(arena, none, 1, "w"), 2,
+                  nested(arena, none, 1, number(arena, none, 1, FLOAT)));
+}
+
+ARENA_TEST(declarations_are_hints_and_initializers_are_defaults) {
+    const Declared *input =
+        value_of(round_trip(arena, load(arena, model_of(arena, 11, any_floats(arena)))), "w")->declared;
+    assert_true(input->is_hint && !input->has_shape);
+
+    Bytes graph = nested(arena, none, 5, nested(arena, vector(arena, FLOAT, 1), 9, BYTES("\0\0\x80\x3F")));
+    graph = nested(arena, nested(arena, graph, 11, any_floats(arena)), 12, any_floats(arena));
+    const Model *model = round_trip(arena, load(arena, nested(arena, number(arena, none, 1, 8), 7, graph)));
+    assert_int_equal(model->inputs.count, 0);
+    assert_false(value_of(model, "w")->overridable->has_shape);
+}
+
+/* A node of the domain "d". */
+static Bytes call(Arena *arena, const char *name, const char *output) {
+    return string(arena, node(arena, name, output), 7, "d");
+}
+
+/* A function of the domain "d" with the output "r", as yet without nodes. */
+static Bytes function(Arena *arena, const char *name) {
+    return string(arena, string(arena, string(arena, none, 1, name), 10, "d"), 5, "r");
+}
+
+static Bytes with_integer(Arena *arena, Bytes before, uint64_t field, const char *name, int64_t value) {
+    return nested(arena, before, field, number(arena, attribute(arena, name, 2), 3, value));
+}
+
+static Bytes with_reference(Arena *arena, Bytes before, const char *name, const char *to) {
+    return nested(arena, before, 5, string(arena, attribute(arena, name, 2), 21, to));
+}
+
+ARENA_TEST(functions_are_inlined_with_their_attributes) {
+    Bytes op =
+        with_reference(arena, with_reference(arena, node(arena, "Op", "t"), "given", "a"), "default", "b");
+    op = with_integer(arena, with_reference(arena, op, "absent", "c"), 5, "__note", 0);
+    Bytes inner = nested(arena, string(arena, function(arena, "Inner"), 4, "optional"), 7,
+                         string(arena, op, 1, "optional"));
+    inner = nested(arena, inner, 7, string(arena, node(arena, "Neg", "r"), 1, "t"));
+    inner = with_integer(arena, with_integer(arena, inner, 11, "a", 1), 11, "b", 2);
+    Bytes outer = nested(arena, function(arena, "Outer"), 7,
+                         with_reference(arena, call(arena, "Inner", "t"), "a", "k"));
+    outer = nested(arena, outer, 7, call(arena, "Inner", "r"));
+    Bytes file = model_of(arena, 1, with_integer(arena, call(arena, "Outer", "w"), 5, "k", 7));
+    file = nested(arena, nested(arena, file, 25, outer), 25, inner);
+    assert_survives_lack_of_memory(file, none);
+
+    const Model *model = round_trip(arena, load(arena, file));
+    const ModelNode *nodes = model->nodes.items;
+    assert_int_equal(model->nodes.count, 4);
+    assert_string_equal(nodes[0].name, "Outer#0/Inner/Op");
+    assert_int_equal(nodes[0].inputs.items[0], NO_VALUE);
+    assert_int_equal(nodes[0].attrs.count, 2);
+    assert_true(nodes[0].attrs.items[0].integers[0] == 7 && nodes[0].attrs.items[1].integers[0] == 2);
+    assert_int_equal(nodes[2].attrs.items[0].integers[0], 1);
+    assert_int_equal(nodes[3].inputs.items[0], nodes[2].outputs.items[0]);
+    assert_int_equal(value_of(model, "w")->producer, 3);
+}
+
+/* Each function calls the next `calls` times, and the last holds one node. */
+static Bytes nested_calls(Arena *arena, int depth, int calls) {
+    Bytes file = model_of(arena, 1, call(arena, "F1", "w"));
+    for (int level = 1; level < depth; level++) {
+        Bytes body = function(arena, arena_format(arena, "F%d", level));
+        for (int i = 0; i < calls; i++)
+            body = nested(arena, body, 7, call(arena, arena_format(arena, "F%d", level + 1), i ? "" : "r"));
+        file = nested(arena, file, 25, body);
+    }
+    return nested(
+        arena, file, 25,
+        nested(arena, function(arena, arena_format(arena, "F%d", depth)), 7, node(arena, "Op", "r")));
+}
+
+ARENA_TEST(inlining_has_limits) {
+    assert_int_equal(load(arena, nested_calls(arena, 64, 1))->nodes.count, 1);
+    assert_fails_with(STATUS_BAD_INPUT, "limit of 64 calls", load(arena, nested_calls(arena, 65, 1)));
+    assert_fails_with(STATUS_BAD_INPUT, "limit of 1000000", load(arena, nested_calls(arena, 60, 2)));
+    Bytes endless = nested(arena, function(arena, "F"), 7, call(arena, "F", "r"));
+    assert_fails_with(STATUS_BAD_INPUT, "\"F\" calls itself",
+                      load(arena, nested(arena, model_of(arena, 1, call(arena, "F", "w")), 25, endless)));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(values_are_read_from_any_field),
@@ -200,6 +285,9 @@ int main(void) {
         cmocka_unit_test(a_truncated_model_is_refused_wherever_it_ends),
         cmocka_unit_test(a_small_file_cannot_ask_for_any_amount_of_memory),
         cmocka_unit_test(the_models_of_onnx_test_data_survive_as_json),
+        cmocka_unit_test(declarations_are_hints_and_initializers_are_defaults),
+        cmocka_unit_test(functions_are_inlined_with_their_attributes),
+        cmocka_unit_test(inlining_has_limits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -35,6 +35,20 @@ public class RunnerTest extends Fixture {
     }
 
     @Test
+    public void overridesAConstant() {
+        try (ClfRunner scaled = runnerOf("{'inputs': [{'name': 'x', 'shape': [1, 3]}], 'outputs': ['y'],"
+                 + "'constants': [{'name': 'scale', 'data': [2]}], 'overridable': ['scale'],"
+                 + "'nodes': [{'op': 'Mul', 'inputs': ['x', 'scale'], 'outputs': ['y']}]}")) {
+            scaled.setInput("x", X);
+            scaled.run();
+            assertArrayEquals(new float[] {2, 4, 6}, scaled.output("y").toFloatArray(), 0);
+            scaled.setInput("scale", Tensor.of(new float[] {5}, 1));
+            scaled.run();
+            assertArrayEquals(new float[] {5, 10, 15}, scaled.output("y").toFloatArray(), 0);
+        }
+    }
+
+    @Test
     public void followsTheInputsShapes() {
         assertRunsDense(runner);
         Tensor first = runner.output("y");

@@ -45,6 +45,23 @@ ARENA_TEST(noise_moves_nothing_and_wild_swings_end) {
 
 /* ---- On two devices */
 
+ARENA_TEST(overrides_reach_every_device_and_hints_are_checked) {
+    const char *graph =
+        "{'shapes': 'hints', 'inputs': [{'name': 'x', 'shape': ['batch']}], 'outputs': ['y'],"
+        "'constants': [{'name': 'w', 'data': [1]}], 'overridable': [{'name': 'w', 'shape': ['batch']}],"
+        "'nodes': [{'op': 'Add', 'inputs': ['x', 'w'], 'outputs': ['y']}]}";
+    clf_runner *runner = runner_of(arena, (const char *)quoted(arena, graph).data, BOTH);
+    float x[] = {1, 2, 3, 4}, w[] = {10, 20, 30, 40};
+    bind_input(runner, "x", CLF_F32, SHAPE(4), x);
+    must(clf_runner_run(runner));
+    expect_output(runner, "y", SHAPE(4), FLOATS(2, 3, 4, 5));
+    bind_input(runner, "w", CLF_F32, SHAPE(4), w);
+    must(clf_runner_run(runner));
+    expect_output(runner, "y", SHAPE(4), FLOATS(11, 22, 33, 44));
+    bind_input(runner, "w", CLF_F32, SHAPE(1), w);
+    assert_refused(CLF_UNSUPPORTED, "differs between inputs", clf_runner_run(runner));
+}
+
 static int64_t rows_on(Arena *arena, clf_runner *runner, int device) {
     Json entry = json_first(json_get(report_of(arena, runner, "shares"), "devices"), JSON_ARRAY);
     return json_integer(json_get(device ? json_next(entry) : entry, "rows"), 0, INT64_MAX);
@@ -225,6 +242,7 @@ int main(void) {
             cmocka_unit_test(graphs_that_keep_rows_apart_agree_with_one_device),
             cmocka_unit_test(graphs_that_mix_rows_are_refused_with_the_node),
             cmocka_unit_test(a_fault_on_any_device_fails_one_run),
+            cmocka_unit_test(overrides_reach_every_device_and_hints_are_checked),
         };
         return cmocka_run_group_tests(tests, NULL, NULL);
 }

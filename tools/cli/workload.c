@@ -20,6 +20,7 @@ typedef struct Binder {
     const Model *model;
     WorkloadRules rules;
     Table extents; /* From a dimension's name to an int64_t. */
+    Table given;   /* Those of `extents` that --dim gave. */
 } Binder;
 
 const Value *input_value(const Model *model, int input) {
@@ -67,8 +68,8 @@ int find_assigned(Arena *arena, const Model *model, const char *what, const Stri
 
 /* ---- Dimensions */
 
-static void bind_extent(Binder *binder, const char *name, int64_t extent) {
-    table_put_name(&binder->extents, name, arena_copy(binder->arena, &extent, sizeof extent));
+static void bind_extent(Table *extents, const char *name, int64_t extent) {
+    table_put_name(extents, name, arena_copy(extents->arena, &extent, sizeof extent));
 }
 
 static void bind_given_extents(Binder *binder) {
@@ -86,23 +87,25 @@ static void bind_given_extents(Binder *binder) {
     }
     EACH(const char *, assignment, binder->arguments->values[OPT_DIM]) {
         const char *extent = NULL;
-        if (match_assignment(&names, *assignment, &extent) >= 0)
-            bind_extent(binder,
-                        arena_substring(binder->arena, *assignment, (size_t)(extent - *assignment - 1)),
-                        parse_integer(OPT_DIM, extent, 0, MAX_ELEMENTS));
-        else if (!strchr(*assignment, '='))
+        int found = match_assignment(&names, *assignment, &extent);
+        if (found >= 0) {
+            int64_t number = parse_integer(OPT_DIM, extent, 0, MAX_ELEMENTS);
+            bind_extent(&binder->extents, names.items[found], number);
+            bind_extent(&binder->given, names.items[found], number);
+        } else if (!strchr(*assignment, '=')) {
             fail(STATUS_BAD_INPUT, "--dim takes NAME=N, not \"%s\"", *assignment);
-        else if (!binder->rules.among_many)
+        } else if (!binder->rules.among_many) {
             fail_unknown(binder->arena, binder->model, "dimension", &names, *assignment);
+        }
     }
 }
 
-/* The declared shape, with the extents that are bound so far. */
-static Shape bound_shape(const Binder *binder, const Declared *declared) {
+/* The declared shape, with the extents that a table binds. */
+static Shape bound_shape(const Binder *binder, const Table *extents, const Declared *declared) {
     Shape shape = declared->shape;
     for (int axis = 0; axis < shape.rank; axis++) {
         const char *name = declared->dim_names[axis];
-        const int64_t *extent = name ? table_get_name(&binder->extents, name) : NULL;
+        const int64_t *extent = name ? table_get_name(extents, name) : NULL;
         if (shape.dims[axis] == UNKNOWN_DIM && axis == 0 && binder->rules.batch)
             shape.dims[axis] = binder->rules.batch;
         else if (extent)
@@ -119,17 +122,19 @@ static Tensor read_input(Binder *binder, const Value *input, const char *path) {
         fail(STATUS_UNSUPPORTED, "%s: input \"%s\": %s", binder->model->path, input->name,
              input->unsupported);
     const Declared *declared = input->declared;
-    Shape wanted = bound_shape(binder, declared);
     Bytes bytes = file_map(arena, path);
+    /* Where names are hints, one file does not constrain another; but an image is scaled to match. */
+    bool is_free = declared->is_hint && !is_image(bytes);
+    Shape wanted = bound_shape(binder, is_free ? &binder->given : &binder->extents, declared);
     Tensor tensor = is_image(bytes) ? image_tensor(arena, binder->arguments, path, bytes, input, &wanted)
                                     : tensor_parse(arena, path, bytes);
-    if (!shape_fits(&tensor.shape, &wanted))
+    if (declared->has_shape && !shape_fits(&tensor.shape, &wanted))
         fail(STATUS_BAD_INPUT, "%s: its shape is %s, but input \"%s\" of %s takes %s%s", path,
              shape_text(arena, &tensor.shape), input->name, binder->model->path,
              declared_text(arena, declared, &wanted), shape_mend(&tensor.shape, &wanted));
     for (int axis = 0; axis < wanted.rank; axis++)
         if (declared->dim_names[axis])
-            bind_extent(binder, declared->dim_names[axis], tensor.shape.dims[axis]);
+            bind_extent(&binder->extents, declared->dim_names[axis], tensor.shape.dims[axis]);
 
     tensor = tensor_convert(arena, &tensor, declared->dtype,
                             arena_format(arena, "%s: input \"%s\"", path, input->name));
@@ -138,17 +143,39 @@ static Tensor read_input(Binder *binder, const Value *input, const char *path) {
     return tensor;
 }
 
-static void read_inputs(Binder *binder, Tensor *inputs) {
+/* The model, with each overridable constant that -i names made an input. */
+static const Model *with_overrides(Arena *arena, const Arguments *arguments, const Model *model) {
+    Strings names = {0};
+    EACH(const Value, value, model->values)
+        if (value->kind == VALUE_INPUT || value->overridable)
+            PUSH(arena, names, value->name);
+    Model *copy = NULL;
+    EACH(const char *, assignment, arguments->values[OPT_INPUT]) {
+        const char *path = NULL;
+        int found = match_assignment(&names, *assignment, &path);
+        int constant = found < 0 ? NO_VALUE : model_find_overridable(model, names.items[found]);
+        if (constant == NO_VALUE)
+            continue;
+        model = copy = copy ? copy : model_copy(arena, model);
+        model_override(copy, constant);
+    }
+    return model;
+}
+
+/* The first `own_count` inputs are the model's own, and the rest override its constants. */
+static void read_inputs(Binder *binder, Tensor *inputs, int own_count) {
     const Model *model = binder->model;
     Strings names = {0};
     for (int i = 0; i < model->inputs.count; i++)
         PUSH(binder->arena, names, input_value(model, i)->name);
     EACH(const char *, assignment, binder->arguments->values[OPT_INPUT]) {
         const char *path = NULL;
-        if (binder->rules.among_many && strchr(*assignment, '=') &&
-            match_assignment(&names, *assignment, &path) < 0)
+        int found = match_assignment(&names, *assignment, &path);
+        if (found < 0 && binder->rules.among_many && strchr(*assignment, '='))
             continue;
-        int found = find_assigned(binder->arena, model, "input", &names, *assignment, &path);
+        if (found < 0)
+            found = find_assigned(binder->arena, model, "input", &(Strings){names.items, own_count},
+                                  *assignment, &path);
         if (inputs[found].data)
             fail(STATUS_BAD_INPUT, "%s: input \"%s\" is given twice", model->path,
                  input_value(model, found)->name);
@@ -174,7 +201,12 @@ static void fill_random(DType dtype, void *data, int64_t count, uint64_t state) 
 /* `usual` is the input that a bundle was made for, or NULL. */
 static Tensor random_input(Binder *binder, const Value *input, bool is_needed, const Tensor *usual) {
     const Declared *declared = input->declared;
-    Tensor tensor = {declared->dtype, bound_shape(binder, declared)};
+    if (!declared->has_shape && is_needed && !usual)
+        fail(STATUS_BAD_INPUT, "%s: input \"%s\" may have any rank, so it needs a file: -i %s=FILE",
+             binder->model->path, input->name, input->name);
+    Tensor tensor = {declared->dtype, usual && !declared->has_shape
+                                          ? usual->shape
+                                          : bound_shape(binder, &binder->extents, declared)};
     for (int axis = 0; axis < tensor.shape.rank; axis++) {
         const char *name = declared->dim_names[axis];
         if (tensor.shape.dims[axis] != UNKNOWN_DIM)
@@ -184,7 +216,7 @@ static Tensor random_input(Binder *binder, const Value *input, bool is_needed, c
             print_message(arena_format(binder->arena, "%s: taking dimension \"%s\" as 1; set it with --dim",
                                        binder->model->path, name));
         if (name)
-            bind_extent(binder, name, tensor.shape.dims[axis]);
+            bind_extent(&binder->extents, name, tensor.shape.dims[axis]);
     }
     if (usual && usual->data && shape_equal(&usual->shape, &tensor.shape))
         return *usual;
@@ -214,12 +246,13 @@ static Strings distinct_names(Arena *arena, const Model *model, ValueList values
 }
 
 Workload workload_create(Arena *arena, const Arguments *arguments, clf_model *model, WorkloadRules rules) {
-    Binder binder = {arena, arguments, model->model, rules, {.arena = arena}};
+    Binder binder = {arena, arguments,        with_overrides(arena, arguments, model->model),
+                     rules, {.arena = arena}, {.arena = arena}};
     ValueList outputs = chosen_outputs(arena, binder.model, option_list(arena, arguments, OPT_OUTPUTS));
     Workload workload = {model, binder.model, NEW_N(arena, Tensor, binder.model->inputs.count),
                          distinct_names(arena, binder.model, outputs)};
     bind_given_extents(&binder);
-    read_inputs(&binder, workload.inputs);
+    read_inputs(&binder, workload.inputs, model->model->inputs.count);
 
     const bool *needed = lower_needed(arena, binder.model, outputs.items, outputs.count);
     for (int i = 0; i < binder.model->inputs.count; i++) {

@@ -8,9 +8,9 @@
 
 typedef struct Workload {
     clf_model *handle;
-    const Model *model;
-    Tensor *inputs;  /* One for each of the model's. One of a type that clfuse lacks is all zero. */
-    Strings outputs; /* Their names, each once. */
+    const Model *model; /* The handle's; or a copy, in which the constants that -i overrides are inputs. */
+    Tensor *inputs;     /* One for each of the model's. One of a type that clfuse lacks is all zero. */
+    Strings outputs;    /* Their names, each once. */
 } Workload;
 
 typedef struct WorkloadRules {

@@ -62,7 +62,10 @@ public final class ClfRunner implements AutoCloseable {
         }
     }
 
-    /** Binds an input until it is bound again. Each run reads the tensor's memory anew. */
+    /**
+     * Binds an input until it is bound again. Each run reads the tensor's memory anew. The name may also be that
+     * of an ONNX input with an initializer as its default, which the model does not list among its inputs.
+     */
     public void setInput(String name, Tensor tensor) {
         synchronized (turn) {
             try (Handle.Use use = use()) {
