@@ -35,6 +35,31 @@
         return copysign(level_off_float##N(size, size * p / q, 3.92f), x); \
     }
 
+/* OpenCL lets a division be off by 2.5 ulp, which a floor or a comparison would show. Where the compiler cannot round
+ * correctly, the residual a - q b corrects the quotient: one step brings it within an ulp, and a second, longer one
+ * tries its neighbour. A step is kept only if it shrinks the residual, so zeros, infinities and NaN stay as they are.
+ * Small operands are scaled up first, so that the residual does not underflow. */
+#ifdef DIVISION_IS_ROUNDED
+#define DEFINE_DIVISION(N) \
+    HOOK float##N rounded_divide_float##N(float##N a, float##N b) { \
+        return a / b; \
+    }
+#else
+#define DEFINE_DIVISION(N) \
+    HOOK float##N quotient_float##N(float##N a, float##N b) { \
+        return a / b; \
+    } \
+    HOOK float##N refine_quotient_float##N(float##N a, float##N b, float##N q, float step) { \
+        const float##N residual = fma(-q, b, a), next = q + quotient_float##N(residual * step, b); \
+        return fabs(fma(-next, b, a)) < fabs(residual) ? next : q; \
+    } \
+    HOOK float##N rounded_divide_float##N(float##N a, float##N b) { \
+        const float##N scale = fabs(a) < 0x1p-60f && fabs(b) < 0x1p60f ? (float##N)0x1p60f : (float##N)1.0f; \
+        const float##N x = a * scale, y = b * scale; \
+        return refine_quotient_float##N(x, y, refine_quotient_float##N(x, y, quotient_float##N(x, y), 1.0f), 1.5f); \
+    }
+#endif
+
 /* By squaring, wrapping as the other integer operations do. */
 #define DEFINE_POWER(T, bits) \
     HOOK T power_##T(T base, T exponent) { \
@@ -52,6 +77,12 @@ DEFINE_REAL_FUNCTIONS(2)
 DEFINE_REAL_FUNCTIONS(4)
 DEFINE_REAL_FUNCTIONS(8)
 DEFINE_REAL_FUNCTIONS(16)
+
+DEFINE_DIVISION(1)
+DEFINE_DIVISION(2)
+DEFINE_DIVISION(4)
+DEFINE_DIVISION(8)
+DEFINE_DIVISION(16)
 
 DEFINE_POWER(int, 32)
 DEFINE_POWER(int2, 32)

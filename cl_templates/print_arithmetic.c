@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "cl_templates/body.h"
+#include "cl_templates/specialise.h"
 
 const char *literal_text(Body *body, const Expr *expr) {
     if (dtype_is_float(expr->dtype))
@@ -109,6 +110,8 @@ const char *apply_text(Body *body, const Expr *expr) {
     const char *operands[3] = {"", "", ""};
     for (int i = 0; i < info->arity; i++)
         operands[i] = name_at_width(body, expr->operands[i], lanes);
+    if (expr->rounds_correctly)
+        return FORMAT(ROUNDED_DIVISION "%d(%s, %s)", lanes, operands[0], operands[1]);
     if (info->cl_fast && !body->printer->plan->options.exact)
         return FORMAT("%s_float%d(%s)", info->cl_fast, lanes, operands[0]);
     DType dtype = expr->operands[0]->dtype;

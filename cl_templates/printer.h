@@ -24,7 +24,8 @@ const char *print_real(Printer *printer, float value);
 const char *storage_type(const Printer *printer, const Buffer *buffer);
 
 static inline bool has_half_arithmetic(const Plan *plan) {
-    return plan->options.half_storage && plan->options.device.has_fp16;
+    return plan->options.half_storage && plan->options.device.has_fp16 &&
+           plan->options.device.has_half_denormals;
 }
 
 void print_hook(Printer *printer, const Hook *hook);

@@ -5,6 +5,10 @@
 
 #include "fusion/plan.h"
 
+/* A kernel whose source calls this function of math.cl needs correctly rounded quotients. The function
+ * corrects them itself, unless the compiler's flags define DIVISION_IS_ROUNDED. */
+#define ROUNDED_DIVISION "rounded_divide_float"
+
 typedef ARRAY(int32_t) Numbers;
 
 /* A kernel apart from its extents, strides and offsets: any of those can be lifted out of the text into a

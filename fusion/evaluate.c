@@ -184,18 +184,34 @@ void evaluate_into(const Prim *prim, DType dtype, void *destination) {
     fail_again(status);
 }
 
-static void find_largest(Arena *scratch, const Prim *prim, double *largest) {
+static void find_largest(Arena *scratch, const Prim *prim, uint32_t axes, double *largest) {
     Evaluation run = {.scratch = scratch, .slots = {.arena = scratch}};
     const View *view = &add_root(&run, prim)->view;
     compute_all(&run);
+    View results = {F64, view->shape, largest};
+    int64_t stride = 1;
+    for (int axis = view->shape.rank - 1; axis >= 0; axis--) {
+        results.strides[axis] = axes >> axis & 1 ? 0 : stride;
+        stride *= axes >> axis & 1 ? 1 : view->shape.dims[axis];
+    }
     Cell row[MAX_ROW];
-    for (Walk walk = walk_begin(view, 1); walk_next(&walk);) {
+    for (Walk walk = walk_begin((View[]){*view, results}, 2); walk_next(&walk);) {
         view_load(view, walk.at[0], walk.step[0], walk.length, row);
-        for (int i = 0; i < walk.length; i++)
-            if (fabs(row[i].real) > *largest && isfinite(row[i].real))
-                *largest = fabs(row[i].real);
+        for (int i = 0; i < walk.length; i++) {
+            double *result = &largest[walk.at[1] + i * walk.step[1]];
+            if (fabs(row[i].real) > *result && isfinite(row[i].real))
+                *result = fabs(row[i].real);
+        }
     }
     evict_constants(&run);
+}
+
+void largest_magnitudes(const Prim *prim, uint32_t axes, double *largest) {
+    Arena scratch = {0};
+    Status status;
+    CATCH(status, find_largest(&scratch, prim, axes, largest));
+    arena_release(&scratch);
+    fail_again(status);
 }
 
 /* The way that weights are scaled, joined and packed need not be worked out. `depth` bounds the search. */
@@ -210,11 +226,7 @@ static double bound_within(const Prim *prim, int depth) {
             largest = fmax(largest, bound_within(prim->inputs[i], depth - 1));
         return largest;
     }
-    Arena scratch = {0};
-    Status status;
-    CATCH(status, find_largest(&scratch, prim, &largest));
-    arena_release(&scratch);
-    fail_again(status);
+    largest_magnitudes(prim, ~0U, &largest);
     return largest;
 }
 

@@ -28,6 +28,10 @@ void evaluate_into(const Prim *prim, DType dtype, void *destination);
  * overestimate. */
 double magnitude_bound(const Prim *prim);
 
+/* The largest finite magnitudes of a known prim of floats along `axes`, a bit for each. `largest` is dense
+ * over the other axes, and starts as zeros. */
+void largest_magnitudes(const Prim *prim, uint32_t axes, double *largest);
+
 #define LARGEST_HALF 65504.0
 
 #endif

@@ -11,6 +11,7 @@ static const Expr *intern(Algebra *algebra, Expr draft) {
                      draft.dtype,
                      draft.op,
                      draft.contracts,
+                     draft.rounds_correctly,
                      draft.integer,
                      draft.variables,
                      (intptr_t)draft.name,
@@ -75,6 +76,12 @@ const Expr *expr_apply(Algebra *algebra, ScalarOp op, DType dtype, const Expr *a
 const Expr *expr_contractible(Algebra *algebra, const Expr *product) {
     Expr draft = *product;
     draft.contracts = true;
+    return intern(algebra, draft);
+}
+
+const Expr *expr_correctly_rounded(Algebra *algebra, const Expr *quotient) {
+    Expr draft = *quotient;
+    draft.rounds_correctly = true;
     return intern(algebra, draft);
 }
 

@@ -43,7 +43,8 @@ typedef struct Expr {
     ExprKind kind;
     DType dtype;
     ScalarOp op;
-    bool contracts; /* A product that its one user may fuse into a multiply-add. */
+    bool contracts;        /* A product that its one user may fuse into a multiply-add. */
+    bool rounds_correctly; /* A quotient that must be the nearest float, on every device. */
     double real;
     int64_t integer;
     const char *name;
@@ -72,6 +73,8 @@ const Expr *expr_apply(Algebra *algebra, ScalarOp op, DType dtype, const Expr *a
 /* Marks a product so. The graph decides, not the hook, so that a value rounds alike wherever it is computed.
  */
 const Expr *expr_contractible(Algebra *algebra, const Expr *product);
+
+const Expr *expr_correctly_rounded(Algebra *algebra, const Expr *quotient);
 
 /* Narrows *guard to where `index` is in [0, count). Returns false if it then never holds. */
 bool guard_within(Algebra *algebra, const Guard **guard, const Index *index, int64_t count);

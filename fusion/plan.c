@@ -95,6 +95,7 @@ const Plan *plan_graph(Arena *arena, const Graph *lowered, Prim *const *outputs,
 
     rewrite_graph(planner, lowered);
     survey_graph(planner);
+    decide_precision(planner);
     find_attention(planner);
     form_stages(planner);
     settle_stores(planner);

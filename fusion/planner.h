@@ -29,15 +29,16 @@ typedef struct Role {
     int uses;   /* By prims, and as an output. */
     Prim *user; /* One of them. */
     bool is_output;
-    int first_port;                 /* Its first place among the outputs. */
-    double evaluations;             /* Of its elements, if it floats. */
-    bool keeps_float;               /* Under half storage. */
-    bool is_measured, exceeds_half; /* Folded: whether that is known yet, and what. */
-    bool is_compared;               /* For equality, perhaps through views. */
-    bool is_read_down;              /* Its readers lay their lanes along its second last axis. */
-    bool in_attention;              /* Between the two contractions of an Attention; */
-    const Attention *attention;     /* which is set for the second. */
-    const char *why_no_attention;   /* For a contraction of a softmax. */
+    int first_port;               /* Its first place among the outputs. */
+    double evaluations;           /* Of its elements, if it floats. */
+    bool keeps_float;             /* Under half storage. */
+    bool weight_keeps_float;      /* Folded: the same, as a contraction's weights or a table. */
+    bool feeds_step;              /* A Floor, a comparison or the like shows its last digit. */
+    bool is_compared;             /* For equality, perhaps through views. */
+    bool is_read_down;            /* Its readers lay their lanes along its second last axis. */
+    bool in_attention;            /* Between the two contractions of an Attention; */
+    const Attention *attention;   /* which is set for the second. */
+    const char *why_no_attention; /* For a contraction of a softmax. */
 
     Prim *via;        /* Bound: the operand whose coordinates it follows; NULL for an anchor. */
     Prim *base;       /* Bound: itself, or what it is a view of. */
@@ -122,6 +123,7 @@ int decide_by_estimate(Planner *planner, Stage *stage, const char *what, const c
 
 void rewrite_graph(Planner *planner, const Graph *lowered);
 void survey_graph(Planner *planner);
+void decide_precision(Planner *planner);
 void find_attention(Planner *planner);
 void form_stages(Planner *planner);
 void settle_stores(Planner *planner);

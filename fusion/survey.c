@@ -1,5 +1,4 @@
 /* What the rules need to know of each prim before any of them runs. */
-#include "fusion/evaluate.h"
 #include "fusion/planner.h"
 
 enum {
@@ -76,54 +75,6 @@ static void count_uses(Planner *planner, Prim *user) {
     }
 }
 
-static bool exceeds_half(Planner *planner, const Prim *prim) {
-    Role *role = role_of(planner, prim);
-    if (planner->options->half_storage && prim->dtype == F32 && !role->is_measured)
-        role->exceeds_half = magnitude_bound(prim) > LARGEST_HALF;
-    role->is_measured = true;
-    return role->exceeds_half;
-}
-
-/* Pooling and depthwise convolution give activations; any other reduction gives statistics. */
-static bool slides(const Prim *reduce) {
-    const Prim *terms =
-        reduce->inputs[0]->kind == PRIM_MAP ? reduce->inputs[0]->inputs[0] : reduce->inputs[0];
-    while (terms->kind == PRIM_RESHAPE || terms->kind == PRIM_BROADCAST)
-        terms = terms->inputs[0];
-    return terms->kind == PRIM_WINDOW;
-}
-
-/* What needs a float's range: sums and their terms, what is compared for equality, all that is made from the
- * inputs and from sums alone, and whatever a huge constant has masked, until an exponential tames it. */
-static void find_kept_floats(Planner *planner) {
-    bool *masked = NEW_N(planner->arena, bool, planner->graph->prims.count);
-    EACH(Prim *, each, planner->live) {
-        const Prim *prim = *each;
-        Role *role = role_of(planner, prim);
-        bool passes =
-            !role->folded && prim->kind != PRIM_CONTRACT && !(prim->kind == PRIM_MAP && prim->op == OP_EXP);
-        role->keeps_float = prim->kind != PRIM_CONTRACT;
-        for (int i = 0; i < prim->input_count && !role->folded; i++) {
-            const Prim *operand = prim->inputs[i];
-            const Role *before = role_of(planner, operand);
-            role->keeps_float &= before->keeps_float || operand->known;
-            masked[prim->id] |=
-                passes && (before->folded ? prim->kind != PRIM_GATHER && exceeds_half(planner, operand)
-                                          : masked[operand->id]);
-        }
-        if (prim->kind == PRIM_REDUCE || prim->kind == PRIM_SCAN)
-            role->keeps_float = prim->kind == PRIM_SCAN || !slides(prim);
-        role->keeps_float |= masked[prim->id];
-    }
-    for (int i = planner->live.count - 1; i >= 0; i--) {
-        const Prim *prim = planner->live.items[i];
-        Role *role = role_of(planner, prim);
-        role->keeps_float |= role->is_compared;
-        if (prim->kind == PRIM_REDUCE || (is_one_to_one(prim) && role->keeps_float))
-            role_of(planner, prim->inputs[0])->keeps_float = true;
-    }
-}
-
 void survey_graph(Planner *planner) {
     const Graph *graph = planner->graph;
     planner->roles = NEW_N(planner->arena, Role, graph->prims.count);
@@ -140,5 +91,4 @@ void survey_graph(Planner *planner) {
     EACH(Prim *, prim, graph->prims)
         if (role_of(planner, *prim)->uses)
             PUSH(planner->arena, planner->live, *prim);
-    find_kept_floats(planner);
 }

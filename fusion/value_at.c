@@ -113,7 +113,7 @@ static const Expr *stored_value(Scope *scope, Prim *prim, const Coords *coords, 
         note_read(scope, prim);
     if (role->folded) {
         bool is_table = role->user && role->user->kind == PRIM_GATHER;
-        return weight_in_pieces(planner, prim, coords, guard, is_table, 0);
+        return weight_in_pieces(planner, prim, coords, guard, is_table && !role->weight_keeps_float, 0);
     }
     if (scope->probing && scope->stage && role->latest && role->latest->id >= scope->stage->id)
         scope->illegal = "it needs a concatenation that the kernel itself is still filling";
@@ -224,6 +224,8 @@ static const Expr *mapped_value(Scope *scope, Prim *map, const Coords *coords, c
         operands[i] = guarded_value(scope, map->inputs[i], coords, guard);
     REQUIRE(operands[0]);
     const Expr *value = checked_apply(scope, map->op, map->dtype, operands, guard);
+    if (map->op == OP_DIV && role_of(scope->planner, map)->feeds_step)
+        return expr_correctly_rounded(scope->planner->algebra, value);
     bool contracts = map->op == OP_MUL && dtype_is_float(map->dtype) &&
                      role_of(scope->planner, map)->uses == 1 && !scope->planner->options->exact;
     return contracts ? expr_contractible(scope->planner->algebra, value) : value;

@@ -7,6 +7,7 @@
 
 #define LARGEST_HALF 65504.0
 #define SMALLEST_HALF 0x1p-24
+#define SMALLEST_NORMAL_HALF 0x1p-14
 
 double typical_size(const Tensor *tensor) {
     double squares = 0, counted = 0;
@@ -47,9 +48,16 @@ static bool overflows(double value, double wanted, double tolerance) {
            fabs(wanted) > LARGEST_HALF * (isinf(value) ? 1 - tolerance : 1 + tolerance);
 }
 
-Agreement agreement_with(const Tensor *got, const Tensor *want, int want_count, double tolerance) {
+double smallest_magnitude(DType dtype, bool flushes_halves) {
+    if (dtype == F16)
+        return flushes_halves ? SMALLEST_NORMAL_HALF : SMALLEST_HALF;
+    return dtype_is_float(dtype) ? FLT_MIN : 0;
+}
+
+Agreement agreement_on_device(const Tensor *got, const Tensor *want, int want_count, double tolerance,
+                              bool flushes_halves) {
     Agreement found = {.overflow_at = -1};
-    double slack = tolerance * typical_size(want) + (got->dtype == F16 ? SMALLEST_HALF : FLT_MIN);
+    double slack = tolerance * typical_size(want) + smallest_magnitude(got->dtype, flushes_halves);
     for (int64_t at = 0, count = shape_count(&got->shape); at < count; at++) {
         double value = element_real(got->dtype, got->data, at);
         double wanted = element_real(want->dtype, want->data, at), error = 0;
@@ -68,6 +76,10 @@ Agreement agreement_with(const Tensor *got, const Tensor *want, int want_count, 
     return found;
 }
 
+Agreement agreement_with(const Tensor *got, const Tensor *want, int want_count, double tolerance) {
+    return agreement_on_device(got, want, want_count, tolerance, false);
+}
+
 Agreement agreement_of_output(const Tensor *got, const Tensor *want, double tolerance, double margin) {
     Agreement found = {.overflow_at = -1};
     int64_t count = shape_count(&got->shape);
@@ -83,8 +95,7 @@ Agreement agreement_of_output(const Tensor *got, const Tensor *want, double tole
             error = margin > 0 ? fabs(value - wanted) / margin : integer_error(got, want, 1, at);
         else if (got->dtype != F16 || !overflows(value, wanted, tolerance))
             error = distance(value, want, 1, at) /
-                    (margin + (got->dtype == F16 ? SMALLEST_HALF : FLT_MIN) +
-                     tolerance * (largest + (isfinite(wanted) ? fabs(wanted) : 0)));
+                    (margin + tolerance * (largest + (isfinite(wanted) ? fabs(wanted) : 0)));
         if (error > found.error) {
             found.error = error;
             found.at = at;

@@ -17,6 +17,13 @@ typedef struct Agreement {
  * `want[0]` is the reference. With further ones, anything between them is right too. */
 Agreement agreement_with(const Tensor *got, const Tensor *want, int want_count, double tolerance);
 
+/* The same, on a device that may flush subnormal halves to 0. */
+Agreement agreement_on_device(const Tensor *got, const Tensor *want, int want_count, double tolerance,
+                              bool flushes_halves);
+
+/* Any smaller value of this dtype may be stored as 0. */
+double smallest_magnitude(DType dtype, bool flushes_halves);
+
 /* For the output of a whole run. A float may be off by `tolerance` of its own size plus the tensor's largest,
  * and any element by `margin` more. */
 Agreement agreement_of_output(const Tensor *got, const Tensor *want, double tolerance, double margin);

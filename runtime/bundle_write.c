@@ -158,6 +158,7 @@ static void put_limits(Writer *writer) {
     DeviceFacts needs = script_needs(&writer->script, facts->pointer_bytes);
     needs.has_int64 = script_uses_int64(&writer->script);
     needs.has_fp16 = facts->has_fp16 && plan->options.half_storage;
+    needs.has_half_denormals = facts->has_half_denormals && plan->options.half_storage;
     Explainer *explainer = explainer_create(writer->arena, writer->planned);
     EACH(Kernel *, kernel, plan->kernels)
         needs.local_bytes = max64(needs.local_bytes, explain_kernel(explainer, *kernel).local_bytes);

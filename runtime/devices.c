@@ -36,6 +36,10 @@ static int64_t ask_number(const Device *device, cl_device_info key, size_t size)
     return wide > INT64_MAX ? INT64_MAX : (int64_t)(wide | narrow);
 }
 
+#ifndef CL_DEVICE_HALF_FP_CONFIG /* Most headers keep it among the extensions. */
+#define CL_DEVICE_HALF_FP_CONFIG 0x1033
+#endif
+
 #define ASK(device, Type, key) ask_number(device, CL_DEVICE_##key, sizeof(Type))
 
 static cl_int ask_either(const Device *device, cl_uint key, size_t size, void *answer, size_t *needed) {
@@ -105,6 +109,13 @@ static DeviceFamily family_of(const Device *device) {
     return device->quirks->is_mobile ? FAMILY_MOBILE : FAMILY_GPU;
 }
 
+/* Without half arithmetic, only an embedded profile that flushes floats may also flush in vstore_half(). */
+static bool has_half_denormals(const Device *device) {
+    if (device_has_extension(device, "cl_khr_fp16"))
+        return (ASK(device, cl_ulong, HALF_FP_CONFIG) & CL_FP_DENORM) != 0;
+    return !is_embedded(device) || (ASK(device, cl_ulong, SINGLE_FP_CONFIG) & CL_FP_DENORM) != 0;
+}
+
 static DeviceFacts ask_facts(Arena *arena, const Device *device) {
     DeviceFacts facts = family_facts(family_of(device));
     facts.argument_bytes = ASK(device, size_t, MAX_PARAMETER_SIZE);
@@ -113,6 +124,7 @@ static DeviceFacts ask_facts(Arena *arena, const Device *device) {
     facts.allocation_bytes = min64(ASK(device, cl_ulong, MAX_MEM_ALLOC_SIZE), (int64_t)(SIZE_MAX / 2));
     facts.has_int64 = !is_embedded(device) || device_has_extension(device, "cles_khr_int64");
     facts.has_fp16 = device_has_extension(device, "cl_khr_fp16");
+    facts.has_half_denormals = has_half_denormals(device);
     if (facts.family != FAMILY_FPGA) { /* A board's other answers are absurd: the binary decides them. */
         facts.work_group_size = ask_work_group_size(arena, device);
         facts.compute_units = max64(ASK(device, cl_uint, MAX_COMPUTE_UNITS), 1);

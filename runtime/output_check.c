@@ -103,16 +103,16 @@ static double largest_difference(const Tensor *a, const Tensor *b) {
 
 /* ---- Judging */
 
-static OutputFinding judge(const Tensor *got, const Tensor *want, double tolerance, double step_effect) {
+static OutputFinding judge(const FinishedRun *run, const Tensor *got, const Tensor *want,
+                           double step_effect) {
     if (!shape_count(&got->shape))
         return (OutputFinding){0};
-    if (isinf(step_effect)) {
-        OutputFinding finding = judge(got, want, tolerance, 0);
-        finding.is_undecided = true;
-        return finding;
-    }
-    Agreement found = agreement_of_output(got, want, RUN_ALLOWANCE * tolerance, RUN_ALLOWANCE * step_effect);
-    return (OutputFinding){found.error, false, found.at, element_real(got->dtype, got->data, found.at),
+    double margin = (isinf(step_effect) ? 0 : RUN_ALLOWANCE * step_effect) +
+                    smallest_magnitude(got->dtype, run->flushes_halves);
+    Agreement found =
+        agreement_of_output(got, want, RUN_ALLOWANCE * kernel_tolerance(run->rounds_to_halves), margin);
+    return (OutputFinding){found.error, isinf(step_effect), found.at,
+                           element_real(got->dtype, got->data, found.at),
                            element_real(want->dtype, want->data, found.at)};
 }
 
@@ -122,7 +122,7 @@ static void judge_outputs(Arena *scratch, const FinishedRun *run, OutputFinding 
     const Exposure *exposures = find_exposures(scratch, run->graph);
     const Tensor *want = evaluate_outputs(scratch, run);
     for (int i = 0; i < run->output_count; i++) {
-        findings[i] = judge(&run->results[i], &want[i], tolerance, 0);
+        findings[i] = judge(run, &run->results[i], &want[i], 0);
         findings[i].is_undecided = findings[i].error > 1 && exposures[run->outputs[i]->id] >= EXPOSURE_STEP;
     }
     const Tensor *up = NULL, *down = NULL;
@@ -134,7 +134,7 @@ static void judge_outputs(Arena *scratch, const FinishedRun *run, OutputFinding 
             down = evaluate_tipped(scratch, run, exposures, -tolerance);
         }
         double effect = fmax(largest_difference(&up[i], &want[i]), largest_difference(&down[i], &want[i]));
-        findings[i] = judge(&run->results[i], &want[i], tolerance, effect);
+        findings[i] = judge(run, &run->results[i], &want[i], effect);
     }
 }
 

@@ -13,6 +13,7 @@ typedef struct FinishedRun {
     const Tensor *inputs;  /* Dense, indexed by the model's Values. */
     const Tensor *results; /* Dense, one for each output. */
     bool rounds_to_halves;
+    bool flushes_halves; /* The device has no subnormal halves. */
 } FinishedRun;
 
 typedef struct OutputFinding {

@@ -6,6 +6,7 @@
 #include "base/integers.h"
 #include "base/table.h"
 #include "base/text.h"
+#include "cl_templates/specialise.h"
 #include "runtime/compile.h"
 #include "runtime/disk_cache.h"
 #include "runtime/handles.h"
@@ -35,11 +36,12 @@ struct Programs {
     Program *list; /* The most recently used first. */
 };
 
-/* One request, while it is being met. */
+/* Those kernels of a request that are compiled with the same flags, while they are being made. */
 typedef struct Job {
     Programs *programs;
     const KernelRequest *request;
     Arena *arena, *scratch;
+    bool rounds_division;
     const char *flags;
     Hash flavour;
     cl_kernel *kernels;          /* NULL until found. */
@@ -169,10 +171,15 @@ static bool load_cached(Program *program, const Job *job, Bytes binary) {
 /* ---- Building */
 
 /* Some drivers print a count of their warnings, in the host's name. */
-static const char *flags_for(const Device *device, const KernelRequest *request) {
-    return request->exact && device->rounds_division
-               ? "-w -cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt"
-               : "-w -cl-std=CL1.2";
+static const char *flags_for(bool rounds_division) {
+    return rounds_division ? "-w -cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt -DDIVISION_IS_ROUNDED"
+                           : "-w -cl-std=CL1.2";
+}
+
+/* The flag slows every division of a program, so the kernels that need it get programs of their own. */
+static bool needs_rounding_flag(const Job *job, const KernelSource *kernel) {
+    return job->programs->device->rounds_division && !job->request->binary.data &&
+           (job->request->exact || strstr(kernel->source, ROUNDED_DIVISION));
 }
 
 /* Each kernel once. */
@@ -237,7 +244,8 @@ static int find_kernels(Job *job) {
     Table seen = {.arena = job->scratch};
     for (int i = 0; i < job->request->count; i++) {
         const KernelSource *wanted = &job->request->kernels[i];
-        if (job->kernels[i] || table_get_name(&seen, wanted->name))
+        if (job->kernels[i] || table_get_name(&seen, wanted->name) ||
+            needs_rounding_flag(job, wanted) != job->rounds_division)
             continue;
         const Program *program = hold_program_with(job, wanted->name);
         if (program) {
@@ -268,25 +276,34 @@ static void report(const KernelRequest *request, int done, int total) {
 }
 
 cl_kernel *programs_kernels(Programs *programs, Arena *arena, const KernelRequest *request) {
-    Job job = {programs, request, arena, arena_child(arena), flags_for(programs->device, request)};
     const char *prelude = request->prelude ? request->prelude : "";
-    job.flavour = request->binary.data ? hash_bytes(request->binary.data, request->binary.size)
-                                       : hash_more(hash_string(job.flags), prelude, strlen(prelude));
-    job.kernels = NEW_N(arena, cl_kernel, request->count);
-    int total = find_kernels(&job);
-    for (int left = total; left > 0; left = find_kernels(&job)) {
-        report(request, total - left, total);
-        WITH_LOCK(&programs->building, add_program(&job));
+    cl_kernel *kernels = NEW_N(arena, cl_kernel, request->count);
+    Job jobs[2];
+    int missing[2];
+    for (int i = 0; i < COUNT_OF(jobs); i++) {
+        Job *job = &jobs[i];
+        *job = (Job){programs,          request,           arena, arena_child(arena), i == 1,
+                     flags_for(i == 1), .kernels = kernels};
+        job->flavour = request->binary.data ? hash_bytes(request->binary.data, request->binary.size)
+                                            : hash_more(hash_string(job->flags), prelude, strlen(prelude));
+        missing[i] = find_kernels(job);
+    }
+    int total = missing[0] + missing[1];
+    for (int i = 0; i < COUNT_OF(jobs); i++) {
+        for (; missing[i] > 0; missing[i] = find_kernels(&jobs[i])) {
+            report(request, total - missing[0] - missing[1], total);
+            WITH_LOCK(&programs->building, add_program(&jobs[i]));
+        }
+        arena_release(jobs[i].scratch);
     }
     report(request, total, total);
-    arena_release(job.scratch);
-    return job.kernels;
+    return kernels;
 }
 
 Bytes programs_binary(Programs *programs, Arena *arena, const KernelRequest *request) {
     Arena *scratch = arena_child(arena);
     const char *source = joined_source(scratch, request->prelude, request->kernels, request->count);
-    const char *flags = flags_for(programs->device, request);
+    const char *flags = flags_for(request->exact && programs->device->rounds_division);
     Bytes binary =
         program_binary(arena, compile_source(scratch, programs->context, programs->device, source, flags));
     arena_release(scratch);

@@ -43,7 +43,8 @@ cl_kernel *programs_kernels(Programs *programs, Arena *arena, const KernelReques
  * binaries are worth saving only then. Never fails. */
 void programs_after_first_run(Programs *programs);
 
-/* For export: the request's kernels as the binary of one program. */
+/* For export: the request's kernels as the binary of one program. Unless the request is exact, those that
+ * need correctly rounded quotients correct them themselves. */
 Bytes programs_binary(Programs *programs, Arena *arena, const KernelRequest *request);
 
 #endif

@@ -21,6 +21,7 @@ typedef struct Verifier {
     Run run;
     Tensor *inputs; /* For each of the model's Values. */
     double tolerance;
+    bool flushes_halves;
 } Verifier;
 
 /* A kernel's worst element; or if none is wrong, its first to overflow. */
@@ -73,8 +74,9 @@ static FinishedRun take_outputs(const Verifier *verifier, const Planned *planned
         cl_mem buffer = bytes ? execution->bound[execution->output_memory[port]] : NULL;
         results[port].data = read_buffer(verifier->arena, verifier, buffer, bytes);
     }
-    return (FinishedRun){planned->lowered.graph, outputs, values->count,
-                         verifier->inputs,       results, rounds_to_halves(planned)};
+    return (FinishedRun){planned->lowered.graph,  outputs, values->count,
+                         verifier->inputs,        results, rounds_to_halves(planned),
+                         verifier->flushes_halves};
 }
 
 /* Gives the deposit a dense copy, in the dtype that it is stored as. */
@@ -154,7 +156,8 @@ static Finding judge(const Verifier *verifier, const Check *check, Tensor *const
         Tensor want[MOST_REFERENCES];
         for (int j = 0; j < count; j++)
             want[j] = references[j][i];
-        Agreement agreement = agreement_with(&deposit->tensor, want, count, verifier->tolerance);
+        Agreement agreement =
+            agreement_on_device(&deposit->tensor, want, count, verifier->tolerance, verifier->flushes_halves);
         if (!worst.deposit || agreement.error > worst.error) {
             worst.error = agreement.error;
             point_at(&worst, deposit, want, agreement.at);
@@ -262,8 +265,12 @@ const char *report_verify(Arena *arena, clf_runner *runner) {
     const Planned *planned = runner_recall_plan(runner, runner->current)
                                  ? runner->current->planned
                                  : job_lower(arena, &runner->job, runner->bundle->inputs);
-    Verifier verifier = {arena, arena_child(arena), runner->current->execution, run,
-                         .tolerance = kernel_tolerance(rounds_to_halves(planned))};
+    Verifier verifier = {arena,
+                         arena_child(arena),
+                         runner->current->execution,
+                         run,
+                         .tolerance = kernel_tolerance(rounds_to_halves(planned)),
+                         .flushes_halves = !planned->job->options.device.has_half_denormals};
     execution_run(verifier.execution, &run); /* An index out of range is the input's fault: say so first. */
     take_inputs(&verifier, runner);
     FinishedRun finished = take_outputs(&verifier, planned);

@@ -21,6 +21,7 @@ const FactField fact_fields[] = {
     {FIELD(flush_interval), .most = 1 << 20},
     {FIELD(has_int64), .is_flag = true, .is_limit = true},
     {FIELD(has_fp16), .is_flag = true, .is_limit = true},
+    {FIELD(has_half_denormals), .is_flag = true, .is_limit = true},
     {FIELD(prefers_images), .is_flag = true},
     {NULL},
 };

@@ -27,14 +27,14 @@ Prim *pack_columns(Planner *planner, Prim *matrices, int64_t width) {
                          (int[]){0, 2, 1, 3});
 }
 
-const Expr *packed_load(Planner *planner, Prim *packed, int lanes) {
+const Expr *packed_load(Planner *planner, Prim *packed, int lanes, bool halved) {
     const int64_t *dims = packed->shape.dims;
     Coords coords = {4,
                      {slot_index(planner, SLOT_BATCH, dims[0]), slot_index(planner, SLOT_TILE, dims[1]),
                       slot_index(planner, SLOT_DEPTH, dims[2]),
                       vector_index(planner, SLOT_X, dims[3], lanes)}};
     const Index *address = coords_position(planner->algebra, &coords, &packed->shape, ~0U);
-    return expr_load(planner->algebra, packed->dtype, weight_buffer(planner, packed, true), address, NULL);
+    return expr_load(planner->algebra, packed->dtype, weight_buffer(planner, packed, halved), address, NULL);
 }
 
 void add_announce_hook(Planner *planner, Stage *stage, Buffer *weights) {
@@ -68,11 +68,15 @@ static int64_t packed_width(const Planner *planner, const Product *product) {
 
 static const Expr *joined_weights(Planner *planner, Stage *stage, const Product *product) {
     Prim **parts = NEW_N(planner->arena, Prim *, 1 + stage->siblings.count);
-    for (int i = 0; i <= stage->siblings.count; i++)
-        parts[i] = as_matrices(planner, product, nth_sibling(stage, i)->anchor->inputs[1]);
+    bool halved = true;
+    for (int i = 0; i <= stage->siblings.count; i++) {
+        Prim *weights = nth_sibling(stage, i)->anchor->inputs[1];
+        parts[i] = as_matrices(planner, product, weights);
+        halved &= !role_of(planner, weights)->weight_keeps_float;
+    }
     Prim *joined = build_concat(planner->graph, parts, 1 + stage->siblings.count, 2);
-    return packed_load(planner, pack_columns(planner, joined, packed_width(planner, product)),
-                       product->lanes);
+    return packed_load(planner, pack_columns(planner, joined, packed_width(planner, product)), product->lanes,
+                       halved);
 }
 
 /* Packs the full-size constants under a dequantisation, leaving the arithmetic to the kernel. */
@@ -82,7 +86,7 @@ static const Expr *right_value(Scope *scope, const Product *product, Prim *prim,
     if (is_whole_weight(planner, prim) && prim->count > 1) {
         Prim *packed =
             pack_columns(planner, as_matrices(planner, product, prim), packed_width(planner, product));
-        return packed_load(planner, packed, product->lanes);
+        return packed_load(planner, packed, product->lanes, !role->weight_keeps_float);
     }
     if (!prim->known || role->folded || role->stage || prim->kind != PRIM_MAP || role->cone.size > 16)
         return value_at(scope, prim, coords);

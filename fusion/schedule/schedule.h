@@ -119,7 +119,7 @@ Prim *pad_columns(Planner *planner, Prim *matrices, int lanes);
 /* [batch, depth, columns] as [batch, tile, depth, width]. */
 Prim *pack_columns(Planner *planner, Prim *matrices, int64_t width);
 
-const Expr *packed_load(Planner *planner, Prim *packed, int lanes);
+const Expr *packed_load(Planner *planner, Prim *packed, int lanes, bool halved);
 
 /* The hook that prefetches packed weights, which may be NULL; and AHEAD, by how many at each step. */
 void add_announce_hook(Planner *planner, Stage *stage, Buffer *weights);

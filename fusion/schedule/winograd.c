@@ -163,7 +163,7 @@ static void instantiate_winograd(Planner *planner, Stage *stage) {
                      vector_index(planner, SLOT_DEPTH, depth, depth_lanes)}};
     add_load_hook(planner, stage, "left", "int outer, int y, int x, int depth", depth_lanes,
                   stage->anchor->inputs[0]->inputs[0], &pixel);
-    const Expr *right = packed_load(planner, transformed_weights(planner, stage), tiling->lanes);
+    const Expr *right = packed_load(planner, transformed_weights(planner, stage), tiling->lanes, false);
     Hook *hook = add_hook(planner, stage, "right", "int tile, int depth, int x", tiling->lanes);
     hook->yield = YIELDS_ADDRESS;
     add_case(planner, hook, NULL, right, NULL, 0);

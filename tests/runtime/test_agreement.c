@@ -49,12 +49,20 @@ static void anything_between_references_is_right(void **state) {
     assert_true(agreement_with(&GOT(4, 4), want, 2, 1e-3).error > 1);
 }
 
+static void a_subnormal_half_may_be_flushed_only_where_the_device_does_so(void **state) {
+    (void)state;
+    assert_true(agreement_on_device(&HALVES(0, 1e-4), &WANT(5e-5, 1e-4), 1, 1e-2, true).error <= 1);
+    assert_true(agreement_on_device(&HALVES(0, 1e-4), &WANT(5e-5, 1e-4), 1, 1e-2, false).error > 1);
+    assert_true(agreement_on_device(&HALVES(0, 0), &WANT(5e-5, 1e-4), 1, 1e-2, true).error > 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(errors_count_against_the_element_and_the_tensor),
         cmocka_unit_test(what_is_not_finite_must_match),
         cmocka_unit_test(an_overflow_is_no_error),
         cmocka_unit_test(anything_between_references_is_right),
+        cmocka_unit_test(a_subnormal_half_may_be_flushed_only_where_the_device_does_so),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
