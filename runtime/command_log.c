@@ -62,5 +62,7 @@ void command_log_wait(CommandLog *log) {
         }
     }
     command_log_clear(log);
+    if (first_error == -1) /* PoCL's status for any aborted command. As an error code it means "no device". */
+        fail(STATUS_DEVICE_FAILED, "OpenCL could not %s: the command was aborted", action);
     check_cl(first_error, action);
 }
