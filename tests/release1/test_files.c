@@ -85,13 +85,16 @@ static const char *tuning_for_this_device(Arena *arena) {
     ended(CLFUSE("export", EXAMPLE("dense"), "--device", "0", "-o", folder), EXIT_DONE);
     Json binary = json_get(saved(arena, path_join(arena, folder, "bundle.json")), "binary");
     const char *old = string_at(first_of(saved(arena, "tuning.json"), "tuning"), "identity");
-    const char *at = strstr(text, old);
-    return write_file(arena, "tuning.json",
-                      arena_format(arena, "%.*s%s%s", (int)(at - text), text, string_at(binary, "identity"),
-                                   at + strlen(old)));
+    const char *own = string_at(binary, "identity");
+    assert_int_equal(strlen(own), strlen(old));
+    char *copy = arena_string(arena, text);
+    for (char *at = copy; (at = strstr(at, old)) != NULL; at += strlen(old))
+        for (size_t i = 0; own[i]; i++)
+            at[i] = own[i];
+    return write_file(arena, "tuning.json", copy);
 }
 
-#define AS_TUNED "network.json", "--dim", "batch=4096", "--target", "gpu", "--device", "0", "--no-cache"
+#define AS_TUNED "products.json", "--target", "mobile", "--gemm", "template", "--device", "0", "--no-cache"
 
 ARENA_TEST(the_tuning_file_applies_or_is_reported_as_stale) {
     const char *path = tuning_for_this_device(arena);
@@ -105,12 +108,16 @@ ARENA_TEST(the_tuning_file_applies_or_is_reported_as_stale) {
 ARENA_TEST(tuning_something_else_keeps_the_files_choices) {
     const char *path = tuning_for_this_device(arena);
     assert_report_kept(arena, "reports/tune.json",
-                       CLFUSE_JSON("tune", EXAMPLE("dense"), "--budget", "0.01", "--target", "mobile",
+                       CLFUSE_JSON("tune", EXAMPLE("dense"), "--budget", "0.01", "--target", "fpga",
                                    "--no-cache", "--tuning-file", path));
-    Json choices = json_get(first_of(saved(arena, "tuning.json"), "tuning"), "choices");
-    assert_true(json_count(choices) > 0);
-    JSON_MEMBERS(choice, choices)
-        assert_holds(read_file(arena, path), json_key(choice));
+    int kept = 0;
+    JSON_EACH(entry, json_get(saved(arena, "tuning.json"), "tuning")) {
+        JSON_MEMBERS(choice, json_get(entry, "choices")) {
+            assert_holds(read_file(arena, path), json_key(choice));
+            kept++;
+        }
+    }
+    assert_int_equal(kept, 2);
 }
 
 ARENA_TEST(the_benchmark_results_merge_and_serve_as_a_baseline) {
