@@ -159,9 +159,13 @@ static void print_on_chip_memory(Printer *printer) {
         panels = max64(panels, (*chain)->panel_floats);
         local = max64(local, (*chain)->scratch_floats + (cooperates(printer) ? (*chain)->panel_floats : 0));
     }
-    if (local)
-        text_format(text, "    __local float shared[%lld] __attribute__((aligned(%d)));\n", (long long)local,
-                    4 * printer->plan->schedule.lanes);
+    if (local && cooperates(printer))
+        text_format(text, "    __local float shared[%lld] __attribute__((aligned(16)));\n", (long long)local);
+    else if (local) /* PoCL 3.1 crashes if the array's address is propagated into a template that is not
+                       inlined. */
+        text_format(text,
+                    "    __local float arrays[%lld] ALIGNED;\n    __local float *volatile shared = arrays;\n",
+                    (long long)local);
     else
         text_add(text, "    __local float *const shared = 0;\n");
     if (panels && !cooperates(printer))
