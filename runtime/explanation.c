@@ -119,9 +119,9 @@ KernelFacts explain_kernel(Explainer *explainer, const Kernel *kernel) {
     explainer->mark++;
     const Stage *part;
     EACH(Chain *, chain, kernel->chains) {
-        if (explainer->planned->plan->schedule.ownership == OWNED_BY_GROUP)
-            facts.local_bytes =
-                max64(facts.local_bytes, 4 * ((*chain)->panel_floats + (*chain)->scratch_floats));
+        bool cooperates = explainer->planned->plan->schedule.ownership == OWNED_BY_GROUP;
+        int64_t local_floats = (*chain)->scratch_floats + (cooperates ? (*chain)->panel_floats : 0);
+        facts.local_bytes = max64(facts.local_bytes, 4 * local_floats);
         EACH(Stage *, stage, (*chain)->stages) {
             facts.rules |= (*stage)->rules;
             facts.flops += (*stage)->flops;

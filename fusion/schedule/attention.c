@@ -41,9 +41,7 @@ bool attention_fits(const Planner *planner, const Prim *second, const Attention 
         return group_scratch(planner, &heads, TEAM) * 4 <= planner->schedule->on_chip_bytes;
     /* A core lays its lanes along the queries, and so needs a few. */
     bool too_few = planner->schedule->overlaps && heads.queries < 4 && planner->options->level != LEVEL_MAX;
-    return !too_few &&
-           private_floats(planner, &heads, 2 * (int64_t)planner->schedule->lanes) <= MAX_PRIVATE_FLOATS &&
-           (heads.depth + 2 * heads.columns + LIGHT_KEYS) * 4 <= planner->schedule->on_chip_bytes;
+    return !too_few && (heads.depth + 2 * heads.columns + LIGHT_KEYS) * 4 <= planner->schedule->on_chip_bytes;
 }
 
 static Tiling tile_attention(Planner *planner, Stage *stage, Frame frame) {
