@@ -87,11 +87,12 @@ static void bind_given_extents(Binder *binder) {
     }
     EACH(const char *, assignment, binder->arguments->values[OPT_DIM]) {
         const char *extent = NULL;
-        int found = match_assignment(&names, *assignment, &extent);
-        if (found >= 0) {
+        if (match_assignment(&names, *assignment, &extent) >= 0) {
+            const char *name =
+                arena_substring(binder->arena, *assignment, (size_t)(extent - *assignment - 1));
             int64_t number = parse_integer(OPT_DIM, extent, 0, MAX_ELEMENTS);
-            bind_extent(&binder->extents, names.items[found], number);
-            bind_extent(&binder->given, names.items[found], number);
+            bind_extent(&binder->extents, name, number);
+            bind_extent(&binder->given, name, number);
         } else if (!strchr(*assignment, '=')) {
             fail(STATUS_BAD_INPUT, "--dim takes NAME=N, not \"%s\"", *assignment);
         } else if (!binder->rules.among_many) {
@@ -145,10 +146,10 @@ static Tensor read_input(Binder *binder, const Value *input, const char *path) {
 
 /* The model, with each overridable constant that -i names made an input. */
 static const Model *with_overrides(Arena *arena, const Arguments *arguments, const Model *model) {
-    Strings names = {0};
-    EACH(const Value, value, model->values)
-        if (value->kind == VALUE_INPUT || value->overridable)
-            PUSH(arena, names, value->name);
+    Strings names = {NEW_N(arena, const char *, model->values.count)};
+    for (int i = 0; i < model->values.count; i++)
+        if (model->values.items[i].kind == VALUE_INPUT || model->values.items[i].overridable)
+            names.items[names.count++] = model->values.items[i].name;
     Model *copy = NULL;
     EACH(const char *, assignment, arguments->values[OPT_INPUT]) {
         const char *path = NULL;
