@@ -41,6 +41,22 @@ ARENA_TEST(the_embedded_profile_does_not_make_a_phone) {
     assert_int_equal(pose_as(arena, CL_DEVICE_TYPE_GPU, "Mali-G52 (Panfrost)")->facts.family, FAMILY_MOBILE);
 }
 
+ARENA_TEST(half_denormals_are_read_from_the_device) {
+    enum { HALF_FP_CONFIG = 0x1033 };
+    pretend_text(arena, CL_DEVICE_EXTENSIONS, "cl_khr_fp16");
+    PRETEND(arena, HALF_FP_CONFIG, cl_ulong, CL_FP_INF_NAN | CL_FP_DENORM);
+    assert_true(devices_list(arena).items[0]->facts.has_half_denormals);
+    PRETEND(arena, HALF_FP_CONFIG, cl_ulong, CL_FP_INF_NAN);
+    const DeviceFacts *facts = &devices_list(arena).items[0]->facts;
+    assert_false(facts->has_half_denormals || target_facts(arena, "gpu", facts).has_half_denormals);
+    pretend_text(arena, CL_DEVICE_EXTENSIONS, "");
+    pretend_text(arena, CL_DEVICE_PROFILE, "FULL_PROFILE");
+    PRETEND(arena, CL_DEVICE_SINGLE_FP_CONFIG, cl_ulong, CL_FP_INF_NAN);
+    assert_true(devices_list(arena).items[0]->facts.has_half_denormals);
+    pretend_text(arena, CL_DEVICE_PROFILE, "EMBEDDED_PROFILE");
+    assert_false(devices_list(arena).items[0]->facts.has_half_denormals);
+}
+
 ARENA_TEST(a_board_is_believed_only_where_it_is_credible) {
     pretend_text(arena, CL_DEVICE_PROFILE, "EMBEDDED_PROFILE");
     pretend_text(arena, CL_DEVICE_EXTENSIONS, "cles_khr_int64_more not_cl_khr_fp16");
@@ -250,6 +266,7 @@ int main(void) {
         cmocka_unit_test(families_follow_from_facts_and_quirks),
         cmocka_unit_test(the_embedded_profile_does_not_make_a_phone),
         cmocka_unit_test(a_device_that_cannot_be_described_hides_no_other),
+        cmocka_unit_test(half_denormals_are_read_from_the_device),
         cmocka_unit_test(a_board_is_believed_only_where_it_is_credible),
         cmocka_unit_test(with_no_device_the_message_says_what_to_install),
         cmocka_unit_test(devices_are_chosen_by_index_type_or_text),
