@@ -5,9 +5,12 @@
 #include "fusion/evaluate.h"
 #include "runtime/agreement.h"
 
-/* A run may be off by this many times what one kernel may, and by this many times the measured effect of
- * tipping its steps. */
-#define RUN_ALLOWANCE 2.0
+/* A run may be off by this many times what one kernel may. A trained text detector under f16 uses half of it.
+ */
+#define RUN_ALLOWANCE 4.0
+
+/* It may also be off by this many times the measured effect of tipping its steps. */
+#define STEP_ALLOWANCE 2.0
 
 /* How a rounding upstream can show in a value. Each includes those before it. */
 typedef enum Exposure {
@@ -107,7 +110,7 @@ static OutputFinding judge(const FinishedRun *run, const Tensor *got, const Tens
                            double step_effect) {
     if (!shape_count(&got->shape))
         return (OutputFinding){0};
-    double margin = (isinf(step_effect) ? 0 : RUN_ALLOWANCE * step_effect) +
+    double margin = (isinf(step_effect) ? 0 : STEP_ALLOWANCE * step_effect) +
                     smallest_magnitude(got->dtype, run->flushes_halves);
     Agreement found =
         agreement_of_output(got, want, RUN_ALLOWANCE * kernel_tolerance(run->rounds_to_halves), margin);

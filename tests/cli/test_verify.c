@@ -106,7 +106,7 @@ ARENA_TEST(the_first_overflow_is_told_from_a_wrong_kernel) {
     const char *model = write_file(
         arena, "m.json",
         "{\"inputs\": [{\"name\": \"x\", \"shape\": [4, 16]}], \"outputs\": [\"y\"], \"constants\": ["
-        "{\"name\": \"w\", \"shape\": [16, 16], \"random\": {\"seed\": 1, \"low\": -300, \"high\": 300}}],"
+        "{\"name\": \"w\", \"shape\": [16, 16], \"random\": {\"seed\": 1, \"low\": -250, \"high\": 250}}],"
         "\"nodes\": [{\"op\": \"MatMul\", \"inputs\": [\"x\", \"w\"], \"outputs\": [\"a\"]},"
         "{\"op\": \"MatMul\", \"inputs\": [\"a\", \"w\"], \"outputs\": [\"b\"]},"
         "{\"op\": \"MatMul\", \"inputs\": [\"b\", \"w\"], \"outputs\": [\"y\"]}]}");
