@@ -1,4 +1,6 @@
 /* Running samples on a device whose every buffer is watched. */
+#define _GNU_SOURCE /* NOLINT: for pthread_setattr_default_np. */
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,8 +10,10 @@
 #include "tests/differential.h"
 
 enum {
-    GUARD_BYTES = 4096, /* A multiple of any device's alignment. */
-    POISON = 0xFF,      /* All ones are NaN as a half and as a float. */
+    GUARD_BYTES = 4096,                   /* A multiple of any device's alignment. */
+    POISON = 0xFF,                        /* All ones are NaN as a half and as a float. */
+    STACK_BYTES = 512 * 1024,             /* What macOS gives a thread. */
+    STACK_GUARD_BYTES = 16 * 1024 * 1024, /* So wide that no kernel's frame reaches past it. */
 };
 
 typedef struct Guarded {
@@ -118,6 +122,18 @@ static void set_up_oclgrind(const char *target) {
     }
 }
 
+/* A CPU driver runs kernels on threads that it starts with the default attributes. */
+static void use_small_stacks(void) {
+#ifdef __GLIBC__
+    pthread_attr_t attributes;
+    REQUIRE(pthread_attr_init(&attributes) == 0);
+    REQUIRE(pthread_attr_setstacksize(&attributes, STACK_BYTES) == 0);
+    REQUIRE(pthread_attr_setguardsize(&attributes, STACK_GUARD_BYTES) == 0);
+    REQUIRE(pthread_setattr_default_np(&attributes) == 0);
+    pthread_attr_destroy(&attributes);
+#endif
+}
+
 clf_context *watched_context(void) {
     if (context)
         return context;
@@ -125,6 +141,7 @@ clf_context *watched_context(void) {
     is_oclgrind = library && strstr(library, "oclgrind");
     if (is_oclgrind)
         set_up_oclgrind(getenv("CLF_TARGET"));
+    use_small_stacks();
     clf_options options = {.values = {.device = getenv("CLF_DEVICE")}};
     fail_again((Status)clf_context_create(&options, &context));
     unwatched = cl;
