@@ -42,7 +42,7 @@ endif()
 clf_add_layer(fusion AFTER graph_json)
 
 clf_add_layer(cl_templates AFTER fusion)
-clf_embed(clf_cl_templates_objects cl_templates/*.cl HEADER cl_templates/embedded.h PREFIX template)
+clf_embed(clf_cl_templates_objects cl_templates/kernels/*.cl HEADER cl_templates/embedded.h PREFIX template)
 
 clf_add_layer(runtime AFTER cl_templates USES clf_opencl_headers)
 target_compile_definitions(clf_runtime_objects PRIVATE CLF_BUILDING CLF_VERSION="${PROJECT_VERSION}")

@@ -1,8 +1,8 @@
 # clf_embed(TARGET GLOB HEADER path PREFIX prefix [WITH_EXTENSION])
 #
 # Compiles each file NAME.EXT into the target as a NUL-terminated `const char prefix_NAME[]`, or
-# `prefix_NAME_EXT[]`, and declares them all in a generated header. The build runs this file as a script to
-# convert each one.
+# `prefix_NAME_EXT[]`, and declares them all in a generated header, where EMBEDDED_FILES(X) lists X(NAME) for
+# each. The build runs this file as a script to convert each one.
 
 if(CMAKE_SCRIPT_MODE_FILE)
   file(READ ${INPUT} hex HEX)
@@ -26,11 +26,13 @@ function(clf_embed target glob)
     endif()
     string(MAKE_C_IDENTIFIER ${arg_PREFIX}_${name} symbol)
     string(APPEND header "extern const char ${symbol}[];\n")
+    string(REGEX REPLACE "^${arg_PREFIX}_" "" name ${symbol})
+    string(APPEND rows " X(${name})")
     set(output ${generated}/${symbol}.c)
     add_custom_command(OUTPUT ${output}
       COMMAND ${CMAKE_COMMAND} -DINPUT=${input} -DOUTPUT=${output} -DSYMBOL=${symbol} -P ${script}
       DEPENDS ${input} ${script} VERBATIM)
     target_sources(${target} PRIVATE ${output})
   endforeach()
-  file(GENERATE OUTPUT ${generated}/${arg_HEADER} CONTENT "${header}")
+  file(GENERATE OUTPUT ${generated}/${arg_HEADER} CONTENT "${header}\n#define EMBEDDED_FILES(X)${rows}\n")
 endfunction()

@@ -108,9 +108,9 @@ double kernel_tolerance(bool rounds_to_halves) {
     return rounds_to_halves ? 1e-2 : 5e-4;
 }
 
-bool plan_rounds_to_halves(const Plan *plan) {
-    bool has_halves = plan->options.half_storage;
-    EACH(Prim *, prim, plan->graph->prims)
+bool graph_rounds_to_halves(const PlanOptions *options, const Graph *graph) {
+    bool has_halves = options->half_storage;
+    EACH(Prim *, prim, graph->prims)
         has_halves |= (*prim)->dtype == F16 && !(*prim)->known;
     return has_halves;
 }

@@ -34,6 +34,6 @@ double kernel_tolerance(bool rounds_to_halves);
 double typical_size(const Tensor *tensor);
 
 /* Whether anything that a run computes passes through a half, which calls for a wider tolerance. */
-bool plan_rounds_to_halves(const Plan *plan);
+bool graph_rounds_to_halves(const PlanOptions *options, const Graph *graph);
 
 #endif

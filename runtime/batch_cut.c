@@ -1,6 +1,6 @@
 #include "runtime/batch_cut.h"
 
-#include "fusion/evaluate.h"
+#include "fusion/eval/evaluate.h"
 
 /* Where a prim has the batch: position p along `axis` belongs to row p / inner % total. */
 typedef struct Rows {

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/integers.h"
-#include "cl_templates/specialise.h"
+#include "cl_templates/emit/specialise.h"
 #include "runtime/target.h"
 
 const char *const memory_kind_names[MEMORY_FAULTS + 1] = {[MEMORY_INPUT] = "input",

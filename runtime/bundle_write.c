@@ -3,6 +3,7 @@
 
 #include "base/integers.h"
 #include "base/json_writer.h"
+#include "fusion/target/kinds.h"
 #include "runtime/bundle.h"
 #include "runtime/execution.h"
 #include "runtime/explanation.h"
@@ -164,7 +165,7 @@ static void put_limits(Writer *writer) {
         needs.local_bytes = max64(needs.local_bytes, explain_kernel(explainer, *kernel).local_bytes);
     JsonWriter *out = &writer->out;
     json_open_object(out, "planned_for", JSON_LINES);
-    json_put_string(out, "family", family_name(facts->family));
+    json_put_string(out, "family", target_kind_name(facts->kind));
     put_facts(out, facts, false);
     json_close_object(out);
     json_open_object(out, "needs", JSON_LINES);
@@ -277,7 +278,7 @@ static void write_source(Writer *writer) {
     put_hash(out, "hash", hash_bytes(text.chars, text.length));
     json_close_object(out);
     file_set_save(&writer->files, path_in(writer, BUNDLE_SOURCE), text.chars, text.length);
-    bool is_fpga = writer->planned->plan->options.device.family == FAMILY_FPGA;
+    bool is_fpga = writer->planned->plan->options.device.kind == TARGET_FPGA;
     bundle_write_board_scripts(&writer->files, writer->export->folder, is_fpga ? writer->kernels.items : NULL,
                                writer->kernels.count);
 }

@@ -25,15 +25,15 @@ static void enter_once(Table *table, const Prim *prim, const void *entry) {
 
 static Deposit *new_deposit(Lister *lister, const Kernel *kernel, const Prim *prim, const Place *place) {
     const Plan *plan = lister->plan;
-    const Prim *origin = prim->id < plan->origin_count ? plan->origins[prim->id] : NULL;
+    const Prim *origin = origin_of(plan->rewritten, prim);
     Deposit *deposit = NEW(lister->arena, Deposit);
     *deposit = (Deposit){prim, origin ? origin : prim, place, kernel->id};
     return deposit;
 }
 
-static void list_stores(Lister *lister, const Kernel *kernel, const Stage *stage) {
+static void list_stores(Lister *lister, const Kernel *kernel, const FusionGroup *group) {
     Check *check = &lister->checks[kernel->id];
-    EACH(Store, store, stage->stores) {
+    EACH(Store, store, group->stores) {
         const Buffer *buffer = place_buffer(store->place, NULL);
         if (buffer->kind == BUFFER_PANEL || !store->prim->count)
             continue;
@@ -46,7 +46,7 @@ static void list_stores(Lister *lister, const Kernel *kernel, const Stage *stage
         whole->buffer = lister->plan->buffers.items[buffer->id];
         PUSH(lister->arena, check->completed, new_deposit(lister, kernel, buffer->prim, whole));
     }
-    EACH(Stage *, sibling, stage->siblings)
+    EACH(FusionGroup *, sibling, group->siblings)
         list_stores(lister, kernel, *sibling);
 }
 
@@ -132,9 +132,8 @@ Check *checklist_for(Arena *arena, const Plan *plan) {
                 lister.last_writer[argument->buffer->id] = (*kernel)->id;
     EACH(Kernel *, kernel, plan->kernels) {
         const Check *check = &lister.checks[(*kernel)->id];
-        EACH(Chain *, chain, (*kernel)->chains)
-            EACH(Stage *, stage, (*chain)->stages)
-                list_stores(&lister, *kernel, *stage);
+        EACH_INSTANCE(instance, *kernel)
+        list_stores(&lister, *kernel, instance->nest.group);
         list_premises(&lister, (*kernel)->id);
         offer(&lister, check->stored.items, check->stored.count);
         offer(&lister, check->completed.items, check->completed.count);

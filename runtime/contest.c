@@ -43,7 +43,9 @@ static Tensor output_of(Contender *contender, int port) {
 
 void contender_check(Contender *contender, Contender *reference) {
     const Job *job = &contender->job;
-    double tolerance = plan_rounds_to_halves(reference->planned->plan) ? HALF_TOLERANCE : FLOAT_TOLERANCE;
+    double tolerance = graph_rounds_to_halves(&job->options, reference->planned->plan->rewritten->graph)
+                           ? HALF_TOLERANCE
+                           : FLOAT_TOLERANCE;
     for (int port = 0; port < job->outputs.count; port++) {
         Tensor got = output_of(contender, port), want = output_of(reference, port);
         if (agreement_with(&got, &want, 1, tolerance).error > 1)

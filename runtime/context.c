@@ -14,7 +14,7 @@ enum {
 
 /* A phone's GPU also draws the screen, so we ask to run fast but to give way. A driver may refuse. */
 static bool offers_hint(const clf_context *context, const char *extension) {
-    return context->facts.family == FAMILY_MOBILE && device_has_extension(context->device, extension);
+    return context->facts.kind == TARGET_MOBILE && device_has_extension(context->device, extension);
 }
 
 static cl_context create_cl_context(const clf_context *context) {

@@ -8,6 +8,7 @@
 #include "base/json_writer.h"
 #include "base/platform.h"
 #include "base/suggest.h"
+#include "fusion/target/kinds.h"
 #include "runtime/report.h"
 #include "runtime/target.h"
 
@@ -98,15 +99,15 @@ static bool is_embedded(const Device *device) {
     return strcmp(device->profile, "EMBEDDED_PROFILE") == 0;
 }
 
-static DeviceFamily family_of(const Device *device) {
+static TargetKind family_of(const Device *device) {
     if (device->quirks->cuts_loops_short)
-        return FAMILY_GPU;
+        return TARGET_GPU;
     if (strcmp(device->type, "cpu") == 0)
-        return FAMILY_CPU;
+        return TARGET_CPU;
     if (strcmp(device->type, "gpu") != 0)
-        return FAMILY_FPGA;
+        return TARGET_FPGA;
     /* The profile does not identify a phone: Rusticl reports the embedded one for desktop Radeons. */
-    return device->quirks->is_mobile ? FAMILY_MOBILE : FAMILY_GPU;
+    return device->quirks->is_mobile ? TARGET_MOBILE : TARGET_GPU;
 }
 
 /* Without half arithmetic, only an embedded profile that flushes floats may also flush in vstore_half(). */
@@ -117,7 +118,7 @@ static bool has_half_denormals(const Device *device) {
 }
 
 static DeviceFacts ask_facts(Arena *arena, const Device *device) {
-    DeviceFacts facts = family_facts(family_of(device));
+    DeviceFacts facts = usual_facts(family_of(device));
     facts.argument_bytes = ASK(device, size_t, MAX_PARAMETER_SIZE);
     facts.pointer_bytes = ASK(device, cl_uint, ADDRESS_BITS) == 32 ? 4 : 8;
     facts.local_bytes = ASK(device, cl_ulong, LOCAL_MEM_SIZE);
@@ -125,14 +126,14 @@ static DeviceFacts ask_facts(Arena *arena, const Device *device) {
     facts.has_int64 = !is_embedded(device) || device_has_extension(device, "cles_khr_int64");
     facts.has_fp16 = device_has_extension(device, "cl_khr_fp16");
     facts.has_half_denormals = has_half_denormals(device);
-    if (facts.family != FAMILY_FPGA) { /* A board's other answers are absurd: the binary decides them. */
+    if (facts.kind != TARGET_FPGA) { /* A board's other answers are absurd: the binary decides them. */
         facts.work_group_size = ask_work_group_size(arena, device);
         facts.compute_units = max64(ASK(device, cl_uint, MAX_COMPUTE_UNITS), 1);
         facts.image_texels =
             ASK(device, cl_bool, IMAGE_SUPPORT) ? ASK(device, size_t, IMAGE_MAX_BUFFER_SIZE) : 0;
     }
     int64_t native_width = ASK(device, cl_uint, NATIVE_VECTOR_WIDTH_FLOAT);
-    if (facts.family == FAMILY_CPU && native_width >= 4)
+    if (facts.kind == TARGET_CPU && native_width >= 4)
         facts.vector_width = floor_power_of_two(min64(native_width, 16));
     facts.prefers_images = device->quirks->prefers_images && facts.image_texels > 0;
     estimate_rates(&facts);
@@ -179,7 +180,7 @@ static void describe_abilities(Arena *arena, Device *device) {
     device->rounds_division =
         (ASK(device, cl_ulong, SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
 
-    PUSH(arena, device->properties, (DeviceProperty){"family", family_name(device->facts.family), true});
+    PUSH(arena, device->properties, (DeviceProperty){"family", target_kind_name(device->facts.kind), true});
     for (const FactField *field = fact_fields; field->key; field++) {
         if (field->is_flag)
             add_flag(arena, device, field->key, fact_value(&device->facts, field) != 0);

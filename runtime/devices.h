@@ -4,7 +4,7 @@
 
 #include "base/array.h"
 #include "base/hash.h"
-#include "fusion/device_facts.h"
+#include "fusion/target/device_facts.h"
 #include "runtime/driver.h"
 #include "runtime/quirks.h"
 

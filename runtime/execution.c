@@ -35,7 +35,7 @@ static void require_32_bits(const Execution *execution, const Memory *memory, co
 /* All that may fail between mapping a constant and unmapping it. */
 static void fill_constant(Execution *execution, const Memory *memory, void *mapped, cl_event **unmapped) {
     command_log_wait(execution->commands);
-    if (execution->context->device->facts.family == FAMILY_CPU)
+    if (execution->context->device->facts.kind == TARGET_CPU)
         prefer_huge_pages(mapped, (size_t)memory->bytes);
     memory_fill(memory, mapped);
     require_32_bits(execution, memory, mapped);

@@ -32,7 +32,7 @@ const char *explain_node(Explainer *explainer, int node);
 /* The model's name for a prim of the plan, or NULL. */
 const char *explain_tensor(const Explainer *explainer, const Prim *prim);
 
-const char *explain_schedule(Explainer *explainer, const Stage *stage);
+const char *explain_schedule(Explainer *explainer, const ChainSchedule *chain, const Instance *instance);
 
 /* A tensor that one kernel stores and another loads. */
 typedef struct Edge {

@@ -38,25 +38,26 @@ static uint64_t alternative_named(Arena *arena, Knob *knob, const char *name) {
     return ALTERNATIVE(next);
 }
 
-static bool computes(const Stage *stage, const Prim *anchor) {
-    bool found = stage->anchor == anchor;
-    EACH(Stage *, sibling, stage->siblings)
+static bool computes(const FusionGroup *group, const Prim *anchor) {
+    bool found = group->anchor == anchor && !group->is_copy;
+    EACH(FusionGroup *, sibling, group->siblings)
         found |= (*sibling)->anchor == anchor;
-    EACH(Prim *, prim, stage->inlined)
+    EACH(Prim *, prim, group->inlined)
         found |= *prim == anchor;
     return found;
 }
 
-/* An early decision names only a prim. -1 if no launch computes it. */
+/* The launch that computes the decision's anchor, or else one that copies it; -1 if there is none. */
 static int launch_of(const Plan *plan, const Decision *decision) {
-    if (decision->stage->host->chain)
-        return decision->stage->host->chain->kernel->id;
-    EACH(Kernel *, kernel, plan->kernels)
-        EACH(Chain *, chain, (*kernel)->chains)
-            EACH(Stage *, stage, (*chain)->stages)
-                if (computes(*stage, decision->stage->anchor))
-                    return (*kernel)->id;
-    return -1;
+    int copier = -1;
+    EACH(Kernel *, kernel, plan->kernels) {
+        EACH_INSTANCE(instance, *kernel) {
+            if (computes(instance->nest.group, decision->anchor))
+                return (*kernel)->id;
+            copier = instance->nest.group->anchor == decision->anchor ? (*kernel)->id : copier;
+        }
+    }
+    return copier;
 }
 
 void knobs_survey(Knobs *knobs, const Contest *contest, int side) {

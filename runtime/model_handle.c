@@ -74,7 +74,7 @@ int32_t clf_model_count(const clf_model *model, clf_side side) {
     return side == CLF_INPUT ? model->model->inputs.count : model->model->outputs.count;
 }
 
-static const Value *value_at(const clf_model *handle, clf_side side, int32_t index) {
+static const Value *port_value(const clf_model *handle, clf_side side, int32_t index) {
     if (index < 0 || index >= clf_model_count(handle, side))
         return NULL;
     const Model *model = handle->model;
@@ -83,12 +83,12 @@ static const Value *value_at(const clf_model *handle, clf_side side, int32_t ind
 
 static const Declared *declared_at(const clf_model *model, clf_side side, int32_t index) {
     static const Declared silent = {0};
-    const Value *value = value_at(model, side, index);
+    const Value *value = port_value(model, side, index);
     return value && value->declared ? value->declared : &silent;
 }
 
 const char *clf_model_name(const clf_model *model, clf_side side, int32_t index) {
-    const Value *value = value_at(model, side, index);
+    const Value *value = port_value(model, side, index);
     return value ? value->name : NULL;
 }
 

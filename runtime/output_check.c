@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "fusion/evaluate.h"
+#include "fusion/eval/evaluate.h"
 #include "runtime/agreement.h"
 
 /* A run may be off by this many times what one kernel may. A trained text detector under f16 uses half of it.

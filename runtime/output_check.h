@@ -4,7 +4,7 @@
 #define RUNTIME_OUTPUT_CHECK_H
 
 #include "base/json_writer.h"
-#include "fusion/graph.h"
+#include "fusion/ir/graph.h"
 
 typedef struct FinishedRun {
     const Graph *graph;   /* As lowered. */

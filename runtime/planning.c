@@ -69,7 +69,7 @@ Job job_create(Arena *arena, const Model *model, const Options *options, const D
         arena_copy(arena, &(Options){.log = options->log, .log_user = options->log_user}, sizeof(Options));
     job.warned = NEW_N(arena, bool, model->values.count);
     if (job.options.always_library_gemm &&
-        (job.options.half_storage || options->exact || facts->family == FAMILY_FPGA))
+        (job.options.half_storage || options->exact || facts->kind == TARGET_FPGA))
         fail(STATUS_UNSUPPORTED,
              "CLBlast serves neither f16 precision, exact results nor FPGAs; choose the gemm \"template\"");
     if (job.options.always_library_gemm && !clblast_is_available())

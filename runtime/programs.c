@@ -6,7 +6,7 @@
 #include "base/integers.h"
 #include "base/table.h"
 #include "base/text.h"
-#include "cl_templates/specialise.h"
+#include "cl_templates/emit/specialise.h"
 #include "runtime/compile.h"
 #include "runtime/disk_cache.h"
 #include "runtime/handles.h"

@@ -2,7 +2,7 @@
 #ifndef RUNTIME_REPORT_H
 #define RUNTIME_REPORT_H
 
-#include "fusion/device_facts.h"
+#include "fusion/target/device_facts.h"
 #include "graph_json/model.h"
 #include "runtime/options.h"
 

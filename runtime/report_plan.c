@@ -5,6 +5,7 @@
 
 #include "base/integers.h"
 #include "base/json_writer.h"
+#include "fusion/target/kinds.h"
 #include "runtime/explanation.h"
 #include "runtime/report.h"
 #include "runtime/runner.h"
@@ -55,11 +56,14 @@ static void put_rules(JsonWriter *out, RuleSet rules) {
 static void put_stages(JsonWriter *out, Explainer *explainer, const Kernel *kernel) {
     json_open_array(out, "stages", JSON_LINES);
     for (int i = 0; i < kernel->chains.count; i++) {
-        EACH(Stage *, stage, kernel->chains.items[i]->stages) {
+        const ChainSchedule *chain = &kernel->chains.items[i];
+        EACH(Instance, instance, chain->instances) {
             json_open_object(out, NULL, JSON_ONE_LINE);
-            json_put_string(out, "template", stage_family_name((*stage)->family));
+            json_put_string(out, "template", template_kind_name(instance->nest.variant->traits.kind));
             json_put_integer(out, "chain", i);
-            json_put_string(out, "schedule", explain_schedule(explainer, *stage));
+            json_put_string(out, "schedule", explain_schedule(explainer, chain, instance));
+            json_put_string(out, "not_sibling", instance->nest.group->notes.why_no_sibling);
+            json_put_string(out, "not_packed", instance->nest.group->chain->why_unpacked);
             json_close_object(out);
         }
     }
@@ -133,7 +137,7 @@ static void put_heading(JsonWriter *out, const Planned *planned, const Script *s
     json_open_object(out, NULL, JSON_LINES);
     json_put_integer(out, "clfuse", REPORT_VERSION);
     json_put_string(out, "model", planned->job->model->name);
-    json_put_string(out, "target", family_name(options->device.family));
+    json_put_string(out, "target", target_kind_name(options->device.kind));
     json_put_string(out, "fusion", levels[options->level]);
     json_put_string(out, "precision", options->half_storage ? "f16" : "f32");
     json_put_bool(out, "exact", options->exact);
@@ -244,8 +248,8 @@ static bool was_made_for(Arena *arena, const Bundle *bundle, const Job *job, con
                          const Tensor *inputs) {
     const DeviceFacts *facts = &job->options.device;
     /* A family's name stands for any of its devices, while a target file gives the limits of one. */
-    bool names_family = options->target && strcmp(options->target, family_name(facts->family)) == 0;
-    bool suits = !bundle_contrary_option(bundle, options) && facts->family == bundle->facts.family &&
+    bool names_family = options->target && strcmp(options->target, target_kind_name(facts->kind)) == 0;
+    bool suits = !bundle_contrary_option(bundle, options) && facts->kind == bundle->facts.kind &&
                  (names_family || !unmet_need(arena, &bundle->needs, facts));
     for (int port = 0; suits && port < job->model->inputs.count; port++) {
         const Tensor *own = &bundle->inputs[port], *given = &inputs[port];

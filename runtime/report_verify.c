@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "base/json_writer.h"
-#include "fusion/evaluate.h"
-#include "fusion/evaluate_view.h"
+#include "fusion/eval/evaluate.h"
+#include "fusion/eval/evaluate_view.h"
 #include "runtime/agreement.h"
 #include "runtime/checklist.h"
 #include "runtime/explanation.h"
@@ -57,8 +57,8 @@ static void take_inputs(Verifier *verifier, clf_runner *runner) {
 
 /* Without a plan, the graph as lowered tells. */
 static bool rounds_to_halves(const Planned *planned) {
-    return plan_rounds_to_halves(
-        planned->plan ? planned->plan : &(Plan){planned->job->options, .graph = planned->lowered.graph});
+    return graph_rounds_to_halves(&planned->job->options,
+                                  planned->plan ? planned->plan->rewritten->graph : planned->lowered.graph);
 }
 
 /* The run that has just finished, with copies of its outputs. */
@@ -88,7 +88,7 @@ static void read_deposit(Verifier *verifier, Deposit *deposit) {
     View from = {buffer->dtype, deposit->prim->shape,
                  read_buffer(raw, verifier, execution->bound[execution->script->memory_of[buffer->id]],
                              (size_t)buffer_bytes(buffer))};
-    buffer_strides(buffer, from.strides);
+    layout_strides(&buffer->layout, &buffer->prim->shape, from.strides);
     for (int axis = 0; axis < from.shape.rank; axis++)
         from.offset += origin[axis] * from.strides[axis];
     deposit->memory = arena_child(verifier->arena);

@@ -23,7 +23,7 @@ static const char *misfit(clf_runner *runner) {
     if (runner->own_model)
         return "it was made with the default value of an input that is now bound";
     const char *option = bundle_contrary_option(bundle, &runner->options);
-    if (!option && context->options.target && context->facts.family != bundle->facts.family)
+    if (!option && context->options.target && context->facts.kind != bundle->facts.kind)
         option = "target";
     if (option)
         return arena_format(runner->scratch, "it was made with another value of the option \"%s\"", option);

@@ -3,56 +3,12 @@
 #include <string.h>
 
 #include "base/integers.h"
-#include "cl_templates/specialise.h"
-#include "fusion/evaluate.h"
-
-enum { SEARCH_WIDTH = 64 }; /* Free memories that a buffer tries, so that planning stays linear. */
+#include "cl_templates/emit/specialise.h"
+#include "fusion/eval/evaluate.h"
 
 static int add_memory(Arena *arena, Script *script, Memory memory) {
     PUSH(arena, script->memories, memory);
     return script->memories.count - 1;
-}
-
-/* ---- Memory, by lifetime */
-
-typedef ARRAY(int) FreeList;
-
-/* The tightest fit; or else the largest, which grows. Among equals the latest freed, which is still in cache.
- */
-static int take_scratch(Arena *arena, Script *script, FreeList *free, int64_t bytes) {
-    int best = -1;
-    int64_t best_bytes = 0;
-    for (int i = free->count - 1; free->items && i >= max64(free->count - SEARCH_WIDTH, 0); i--) {
-        REQUIRE(script->memories.items);
-        int64_t own = script->memories.items[free->items[i]].bytes;
-        if (best < 0 || (best_bytes < bytes ? own > best_bytes : own >= bytes && own < best_bytes)) {
-            best = i;
-            best_bytes = own;
-        }
-    }
-    if (best < 0)
-        return add_memory(arena, script, (Memory){MEMORY_SCRATCH, bytes});
-    int memory = free->items[best];
-    memmove(free->items + best, free->items + best + 1, (size_t)(--free->count - best) * sizeof(int));
-    script->memories.items[memory].bytes = max64(best_bytes, bytes);
-    return memory;
-}
-
-static void share_scratch(Arena *arena, Script *script, const Plan *plan) {
-    int *last_use = NEW_N(arena, int, plan->buffers.count);
-    EACH(Kernel *, kernel, plan->kernels)
-        EACH(Argument, argument, (*kernel)->arguments)
-            last_use[argument->buffer->id] = (*kernel)->id;
-    FreeList free = {0};
-    EACH(Kernel *, kernel, plan->kernels) {
-        EACH(Argument, argument, (*kernel)->arguments)
-            if (script->memory_of[argument->buffer->id] < 0)
-                script->memory_of[argument->buffer->id] =
-                    take_scratch(arena, script, &free, buffer_bytes(argument->buffer));
-        EACH(Argument, argument, (*kernel)->arguments)
-            if (argument->buffer->kind == BUFFER_TEMPORARY && last_use[argument->buffer->id] == (*kernel)->id)
-                PUSH(arena, free, script->memory_of[argument->buffer->id]);
-    }
 }
 
 static void plan_memory(Arena *arena, Script *script, const Planned *planned) {
@@ -78,7 +34,12 @@ static void plan_memory(Arena *arena, Script *script, const Planned *planned) {
         script->memory_of[buffer->id] =
             memory.kind == MEMORY_SCRATCH ? -1 : add_memory(arena, script, memory);
     }
-    share_scratch(arena, script, planned->plan);
+    const SharedMemory *shared = &planned->plan->temporaries;
+    for (int id = 0; id < planned->plan->buffers.count; id++)
+        if (shared->allocation_of[id] >= 0)
+            script->memory_of[id] = script->memories.count + shared->allocation_of[id];
+    EACH(int64_t, bytes, shared->bytes)
+        add_memory(arena, script, (Memory){MEMORY_SCRATCH, *bytes});
 }
 
 /* ---- Launches */
@@ -92,9 +53,7 @@ static const bool *find_lifted(Arena *scratch, const Plan *plan, const Kernel *k
     Skeleton skeleton = kernel_skeleton(scratch, plan, kernel);
     size_t count = (size_t)skeleton.numbers.count;
     /* On a chip all kernels of a skeleton are one. Elsewhere only a layer's own earlier shapes count. */
-    int source = plan->schedule.ownership == OWNED_IN_TURN
-                     ? 0
-                     : kernel->chains.items[0]->stages.items[0]->anchor->source;
+    int source = plan->target.minimises_kernels ? 0 : first_instance(kernel)->nest.group->anchor->source;
     Hash key = hash_more(skeleton.hash, &source, sizeof source);
     Seen *seen = table_get(seen_kernels, &key, sizeof key);
     if (!seen) {
@@ -134,7 +93,7 @@ static Launch make_launch(Arena *arena, Script *script, const Kernel *kernel, co
 }
 
 static const Gemm *gemm_of(const Kernel *kernel) {
-    return kernel->chains.items[0]->stages.items[0]->gemm;
+    return first_instance(kernel)->nest.group->gemm;
 }
 
 static Launch make_gemm_launch(Arena *arena, const Script *script, const Gemm *gemm) {

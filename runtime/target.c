@@ -5,6 +5,7 @@
 
 #include "base/integers.h"
 #include "base/suggest.h"
+#include "fusion/target/kinds.h"
 #include "runtime/report.h"
 
 #define FIELD(name) #name, offsetof(DeviceFacts, name)
@@ -40,7 +41,7 @@ void set_fact(DeviceFacts *facts, const FactField *field, int64_t value) {
 }
 
 void estimate_rates(DeviceFacts *facts) {
-    DeviceFacts usual = family_facts(facts->family);
+    DeviceFacts usual = usual_facts(facts->kind);
     double size = (double)facts->compute_units / (double)usual.compute_units;
     size = fmin(fmax(size, 0.25), 4); /* Vendors mean very different things by a compute unit. */
     facts->launch_seconds = usual.launch_seconds;
@@ -49,19 +50,19 @@ void estimate_rates(DeviceFacts *facts) {
         usual.flops_per_second * size * (double)facts->vector_width / (double)usual.vector_width;
 }
 
-/* FAMILY_COUNT if there is none of that name. */
-static DeviceFamily family_named(const char *name) {
+/* TARGET_KIND_COUNT if there is none of that name. */
+static TargetKind kind_named(const char *name) {
     int family = 0;
-    while (family < FAMILY_COUNT && strcmp(family_name((DeviceFamily)family), name) != 0)
+    while (family < TARGET_KIND_COUNT && strcmp(target_kind_name((TargetKind)family), name) != 0)
         family++;
-    return (DeviceFamily)family;
+    return (TargetKind)family;
 }
 
 static const char *family_hint(Arena *scratch, const char *name) {
-    const char *names[FAMILY_COUNT];
-    for (int family = 0; family < FAMILY_COUNT; family++)
-        names[family] = family_name((DeviceFamily)family);
-    return did_you_mean(scratch, name, names, FAMILY_COUNT);
+    const char *names[TARGET_KIND_COUNT];
+    for (int family = 0; family < TARGET_KIND_COUNT; family++)
+        names[family] = target_kind_name((TargetKind)family);
+    return did_you_mean(scratch, name, names, TARGET_KIND_COUNT);
 }
 
 static Json saved_device(Json file) {
@@ -80,10 +81,10 @@ static Json saved_device(Json file) {
 
 DeviceFacts read_facts(Arena *scratch, Json device) {
     Json family = json_get(device, "family");
-    if (family_named(json_string(family)) == FAMILY_COUNT)
+    if (kind_named(json_string(family)) == TARGET_KIND_COUNT)
         json_fail(family, "unknown family \"%s\"%s", json_string(family),
                   family_hint(scratch, json_string(family)));
-    DeviceFacts facts = family_facts(family_named(json_string(family)));
+    DeviceFacts facts = usual_facts(kind_named(json_string(family)));
     for (const FactField *field = fact_fields; field->key; field++) {
         Json value = json_find(device, field->key);
         if (value.item)
@@ -108,8 +109,8 @@ DeviceFacts target_facts(Arena *scratch, const char *target, const DeviceFacts *
         return *device;
     }
     DeviceFacts facts;
-    if (family_named(target) != FAMILY_COUNT) {
-        facts = family_facts(family_named(target));
+    if (kind_named(target) != TARGET_KIND_COUNT) {
+        facts = usual_facts(kind_named(target));
         facts.has_fp16 |= device && device->has_fp16; /* It goes with the driver, not with the family. */
     } else if (file_exists(target)) {
         facts = read_facts(scratch, saved_device(json_parse(scratch, target, file_map(scratch, target))));

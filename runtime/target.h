@@ -3,7 +3,7 @@
 #define RUNTIME_TARGET_H
 
 #include "base/json_reader.h"
-#include "fusion/device_facts.h"
+#include "fusion/target/device_facts.h"
 
 /* The facts to plan with. `target` is a family's name, a file saved from `clfuse devices --json` (of which
  * the device marked "default" counts, or else the first), or NULL for the device's own. No limit is above

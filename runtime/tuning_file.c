@@ -5,6 +5,7 @@
 
 #include "base/json_reader.h"
 #include "base/json_writer.h"
+#include "fusion/target/kinds.h"
 
 /* ---- The format */
 
@@ -135,7 +136,7 @@ static Status try_entries(Arena *arena, const TuningFile *file, TuningEntries *e
 static TuningEntry entry_for(Arena *arena, const clf_context *context) {
     const Device *device = context->device;
     return (TuningEntry){hash_text(device->identity, NEW_N(arena, char, HASH_TEXT_SIZE)),
-                         family_name(context->facts.family), context->facts.compute_units, device->name,
+                         target_kind_name(context->facts.kind), context->facts.compute_units, device->name,
                          device->driver};
 }
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fusion/evaluate.h"
+#include "fusion/eval/evaluate.h"
 #include "graph_json/random.h"
 #include "runtime/explanation.h"
 #include "runtime/target.h"
@@ -216,11 +216,11 @@ const Planned *sample_plan(Arena *arena, const Sample *sample, const Setting *se
     return planned;
 }
 
-static bool stage_uses(Arena *arena, const Stage *stage, const char *feature) {
-    EACH(Define, define, stage->defines)
-        if (strcmp(arena_format(arena, "%s=%lld", define->name, (long long)define->value), feature) == 0)
+static bool code_uses(Arena *arena, const GroupCode *code, const char *feature) {
+    EACH(TemplateConstant, constant, code->constants)
+        if (strcmp(arena_format(arena, "%s=%lld", constant->name, (long long)constant->value), feature) == 0)
             return true;
-    return stage->template_name && strcmp(arena_format(arena, "%s.cl", stage->template_name), feature) == 0;
+    return code->template_name && strcmp(arena_format(arena, "%s.cl", code->template_name), feature) == 0;
 }
 
 bool plan_uses(Arena *arena, const Plan *plan, const char *feature) {
@@ -228,10 +228,8 @@ bool plan_uses(Arena *arena, const Plan *plan, const char *feature) {
     EACH(Kernel *, kernel, plan->kernels) {
         if (rule & RULE_BIT(RULE_PACK) && (*kernel)->chains.count > 1)
             return true;
-        EACH(Chain *, chain, (*kernel)->chains)
-            EACH(Stage *, stage, (*chain)->stages)
-                if (rule ? (*stage)->rules & rule : stage_uses(arena, *stage, feature))
-                    return true;
+        EACH_INSTANCE(instance, *kernel)
+        if (rule ? instance_rules(instance) & rule : code_uses(arena, instance->code, feature)) return true;
     }
     return false;
 }

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fusion/evaluate.h"
+#include "fusion/eval/evaluate.h"
 #include "fusion/lower/lower.h"
 #include "graph_json/tensor_file.h"
 

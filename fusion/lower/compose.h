@@ -2,7 +2,7 @@
 #ifndef FUSION_LOWER_COMPOSE_H
 #define FUSION_LOWER_COMPOSE_H
 
-#include "fusion/coords.h"
+#include "fusion/ir/coords.h"
 #include "fusion/lower/operator.h"
 
 /* A scalar of the dtype of `like`. */

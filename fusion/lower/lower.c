@@ -1,7 +1,7 @@
 /* Takes a model through the table of operators, a node at a time. */
 #include "fusion/lower/lower.h"
 
-#include "fusion/evaluate.h"
+#include "fusion/eval/evaluate.h"
 #include "fusion/lower/compose.h"
 #include "graph_json/declared.h"
 

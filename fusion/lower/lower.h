@@ -2,7 +2,7 @@
 #ifndef FUSION_LOWER_LOWER_H
 #define FUSION_LOWER_LOWER_H
 
-#include "fusion/graph.h"
+#include "fusion/ir/graph.h"
 #include "graph_json/model.h"
 
 typedef struct LowerRequest {

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "fusion/evaluate.h"
+#include "fusion/eval/evaluate.h"
 
 enum { MAX_LIST = 1 << 20, MAX_AXIS_TABLE = 1 << 26 };
 

@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-#include "fusion/graph.h"
+#include "fusion/ir/graph.h"
 #include "graph_json/model.h"
 
 enum { FIRST_OPSET = 7, LAST_OPSET = 29, MANY = INT_MAX };

@@ -1,69 +1,117 @@
-/* Building the defines and hooks that a template is instantiated with. */
-#include "fusion/schedule/schedule.h"
+#include "fusion/schedule/hooks.h"
 
-int lanes_for(const Planner *planner, int64_t extent) {
-    int64_t widest = floor_power_of_two(min64(planner->schedule->lanes, extent));
-    int64_t dividing = gcd64(widest, extent);
-    return (int)(planner->schedule->overlaps && widest >= 4 ? widest : dividing);
+#include "fusion/fuse/storage.h"
+
+/* ---- Accesses */
+
+/* How many elements an address can reach, as far as its terms tell. */
+static int64_t positions_of(const Index *address) {
+    double count = 1;
+    for (int i = 0; i < address->count; i++)
+        count *= (double)(address->terms[i].atom->high + 1);
+    return count < (double)MAX_ELEMENTS ? (int64_t)count : MAX_ELEMENTS;
 }
 
-const Index *slot_index(Planner *planner, Slot slot, int64_t count) {
-    return index_variable(planner->algebra, (int)slot, count, 1);
+static int64_t elements_loaded(const Hook *hook, const Expr *load) {
+    if (hook->spec->repeats_loads)
+        return 0;
+    if (!hook->positions)
+        return min64(load->buffer->count, positions_of(load->index));
+    return has_lanes(load->variables) ? hook->positions : hook->positions / hook->lanes;
 }
 
-const Index *vector_index(Planner *planner, Slot slot, int64_t count, int lanes) {
-    const Index *first = count % lanes ? slot_index(planner, slot, count - lanes + 1)
-                                       : index_variable(planner->algebra, (int)slot, count / lanes, lanes);
-    return index_add(planner->algebra, first, slot_index(planner, SLOT_LANE, lanes), 1);
+static void list_accesses(Arena *arena, GroupCode *code, const Hook *hook) {
+    EACH(const Expr *, each, hook->loads) {
+        const Expr *load = *each;
+        bool is_texel = hook->lanes == 4 && lanes_are_aligned(load->index, load->guard, 4);
+        PUSH(arena, code->accesses,
+             (Access){load->buffer, load->index, false, is_texel, elements_loaded(hook, load)});
+    }
+    EACH(HookCase, each, hook->cases)
+        EACH(Effect, effect, each->effects)
+            PUSH(arena, code->accesses, (Access){effect->buffer, effect->index, true, false, effect->count});
 }
 
-Coords stage_position(Planner *planner, const Stage *stage, const Index *batch, const Index *row,
-                      const Index *column) {
-    Coords position = coords_zero(planner->algebra, stage->space.rank);
+GroupCode *generate_code(Arena *arena, Arena *scratch, const LoopNest *nest, const Tiling *tiling) {
+    GroupCode *code = NEW(arena, GroupCode);
+    *code = (GroupCode){nest->variant->template_name, .compute = F32, .accumulator = F32};
+    nest->variant->instantiate(
+        &(CodeBuilder){arena, scratch, nest->fusion->context->algebra, nest, tiling, code});
+    EACH(Hook *, hook, code->hooks)
+        list_accesses(arena, code, *hook);
+    return code;
+}
+
+/* ---- Positions */
+
+const Index *vector_index(Algebra *algebra, Slot slot, int64_t count, int lanes) {
+    const Index *first = count % lanes ? slot_index(algebra, slot, count - lanes + 1)
+                                       : index_variable(algebra, (int)slot, count / lanes, lanes);
+    return index_add(algebra, first, slot_index(algebra, SLOT_LANE, lanes), 1);
+}
+
+Coords loop_position(Algebra *algebra, const Shape *space, LoopAxes axes, const Index *batch,
+                     const Index *row, const Index *column) {
+    Coords position = coords_zero(algebra, space->rank);
     if (batch)
-        coords_spread(planner->algebra, &position, &stage->space, stage->batch_axes, batch);
+        coords_spread(algebra, &position, space, axes.batch, batch);
     if (row)
-        coords_spread(planner->algebra, &position, &stage->space, stage->row_axes, row);
+        coords_spread(algebra, &position, space, axes.rows, row);
     if (column)
-        coords_spread(planner->algebra, &position, &stage->space, stage->column_axes, column);
+        coords_spread(algebra, &position, space, axes.columns, column);
     return position;
 }
 
-void define_number(Planner *planner, Stage *stage, const char *name, int64_t value) {
-    PUSH(planner->arena, stage->defines, (Define){name, .value = value});
+Coords row_and_column(const CodeBuilder *builder, int lanes) {
+    const LoopNest *nest = builder->nest;
+    const Index *column = vector_index(builder->algebra, SLOT_COLUMN, nest_columns(nest), lanes);
+    return loop_position(builder->algebra, &nest->group->space, nest->axes, NULL,
+                         slot_index(builder->algebra, SLOT_ROW, nest->rows), column);
 }
 
-void define_extent(Planner *planner, Stage *stage, const char *name, int64_t value) {
-    PUSH(planner->arena, stage->defines, (Define){name, .value = value, .liftable = true});
+/* ---- Constants */
+
+void define_number(CodeBuilder *builder, const char *name, int64_t value) {
+    PUSH(builder->arena, builder->code->constants, (TemplateConstant){name, value});
 }
 
-void define_text(Planner *planner, Stage *stage, const char *name, const char *text) {
-    PUSH(planner->arena, stage->defines, (Define){name, text});
+void define_extent(CodeBuilder *builder, const char *name, int64_t value) {
+    PUSH(builder->arena, builder->code->constants, (TemplateConstant){name, value, .is_extent = true});
 }
 
-void define_vectors(Planner *planner, Stage *stage, int64_t count, int lanes) {
-    define_number(planner, stage, "LANES", lanes);
-    define_extent(planner, stage, "COLUMNS", count);
-    define_extent(planner, stage, "VECTORS", ceil_div(count, lanes));
-    define_number(planner, stage, "OVERLAPS", count % lanes != 0);
+void define_vectors(CodeBuilder *builder, int64_t count, int lanes) {
+    define_number(builder, "LANES", lanes);
+    define_extent(builder, "COLUMNS", count);
+    define_extent(builder, "VECTORS", ceil_div(count, lanes));
+    define_number(builder, "OVERLAPS", count % lanes != 0);
 }
 
-Hook *add_hook(Planner *planner, Stage *stage, const char *name, const char *parameters, int lanes) {
-    Hook *hook = NEW(planner->arena, Hook);
-    *hook = (Hook){name, parameters, lanes};
-    PUSH(planner->arena, stage->hooks, hook);
+/* ---- Hooks */
+
+Scope open_scope(const CodeBuilder *builder) {
+    return scope_open(builder->nest->fusion, builder->scratch, builder->nest->group);
+}
+
+Hook *add_hook(CodeBuilder *builder, const HookSpec *spec, int lanes) {
+    Hook *hook = NEW(builder->arena, Hook);
+    *hook = (Hook){spec, lanes};
+    PUSH(builder->arena, builder->code->hooks, hook);
     return hook;
 }
 
-/* A walk over all that a case computes. */
+/* A walk over all that a case computes, which lists the loads. */
 typedef struct Walk {
-    Planner *planner;
+    Arena *arena;
     Hook *hook;
     Table seen;
 } Walk;
 
+static bool was_seen(const Walk *walk, const void *item) {
+    return table_get(&walk->seen, (const void *)&item, sizeof item) != NULL;
+}
+
 static bool first_visit(Walk *walk, const void *item) {
-    if (!item || table_get(&walk->seen, (const void *)&item, sizeof item))
+    if (!item || was_seen(walk, item))
         return false;
     table_put(&walk->seen, (const void *)&item, sizeof item, item);
     return true;
@@ -72,19 +120,31 @@ static bool first_visit(Walk *walk, const void *item) {
 static void walk_expr(Walk *walk, const Expr *expr);
 
 static void walk_index(Walk *walk, const Index *index) {
-    for (int i = 0; first_visit(walk, i < index->count ? &index->terms[i] : NULL); i++) {
-        const Atom *atom = index->terms[i].atom;
-        if (atom->of)
-            walk_index(walk, atom->of);
-        walk_expr(walk, atom->value);
+    if (!first_visit(walk, index))
+        return;
+    for (int i = 0; i < index->count; i++) {
+        walk_index(walk, index->terms[i].atom->of);
+        walk_expr(walk, index->terms[i].atom->value);
     }
+}
+
+/* The contract's check: an expression uses only what its hook declares. */
+static bool is_declared(const HookSpec *spec, const Expr *expr) {
+    Variables declared = VARIABLE(SLOT_LANE) | VARIABLE(SLOT_VALUE);
+    bool has_parameter = expr->kind != EXPR_PARAMETER;
+    for (const Slot *slot = spec->parameters; *slot; slot++) {
+        declared |= *slot < SLOT_VALUE ? VARIABLE(*slot) : 0;
+        has_parameter |= *slot == expr->parameter;
+    }
+    return has_parameter && !(expr->variables & ~declared);
 }
 
 static void walk_expr(Walk *walk, const Expr *expr) {
     if (!first_visit(walk, expr))
         return;
+    REQUIRE(is_declared(walk->hook->spec, expr));
     if (expr->kind == EXPR_LOAD) {
-        PUSH(walk->planner->arena, walk->hook->loads, expr);
+        PUSH(walk->arena, walk->hook->loads, expr);
         walk_index(walk, expr->index);
     }
     for (const Guard *guard = expr->guard; guard; guard = guard->outer)
@@ -93,41 +153,48 @@ static void walk_expr(Walk *walk, const Expr *expr) {
         walk_expr(walk, expr->operands[i]);
 }
 
-HookCase *add_case(Planner *planner, Hook *hook, Scope *scope, const Expr *result, const Store *stores,
+static Effect fault_report(const CodeBuilder *builder, const ValueCheck *check) {
+    const Fusion *fusion = builder->nest->fusion;
+    const Index *slot = index_constant(builder->algebra, fault_slot(fusion, check->gather));
+    return (Effect){fusion->buffers->fault_buffer, slot, expr_integer(builder->algebra, I32, 1),
+                    check->failed};
+}
+
+HookCase *add_case(CodeBuilder *builder, Hook *hook, Scope *scope, const Expr *result, const Store *stores,
                    int count) {
     HookCase added = {result, .limit = hook->cases.count + 1};
-    Walk walk = {planner, hook, {.arena = planner->arena}};
+    Walk walk = {builder->arena, hook, {.arena = builder->scratch}};
     walk_expr(&walk, result);
     for (int i = 0; i < count; i++) {
-        PUSH(planner->arena, added.effects, store_at(scope, &stores[i]));
+        PUSH(builder->arena, added.effects, store_at(scope, &stores[i]));
         walk_expr(&walk, added.effects.items[i].value);
     }
     for (int i = 0; scope && i < scope->checks.count; i++) {
-        /* Among reductions, a value that this case does not use may rest on sums that are not there yet. */
-        const Check *check = &scope->checks.items[i];
-        if (scope->stage->levels.count && check->failed->variables & VARIABLE(SLOT_PARAMETER) &&
-            !table_get(&walk.seen, (const void *)&check->value, sizeof(const Expr *)))
+        /* Among reductions, a value that this case does not use may depend on sums that are not there yet. */
+        const ValueCheck *check = &scope->checks.items[i];
+        if (scope->group->reductions.count && check->failed->variables & VARIABLE(SLOT_VALUE) &&
+            !was_seen(&walk, check->value))
             continue;
-        PUSH(planner->arena, added.effects, fault_report(planner, check->gather, check->failed));
+        PUSH(builder->arena, added.effects, fault_report(builder, check));
         walk_expr(&walk, check->failed);
     }
-    PUSH(planner->arena, hook->cases, added);
+    PUSH(builder->arena, hook->cases, added);
     return &hook->cases.items[hook->cases.count - 1];
 }
 
-Hook *add_load_hook(Planner *planner, Stage *stage, const char *name, const char *parameters, int lanes,
-                    Prim *prim, const Coords *coords) {
-    Hook *hook = add_hook(planner, stage, name, parameters, lanes);
-    Scope scope = scope_open(planner, stage);
-    add_case(planner, hook, &scope, value_at(&scope, prim, coords), NULL, 0);
+Hook *add_load_hook(CodeBuilder *builder, const HookSpec *spec, int lanes, Prim *prim, const Coords *coords) {
+    Hook *hook = add_hook(builder, spec, lanes);
+    Scope scope = open_scope(builder);
+    add_case(builder, hook, &scope, value_at(&scope, prim, coords), NULL, 0);
     return hook;
 }
 
-HookCase *add_epilogue_case(Planner *planner, Hook *hook, Stage *of, const Coords *position) {
-    Scope scope = scope_open(planner, of);
-    if (of->family != STAGE_MAP)
-        scope_define(&scope, of->anchor,
-                     expr_parameter(planner->algebra, of->anchor->dtype, "value", hook->lanes > 1));
+HookCase *add_epilogue_case(CodeBuilder *builder, Hook *hook, const FusionGroup *group,
+                            const Coords *position) {
+    Scope scope = scope_open(builder->nest->fusion, builder->scratch, group);
+    if (group->kind != TEMPLATE_MAP)
+        scope_define(&scope, group->anchor,
+                     expr_parameter(builder->algebra, group->anchor->dtype, SLOT_VALUE, 0, hook->lanes > 1));
     scope_enter(&scope, position);
-    return add_case(planner, hook, &scope, NULL, of->stores.items, of->stores.count);
+    return add_case(builder, hook, &scope, NULL, group->stores.items, group->stores.count);
 }

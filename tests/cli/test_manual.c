@@ -2,7 +2,7 @@
  */
 #include "tests/cli/invoke.h"
 
-#include "fusion/rules/rules.h"
+#include "fusion/options/rules.h"
 
 #define EACH_COMMAND(command) for (const Command *const *command = command_table; *command; command++)
 
@@ -55,7 +55,7 @@ ARENA_TEST(the_man_page_is_current) {
     text_add(&page, ".SH SHARED OPTIONS\n");
     add_man_options(arena, &page, MODEL_OPTIONS | TAKES(HELP));
     text_add(&page, ".SH EXIT STATUS\n0 done; 1 a check failed; 2 bad or unsupported input or usage;\n"
-                    "3 the device or its driver failed.\n.SH ENVIRONMENT\n"
+                    "3 the device or its driver failed, or clfuse met an internal error.\n.SH ENVIRONMENT\n"
                     ".TP\n.B XDG_CACHE_HOME\nholds the folder clfuse, the default cache\n"
                     ".TP\n.B NO_COLOR\nturns colour off\n"
                     ".TP\n.B CLFUSE_OPENCL_LIBRARY\nan OpenCL library to use in place of the system's\n");

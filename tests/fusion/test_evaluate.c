@@ -2,8 +2,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "fusion/evaluate.h"
-#include "fusion/evaluate_view.h"
+#include "fusion/eval/evaluate.h"
+#include "fusion/eval/evaluate_view.h"
 #include "tests/fixture.h"
 
 /* 0, 1, 2... in the order of its elements. */

@@ -3,7 +3,7 @@
 
 #include "base/array.h"
 #include "base/integers.h"
-#include "fusion/index.h"
+#include "fusion/index/index.h"
 #include "graph_json/random.h"
 #include "tests/fixture.h"
 

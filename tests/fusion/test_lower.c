@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "fusion/evaluate.h"
+#include "fusion/eval/evaluate.h"
 #include "fusion/lower/lower.h"
 #include "fusion/lower/operator.h"
 #include "tests/fixture.h"

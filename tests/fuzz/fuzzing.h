@@ -37,8 +37,8 @@ static inline void plan_input(Arena *arena, Bytes input) {
     const Model *model = model_load(arena, "input", &(FileSource){read_input, &input});
     model_hash(model);
     size_t pick = input.size;
-    DeviceFacts facts = family_facts((DeviceFamily)(pick % FAMILY_COUNT));
-    Options options = {.fusion = (FusionOption)(pick / FAMILY_COUNT % 3),
+    DeviceFacts facts = usual_facts((TargetKind)(pick % TARGET_KIND_COUNT));
+    Options options = {.fusion = (FusionOption)(pick / TARGET_KIND_COUNT % 3),
                        .precision = pick % 5 ? PRECISION_OPTION_F32 : PRECISION_OPTION_F16,
                        .exact = pick % 7 == 0};
     Job job = job_create(arena, model, &options, &facts);

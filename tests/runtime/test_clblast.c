@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fusion/target/kinds.h"
 #include "runtime/clblast.h"
 #include "tests/differential.h"
 #include "tests/fixture.h"
@@ -59,7 +60,7 @@ ARENA_TEST(indirect_path_takes_offsets) {
 
 ARENA_TEST(absence_matters_only_when_asked_for) {
     Sample sample = sample_parse(arena, "boxes", graph);
-    DeviceFacts facts = family_facts(FAMILY_GPU);
+    DeviceFacts facts = usual_facts(TARGET_GPU);
     setenv("CLFUSE_CLBLAST_LIBRARY", "no-such-library", 1);
     assert_fails_with(STATUS_UNSUPPORTED, "CLBlast was asked for",
                       job_create(arena, sample.model, &(Options){.gemm = GEMM_OPTION_CLBLAST}, &facts));
@@ -69,7 +70,7 @@ ARENA_TEST(absence_matters_only_when_asked_for) {
     unsetenv("CLFUSE_CLBLAST_LIBRARY");
     EACH(Decision, decision, plan->decisions)
         assert_null(strstr(decision->key, "clblast"));
-    assert_null(plan->kernels.items[0]->chains.items[0]->stages.items[0]->gemm);
+    assert_null(plan->kernels.items[0]->pack->chains.items[0]->groups.items[0]->gemm);
 }
 
 int main(void) {

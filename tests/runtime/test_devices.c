@@ -3,6 +3,7 @@
 
 #include "base/json_reader.h"
 #include "base/text.h"
+#include "fusion/target/kinds.h"
 #include "runtime/devices.h"
 #include "runtime/include/clfuse.h"
 #include "runtime/target.h"
@@ -21,15 +22,15 @@ static const Device *pose_as(Arena *arena, cl_device_type type, const char *name
 ARENA_TEST(families_follow_from_facts_and_quirks) {
     PRETEND(arena, CL_DEVICE_IMAGE_SUPPORT, cl_bool, CL_TRUE);
     PRETEND(arena, CL_DEVICE_IMAGE_MAX_BUFFER_SIZE, size_t, 65536);
-    assert_int_equal(pose_as(arena, CL_DEVICE_TYPE_ALL, "Simulator")->facts.family, FAMILY_CPU);
-    assert_int_equal(pose_as(arena, CL_DEVICE_TYPE_GPU, "GeForce")->facts.family, FAMILY_GPU);
-    assert_int_equal(pose_as(arena, CL_DEVICE_TYPE_CPU, "llvmpipe (LLVM 15)")->facts.family, FAMILY_GPU);
+    assert_int_equal(pose_as(arena, CL_DEVICE_TYPE_ALL, "Simulator")->facts.kind, TARGET_CPU);
+    assert_int_equal(pose_as(arena, CL_DEVICE_TYPE_GPU, "GeForce")->facts.kind, TARGET_GPU);
+    assert_int_equal(pose_as(arena, CL_DEVICE_TYPE_CPU, "llvmpipe (LLVM 15)")->facts.kind, TARGET_GPU);
     const Device *mali = pose_as(arena, CL_DEVICE_TYPE_GPU, " Mali-G78 r0p1  ");
     assert_string_equal(mali->name, "Mali-G78 r0p1");
-    assert_true(mali->facts.family == FAMILY_MOBILE && !mali->facts.prefers_images &&
+    assert_true(mali->facts.kind == TARGET_MOBILE && !mali->facts.prefers_images &&
                 mali->facts.flush_interval > 0);
     const Device *adreno = pose_as(arena, CL_DEVICE_TYPE_GPU, "QUALCOMM Adreno(TM)");
-    assert_true(adreno->facts.family == FAMILY_MOBILE && adreno->facts.prefers_images);
+    assert_true(adreno->facts.kind == TARGET_MOBILE && adreno->facts.prefers_images);
     PRETEND(arena, CL_DEVICE_IMAGE_SUPPORT, cl_bool, CL_FALSE);
     assert_false(pose_as(arena, CL_DEVICE_TYPE_GPU, "QUALCOMM Adreno(TM)")->facts.prefers_images);
 }
@@ -37,8 +38,8 @@ ARENA_TEST(families_follow_from_facts_and_quirks) {
 ARENA_TEST(the_embedded_profile_does_not_make_a_phone) {
     pretend_text(arena, CL_DEVICE_PROFILE, "EMBEDDED_PROFILE");
     const Device *radeon = pose_as(arena, CL_DEVICE_TYPE_GPU, "AMD Radeon RX 6800 (radeonsi, navi21)");
-    assert_int_equal(radeon->facts.family, FAMILY_GPU);
-    assert_int_equal(pose_as(arena, CL_DEVICE_TYPE_GPU, "Mali-G52 (Panfrost)")->facts.family, FAMILY_MOBILE);
+    assert_int_equal(radeon->facts.kind, TARGET_GPU);
+    assert_int_equal(pose_as(arena, CL_DEVICE_TYPE_GPU, "Mali-G52 (Panfrost)")->facts.kind, TARGET_MOBILE);
 }
 
 ARENA_TEST(half_denormals_are_read_from_the_device) {
@@ -64,8 +65,8 @@ ARENA_TEST(a_board_is_believed_only_where_it_is_credible) {
     PRETEND(arena, CL_DEVICE_MAX_PARAMETER_SIZE, size_t, 256);
     PRETEND(arena, CL_DEVICE_MEM_BASE_ADDR_ALIGN, cl_uint, 8192);
     const Device *board = pose_as(arena, CL_DEVICE_TYPE_ACCELERATOR, "Board");
-    assert_int_equal(board->facts.family, FAMILY_FPGA);
-    assert_int_equal(board->facts.work_group_size, family_facts(FAMILY_FPGA).work_group_size);
+    assert_int_equal(board->facts.kind, TARGET_FPGA);
+    assert_int_equal(board->facts.work_group_size, usual_facts(TARGET_FPGA).work_group_size);
     assert_int_equal(board->facts.argument_bytes, 256);
     assert_int_equal(board->alignment_bytes, 1024);
     assert_false(board->facts.has_int64 || board->facts.has_fp16);
@@ -159,13 +160,13 @@ ARENA_TEST(the_public_keys_are_those_of_the_json) {
 }
 
 ARENA_TEST(a_target_never_passes_the_real_limits) {
-    DeviceFacts device = family_facts(FAMILY_CPU);
+    DeviceFacts device = usual_facts(TARGET_CPU);
     device.work_group_size = 64;
     device.local_bytes = 1 << 20;
     device.image_texels = 0;
     device.has_int64 = false;
     DeviceFacts facts = target_facts(arena, "mobile", &device);
-    assert_int_equal(facts.family, FAMILY_MOBILE);
+    assert_int_equal(facts.kind, TARGET_MOBILE);
     assert_int_equal(facts.work_group_size, 64);
     assert_int_equal(facts.local_bytes, 16384);
     assert_false(facts.has_int64 || facts.prefers_images);
@@ -181,7 +182,7 @@ ARENA_TEST(a_saved_device_plans_as_the_real_one) {
                *text = devices_json(arena, devices);
     file_save(arena, path, text, strlen(text));
     DeviceFacts saved = target_facts(arena, path, NULL), real = best_device(devices)->facts;
-    assert_int_equal(saved.family, FAMILY_MOBILE);
+    assert_int_equal(saved.kind, TARGET_MOBILE);
     for (const FactField *field = fact_fields; field->key; field++)
         assert_int_equal(fact_value(&saved, field), fact_value(&real, field));
     assert_true(saved.flops_per_second == real.flops_per_second &&

@@ -2,6 +2,7 @@
  */
 #include <stdlib.h>
 
+#include "fusion/target/kinds.h"
 #include "tests/differential.h"
 #include "tests/fixture.h"
 
@@ -37,8 +38,8 @@ static int count_programs(Arena *arena, Sample sample, const Setting *setting) {
 ARENA_TEST(lengths_share_their_kernels) {
     Sample sample = sample_load(arena, LAYER);
     int over = 0;
-    for (int family = 0; family < FAMILY_COUNT; family++)
-        over += count_programs(arena, sample, &(Setting){family_name((DeviceFamily)family), "auto"}) >
+    for (int family = 0; family < TARGET_KIND_COUNT; family++)
+        over += count_programs(arena, sample, &(Setting){target_kind_name((TargetKind)family), "auto"}) >
                 MOST_PROGRAMS;
     assert_int_equal(over, 0);
 }

@@ -44,7 +44,7 @@ ARENA_TEST(a_held_context_outlives_its_handle) {
     assert_int_equal(clf_context_create(options_with(arena, "target", "gpu"), &context), CLF_OK);
     shared_hold(arena, &context->shared);
     clf_context_release(context);
-    assert_int_equal(context->facts.family, FAMILY_GPU);
+    assert_int_equal(context->facts.kind, TARGET_GPU);
     const char *name;
     assert_int_equal(clf_context_query(context, "name", &name), CLF_OK);
     assert_string_equal(name, context->device->name);

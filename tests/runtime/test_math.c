@@ -1,4 +1,4 @@
-/* The fast functions of cl_templates/math.cl keep to the error that it states. */
+/* The fast functions of cl_templates/kernels/math.cl keep to the error that it states. */
 #include <math.h>
 #include <string.h>
 

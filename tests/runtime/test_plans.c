@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fusion/target/kinds.h"
 #include "tests/differential.h"
 #include "tests/fixture.h"
 
@@ -53,11 +54,11 @@ static void check_setting(Arena *arena, const Sample *sample, Setting setting) {
 
 static void plan_everywhere(Arena *arena, const Sample *sample) {
     Arena *scratch = arena_child(arena);
-    const char *keys[(FAMILY_COUNT + 1) * COUNT_OF(level_names) + 1] = {NULL}, **key = keys;
+    const char *keys[(TARGET_KIND_COUNT + 1) * COUNT_OF(level_names) + 1] = {NULL}, **key = keys;
     for (int level = 0; level < COUNT_OF(level_names); level++) {
         *key++ = level_names[level];
-        for (int family = 0; family < FAMILY_COUNT; family++) {
-            Setting setting = {family_name((DeviceFamily)family), level_names[level]};
+        for (int family = 0; family < TARGET_KIND_COUNT; family++) {
+            Setting setting = {target_kind_name((TargetKind)family), level_names[level]};
             Status status;
             *key++ = own_key(arena, &setting);
             CATCH(status, check_setting(scratch, sample, setting));

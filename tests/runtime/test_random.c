@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "fusion/target/kinds.h"
 #include "graph_json/random.h"
 #include "tests/differential.h"
 #include "tests/fixture.h"
@@ -13,7 +14,7 @@ typedef void (*Check)(Arena *arena, const Sample *sample, uint64_t seed);
 static Setting setting_for(uint64_t seed, int family) {
     uint64_t bits = random_bits(seed, UINT32_MAX);
     const char *rule = bits % 4 ? NULL : rule_info((Rule)(bits / 4 % RULE_COUNT))->name;
-    return (Setting){family_name((DeviceFamily)family), NULL, rule, bits >> 63 ? seed : 0};
+    return (Setting){target_kind_name((TargetKind)family), NULL, rule, bits >> 63 ? seed : 0};
 }
 
 static void check_seeds(Arena *arena, Generator generate, Check check, int64_t count) {
@@ -38,9 +39,9 @@ static void check_seeds(Arena *arena, Generator generate, Check check, int64_t c
 }
 
 static void plan_everywhere(Arena *arena, const Sample *sample, uint64_t seed) {
-    for (int i = 0; i < FAMILY_COUNT * COUNT_OF(level_names); i++) {
-        Setting setting = setting_for(seed, i % FAMILY_COUNT);
-        setting.level = level_names[i / FAMILY_COUNT];
+    for (int i = 0; i < TARGET_KIND_COUNT * COUNT_OF(level_names); i++) {
+        Setting setting = setting_for(seed, i % TARGET_KIND_COUNT);
+        setting.level = level_names[i / TARGET_KIND_COUNT];
         Status status;
         CATCH(status, sample_plan(arena, sample, &setting));
         if (status != STATUS_OK)
@@ -49,11 +50,11 @@ static void plan_everywhere(Arena *arena, const Sample *sample, uint64_t seed) {
 }
 
 static const char *const *level_for(uint64_t seed) {
-    return &level_names[seed / FAMILY_COUNT % 2 ? LEVEL_AUTO : LEVEL_MAX];
+    return &level_names[seed / TARGET_KIND_COUNT % 2 ? LEVEL_AUTO : LEVEL_MAX];
 }
 
 static void run_fused(Arena *arena, const Sample *sample, uint64_t seed) {
-    Setting setting = setting_for(seed, (int)(seed % FAMILY_COUNT));
+    Setting setting = setting_for(seed, (int)(seed % TARGET_KIND_COUNT));
     setting.target = getenv("CLF_TARGET") ? getenv("CLF_TARGET") : setting.target;
     sample_check(arena, sample, setting, level_for(seed), 1);
 }
@@ -61,8 +62,8 @@ static void run_fused(Arena *arena, const Sample *sample, uint64_t seed) {
 /* Only the gpu schedule has barriers, so it runs every seed, and the other targets take turns beside it. */
 static void run_packed(Arena *arena, const Sample *sample, uint64_t seed) {
     run_fused(arena, sample, seed);
-    if (!getenv("CLF_TARGET") && seed % FAMILY_COUNT != FAMILY_GPU)
-        sample_check(arena, sample, setting_for(seed, FAMILY_GPU), level_for(seed), 1);
+    if (!getenv("CLF_TARGET") && seed % TARGET_KIND_COUNT != TARGET_GPU)
+        sample_check(arena, sample, setting_for(seed, TARGET_GPU), level_for(seed), 1);
 }
 
 ARENA_TEST(are_planned_for_every_target_and_level) {

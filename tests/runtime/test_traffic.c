@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "fusion/target/kinds.h"
 #include "tests/differential.h"
 #include "tests/fixture.h"
 
@@ -80,9 +81,9 @@ ARENA_TEST(maps_and_rows_move_what_the_report_says) {
     setenv("LC_ALL", "C", true);
     int disagreements = 0;
     for (int i = 0; i < COUNT_OF(graphs); i++)
-        for (int family = 0; family < FAMILY_COUNT; family++)
-            disagreements +=
-                count_disagreements(arena, graphs[i], &(Setting){family_name((DeviceFamily)family), "auto"});
+        for (int family = 0; family < TARGET_KIND_COUNT; family++)
+            disagreements += count_disagreements(arena, graphs[i],
+                                                 &(Setting){target_kind_name((TargetKind)family), "auto"});
     assert_int_equal(disagreements, 0);
 }
 

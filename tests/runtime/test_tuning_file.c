@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "fusion/target/kinds.h"
 #include "runtime/tuning_file.h"
 #include "tests/runtime/running.h"
 #include "tests/scratch.h"
@@ -27,7 +28,8 @@ static const Decision *tile_decision(const Plan *plan) {
 }
 
 static void assert_same_tiling(const Plan *a, const Plan *b) {
-    const Tiling *x = &tile_decision(a)->stage->tiling, *y = &tile_decision(b)->stage->tiling;
+    const Tiling *x = &first_instance(a->kernels.items[0])->tiling,
+                 *y = &first_instance(b->kernels.items[0])->tiling;
     assert_int_equal(x->block, y->block);
     assert_int_equal(x->parts, y->parts);
     assert_int_equal(x->tile_rows, y->tile_rows);
@@ -44,7 +46,7 @@ static bool offers(const Decision *decision, const char *name) {
 
 /* Other speeds stand for an edit to the cost model: the candidates are the same, and their order is not. */
 ARENA_TEST(a_choice_keeps_its_meaning_when_the_estimates_change) {
-    DeviceFacts facts = family_facts(FAMILY_GPU), other = facts;
+    DeviceFacts facts = usual_facts(TARGET_GPU), other = facts;
     facts.flops_per_second /= 1e6;
     other.launch_seconds *= 1e6;
     other.compute_units = 4096;
@@ -64,7 +66,7 @@ ARENA_TEST(a_choice_keeps_its_meaning_when_the_estimates_change) {
 }
 
 ARENA_TEST(a_name_that_no_candidate_has_is_stale) {
-    DeviceFacts facts = family_facts(FAMILY_GPU);
+    DeviceFacts facts = usual_facts(TARGET_GPU);
     const Plan *untuned = plan_with(arena, facts, "", NULL);
     const char *const names[] = {"block=7 parts=1000", "version 1 rank 1", "separate", "1", ""};
     for (int i = 0; i < COUNT_OF(names); i++) {
@@ -92,7 +94,7 @@ static TuningFile file_holding(Arena *arena, const char *text) {
     static Device device = {.name = "d", .driver = "1"};
     clf_context *context = NEW(arena, clf_context);
     context->device = &device;
-    context->facts = family_facts(FAMILY_CPU);
+    context->facts = usual_facts(TARGET_CPU);
     TuningFile file = {path_join(arena, scratch_folder(arena), "tuning.json"), false, context,
                        &context->options};
     if (text)

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "fusion/evaluate.h"
+#include "fusion/eval/evaluate.h"
 #include "graph_json/builder.h"
 #include "graph_json/tensor_file.h"
 #include "runtime/explanation.h"
@@ -68,9 +68,9 @@ static bool stored_order(const Cut *cut, int value, int *order) {
     const Prim *prim = cut->planned->lowered.values[value];
     Axes inner = 0;
     EACH(Buffer *, buffer, plan->buffers)
-        if ((*buffer)->kind == BUFFER_TEMPORARY && (*buffer)->prim->id < plan->origin_count &&
-            plan->origins[(*buffer)->prim->id] == prim)
-            inner = (*buffer)->inner;
+        if ((*buffer)->kind == BUFFER_TEMPORARY && (*buffer)->prim->id < plan->rewritten->count &&
+            plan->rewritten->origins[(*buffer)->prim->id] == prim)
+            inner = layout_inner_axes(&(*buffer)->layout);
     bool differs = false;
     for (int pass = 0, count = 0; pass < 2; pass++)
         for (int axis = 0; axis < prim->shape.rank; axis++)

@@ -67,7 +67,7 @@ static void put_machine(JsonWriter *out, const Contestant *contestant) {
     json_put_string(out, "version", clf_version());
 }
 
-static void put_plan(JsonWriter *out, const Trial *trial, const Variant *variant) {
+static void put_plan(JsonWriter *out, const Trial *trial, const BenchCase *variant) {
     static const char *const keys[] = {"target",     "tuned",        "launches",   "flops", "bytes",
                                        "peak_bytes", "weight_bytes", "plan_known", "note"};
     for (int i = 0; i < COUNT_OF(keys); i++)
@@ -78,7 +78,7 @@ static void put_plan(JsonWriter *out, const Trial *trial, const Variant *variant
     json_close_array(out);
 }
 
-static void put_times(JsonWriter *out, const Trial *trial, const Variant *variant) {
+static void put_times(JsonWriter *out, const Trial *trial, const BenchCase *variant) {
     static const char *const parts[] = {"upload_ms", "span_ms", "compute_ms", "download_ms"};
     Arena *arena = out->text->arena;
     Statistics statistics = statistics_of(arena, variant->times);
@@ -96,7 +96,7 @@ static void put_times(JsonWriter *out, const Trial *trial, const Variant *varian
     put_ms(out, "cold_start_ms", variant->cold_ms);
     put_ms(out, "warm_start_ms", variant->warm_ms);
 
-    const Variant *unfused = variant->unfused;
+    const BenchCase *unfused = variant->unfused;
     if (unfused && !unfused->failure.message) {
         put_ratio(out, "speedup", statistics_of(arena, unfused->times).median / statistics.median);
         put_ratio(out, "device_speedup",
@@ -134,7 +134,7 @@ static void put_kernel(JsonWriter *out, Json kernel, JsonList timings, Json typi
     json_close_object(out);
 }
 
-static void put_kernels(JsonWriter *out, const Variant *variant) {
+static void put_kernels(JsonWriter *out, const BenchCase *variant) {
     Arena *arena = out->text->arena;
     const Roofline *roofline = &variant->contestant->roofline;
     json_open_object(out, "roofline", JSON_ONE_LINE);
@@ -175,7 +175,7 @@ static const char *subject_title(Arena *arena, const Subject *subject) {
 void trial_record(JsonWriter *out, const Trial *trial) {
     char digits[HASH_TEXT_SIZE];
     const char *hash = trial->workload.model ? hash_text(model_hash(trial->workload.model), digits) : NULL;
-    EACH(const Variant, variant, trial->variants) {
+    EACH(const BenchCase, variant, trial->variants) {
         if (variant->is_left_out)
             continue;
         json_open_object(out, NULL, JSON_LINES);

@@ -14,7 +14,7 @@
 
 enum { WARM_UP_RUNS = 2, RUNS_A_TURN = 4, MOST_SAMPLES = 8192, MOST_PROFILES = 25 };
 
-typedef void Step(Arena *arena, const Trial *trial, Variant *variant);
+typedef void Step(Arena *arena, const Trial *trial, BenchCase *variant);
 
 Failure failure_of(Arena *arena, Status status) {
     return (Failure){status == STATUS_OK ? NULL : arena_string(arena, last_error()), exit_for(status)};
@@ -26,7 +26,7 @@ clf_options *contestant_options(Arena *arena, const Arguments *arguments, const 
     return options;
 }
 
-static clf_options *variant_options(Arena *arena, const Trial *trial, const Variant *variant) {
+static clf_options *variant_options(Arena *arena, const Trial *trial, const BenchCase *variant) {
     clf_options *options = contestant_options(arena, trial->bench->arguments, variant->contestant);
     must(clf_options_set(options, "fusion", variant->fusion));
     must(clf_options_set(options, "gemm", variant->gemm));
@@ -36,7 +36,7 @@ static clf_options *variant_options(Arena *arena, const Trial *trial, const Vari
     return options;
 }
 
-static bool is_unfused(const Variant *variant) {
+static bool is_unfused(const BenchCase *variant) {
     return strcmp(variant->fusion, "none") == 0;
 }
 
@@ -55,15 +55,15 @@ static void list_variants(Arena *arena, Trial *trial) {
         fusion = usual;
     bool compares_gemms = trial->subject->is_gemm && !gemm;
     EACH(const Contestant, contestant, trial->bench->contestants) {
-        Variant variant = {contestant,
-                           "none",
-                           gemm             ? gemm
-                           : compares_gemms ? "template"
-                                            : "auto",
-                           .failure = contestant->failure,
-                           .stride = 1,
-                           .cold_ms = NAN,
-                           .warm_ms = NAN};
+        BenchCase variant = {contestant,
+                             "none",
+                             gemm             ? gemm
+                             : compares_gemms ? "template"
+                                              : "auto",
+                             .failure = contestant->failure,
+                             .stride = 1,
+                             .cold_ms = NAN,
+                             .warm_ms = NAN};
         if (!fusion && !compares_gemms)
             PUSH(arena, trial->variants, variant);
         variant.fusion = fusion ? fusion : usual;
@@ -95,7 +95,7 @@ static bool uses_clblast(Arena *arena, Json plan) {
     return false;
 }
 
-static void start(Arena *arena, const Trial *trial, Variant *variant) {
+static void start(Arena *arena, const Trial *trial, BenchCase *variant) {
     double began = clock_seconds();
     variant->options = variant_options(arena, trial, variant);
     variant->runner = open_runner(arena, variant->contestant->context, &trial->workload, variant->options);
@@ -125,10 +125,10 @@ static const char *outputs_difference(Arena *arena, const Trial *trial, clf_runn
 
 /* The witness is the model at the other level of fusion: a variant in the trial, or else one made for this.
  */
-static const char *cross_check(Arena *arena, const Trial *trial, Variant *variant) {
-    Variant witness = {variant->contestant, is_unfused(variant) ? "auto" : "none", "template"};
+static const char *cross_check(Arena *arena, const Trial *trial, BenchCase *variant) {
+    BenchCase witness = {variant->contestant, is_unfused(variant) ? "auto" : "none", "template"};
     variant->checked_against = is_unfused(variant) ? "fused" : "unfused";
-    EACH(const Variant, other, trial->variants)
+    EACH(const BenchCase, other, trial->variants)
         if ((other == variant->unfused || other->unfused == variant) && other->plan.item)
             return outputs_difference(arena, trial, variant->runner, other->runner);
 
@@ -139,7 +139,7 @@ static const char *cross_check(Arena *arena, const Trial *trial, Variant *varian
     return difference;
 }
 
-static void check(Arena *arena, const Trial *trial, Variant *variant) {
+static void check(Arena *arena, const Trial *trial, BenchCase *variant) {
     const char *wrong = NULL;
     progress_show("%s: checking the answers", trial->label);
     if (strcmp(trial->bench->check, "unfused") == 0) {
@@ -159,14 +159,14 @@ static void check(Arena *arena, const Trial *trial, Variant *variant) {
             EXIT_CHECK_FAILED};
 }
 
-static void warm_up(Arena *arena, const Trial *trial, Variant *variant) {
+static void warm_up(Arena *arena, const Trial *trial, BenchCase *variant) {
     (void)arena;
     progress_show("%s: timing", trial->label);
     for (int i = 0; i < WARM_UP_RUNS; i++)
         must(clf_runner_run(variant->runner));
 }
 
-static void keep_time(Arena *arena, Variant *variant, double ms) {
+static void keep_time(Arena *arena, BenchCase *variant, double ms) {
     Samples *times = &variant->times;
     if (variant->runs++ % variant->stride)
         return;
@@ -179,7 +179,7 @@ static void keep_time(Arena *arena, Variant *variant, double ms) {
     PUSH(arena, *times, ms);
 }
 
-static void take_turn(Arena *arena, const Trial *trial, Variant *variant) {
+static void take_turn(Arena *arena, const Trial *trial, BenchCase *variant) {
     if (trial->variants.count > 1) /* The turn before left the caches full of another's weights. */
         must(clf_runner_run(variant->runner));
     for (int i = 0; i < RUNS_A_TURN && (trial->bench->duration > 0 || variant->runs < trial->bench->runs);
@@ -190,7 +190,7 @@ static void take_turn(Arena *arena, const Trial *trial, Variant *variant) {
     }
 }
 
-static void profile(Arena *arena, const Trial *trial, Variant *variant) {
+static void profile(Arena *arena, const Trial *trial, BenchCase *variant) {
     if (trial->variants.count > 1)
         must(clf_runner_run(variant->runner));
     Json report = runner_report(arena, variant->runner, "profile");
@@ -198,7 +198,7 @@ static void profile(Arena *arena, const Trial *trial, Variant *variant) {
 }
 
 /* From a new context and the model's file to the first result. */
-static double fresh_start_ms(Arena *arena, const Trial *trial, const Variant *variant, bool has_cache) {
+static double fresh_start_ms(Arena *arena, const Trial *trial, const BenchCase *variant, bool has_cache) {
     Arena *scratch = arena_child(arena);
     clf_options *options = variant_options(scratch, trial, variant);
     if (!has_cache)
@@ -214,13 +214,13 @@ static double fresh_start_ms(Arena *arena, const Trial *trial, const Variant *va
     return ms;
 }
 
-static void time_starts(Arena *arena, const Trial *trial, Variant *variant) {
+static void time_starts(Arena *arena, const Trial *trial, BenchCase *variant) {
     variant->cold_ms = fresh_start_ms(arena, trial, variant, false);
     if (!option_text(trial->bench->arguments, OPT_NO_CACHE))
         variant->warm_ms = fresh_start_ms(arena, trial, variant, true);
 }
 
-static void explain(Arena *arena, const Trial *trial, Variant *variant) {
+static void explain(Arena *arena, const Trial *trial, BenchCase *variant) {
     Json plan = runner_report(arena, variant->runner, "source");
     variant->explanation =
         explanation(arena, variant->contestant->context, &trial->workload, variant->options, plan);
@@ -228,7 +228,7 @@ static void explain(Arena *arena, const Trial *trial, Variant *variant) {
 
 /* ---- The order of the steps */
 
-static void attempt(Arena *arena, const Trial *trial, Variant *variant, Step *step) {
+static void attempt(Arena *arena, const Trial *trial, BenchCase *variant, Step *step) {
     Status status = STATUS_OK;
     CATCH(status, step(arena, trial, variant));
     if (status == STATUS_OK)
@@ -244,7 +244,7 @@ static void attempt(Arena *arena, const Trial *trial, Variant *variant, Step *st
 /* Returns whether any variant is still in the trial. */
 static bool all_take(Arena *arena, const Trial *trial, Step *step) {
     bool any = false;
-    EACH(Variant, variant, trial->variants) {
+    EACH(BenchCase, variant, trial->variants) {
         if (!variant->failure.message)
             attempt(arena, trial, variant, step);
         any |= !variant->failure.message;
@@ -275,7 +275,7 @@ void trial_run(Arena *arena, Trial *trial) {
     CATCH(status, load(arena, trial));
     Failure unloaded = failure_of(arena, status);
     list_variants(arena, trial);
-    EACH(Variant, variant, trial->variants)
+    EACH(BenchCase, variant, trial->variants)
         if (unloaded.message)
             variant->failure = unloaded;
 

@@ -32,11 +32,11 @@ typedef struct Bench {
     bool profiles, among_many;
 } Bench;
 
-typedef struct Variant {
+typedef struct BenchCase {
     const Contestant *contestant;
     const char *fusion, *gemm;
-    const struct Variant *unfused; /* What it is compared with; NULL if nothing. */
-    bool is_optional;              /* It is left out, rather than failed, if the device cannot do it. */
+    const struct BenchCase *unfused; /* What it is compared with; NULL if nothing. */
+    bool is_optional;                /* It is left out, rather than failed, if the device cannot do it. */
     bool is_left_out;
     Failure failure;
 
@@ -49,7 +49,7 @@ typedef struct Variant {
     JsonList profiles;
     double start_ms, cold_ms, warm_ms;
     const char *explanation; /* For the web page. */
-} Variant;
+} BenchCase;
 
 typedef struct Trial {
     const Bench *bench;
@@ -57,7 +57,7 @@ typedef struct Trial {
     int64_t batch;     /* As asked for, or 0. */
     const char *label; /* For the progress line. */
     Workload workload; /* Its model is NULL if loading failed. */
-    ARRAY(Variant) variants;
+    ARRAY(BenchCase) variants;
 } Trial;
 
 /* Fills in the rest of the trial. What goes wrong with a model or a variant becomes a variant's failure. */

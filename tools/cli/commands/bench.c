@@ -97,7 +97,7 @@ static Bench read_settings(const Arguments *arguments, bool among_many) {
 static Exit report_failures(const Trial *trial) {
     Exit worst = EXIT_DONE;
     const char *said = "";
-    EACH(const Variant, variant, trial->variants) {
+    EACH(const BenchCase, variant, trial->variants) {
         if (!variant->failure.message || variant->is_left_out)
             continue;
         if (strcmp(said, variant->failure.message) != 0)

@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "fusion/target/kinds.h"
 #include "runtime/devices.h"
 #include "tools/cli/command.h"
 #include "tools/cli/terminal.h"
@@ -23,7 +24,7 @@ static void print_device(Arena *arena, const Device *device, bool is_default) {
            styled(arena, GREEN, is_default ? "  (default)" : ""));
     Grid grid = {.arena = arena, .align = "ll"};
     add_row(&grid, "type",
-            arena_format(arena, "%s, with the %s schedule", device->type, family_name(facts->family)));
+            arena_format(arena, "%s, with the %s schedule", device->type, target_kind_name(facts->kind)));
     add_row(&grid, "platform", device->platform);
     add_row(&grid, "version", device->version);
     add_row(&grid, "driver", device->driver);

@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "fusion/target/kinds.h"
 #include "runtime/bundle.h"
 #include "runtime/handles.h"
 #include "tools/cli/command.h"
@@ -10,7 +11,7 @@
 static void print_json(Arena *arena, const Bundle *bundle) {
     JsonWriter out = open_report(arena);
     json_put_string(&out, "path", bundle->folder);
-    json_put_string(&out, "target", family_name(bundle->facts.family));
+    json_put_string(&out, "target", target_kind_name(bundle->facts.kind));
     json_put_integer(&out, "launches", bundle->script.launches.count);
     json_put_integer(&out, "weight_bytes", (int64_t)bundle->weights.size);
     json_put_integer(&out, "binary_bytes", (int64_t)bundle->binary.size);
@@ -20,11 +21,11 @@ static void print_json(Arena *arena, const Bundle *bundle) {
 static void print_summary(Arena *arena, const Bundle *bundle, const clf_context *context) {
     printf("wrote %s: %s for %s, %s of packed weights, %s\n", printable(arena, bundle->folder),
            count_text(arena, bundle->script.launches.count, "launch", "launches"),
-           family_name(bundle->facts.family), amount_text(arena, (double)bundle->weights.size, "B"),
+           target_kind_name(bundle->facts.kind), amount_text(arena, (double)bundle->weights.size, "B"),
            bundle->binary.size
                ? arena_format(arena, "a binary for %s", printable(arena, context_property(context, "name")))
                : "no binary");
-    if (bundle->facts.family == FAMILY_FPGA && !bundle->binary.size)
+    if (bundle->facts.kind == TARGET_FPGA && !bundle->binary.size)
         puts("build one with its build_intel.sh or build_amd.sh, and run the bundle with --binary");
 }
 

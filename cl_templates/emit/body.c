@@ -1,0 +1,68 @@
+#include "cl_templates/emit/body.h"
+
+#include <stdlib.h>
+
+static const char *literal_text(Body *body, const Expr *expr) {
+    if (dtype_is_float(expr->dtype))
+        return print_real(body->printer, (float)expr->real);
+    int64_t value = expr->integer;
+    bool is_long = expr->dtype == I64 && has_int64(body->printer);
+    bool is_extreme = value == INT64_MIN || value == INT64_MAX;
+    if (is_extreme || value == INT32_MIN)
+        return FORMAT(is_long ? "(long)%s_%s" : "%s_%s", is_long && is_extreme ? "LONG" : "INT",
+                      value < 0 ? "MIN" : "MAX");
+    if (llabs(value) > INT32_MAX && !is_long)
+        fail(STATUS_UNSUPPORTED, "the device has no 64-bit integers, and the constant %lld needs them",
+             (long long)value);
+    if (llabs(value) > INT32_MAX)
+        return FORMAT("(%lldL)", (long long)value);
+    const char *number = llabs(value) > 1 ? print_number(body->printer, value) : FORMAT("%d", (int)value);
+    return FORMAT(is_long ? "(long)%s" : value < 0 ? "(%s)" : "%s", number);
+}
+
+const char *name_of(Body *body, const Expr *expr) {
+    if (expr->kind == EXPR_LITERAL)
+        return literal_text(body, expr);
+    if (expr->kind == EXPR_PARAMETER && (expr->parameter == SLOT_SUMS || expr->parameter == SLOT_ROW_SUMS))
+        return FORMAT("%s[%d]", slot_name(expr->parameter), (int)expr->integer);
+    const char *name = expr->kind == EXPR_PARAMETER ? slot_name(expr->parameter) : find(&body->names, expr);
+    REQUIRE(name);
+    return name;
+}
+
+const char *name_at_width(Body *body, const Expr *expr, int lanes) {
+    const char *name = name_of(body, expr);
+    return lanes_of(body, expr) < lanes ? FORMAT("(%s)(%s)", type_of(body, expr->dtype, lanes), name) : name;
+}
+
+/* An array with a vector's lanes. */
+static const char *spill(Body *body, const Expr *expr) {
+    const char *name = find(&body->spilled, expr);
+    if (name)
+        return name;
+    name = fresh_name(body, 'a');
+    LINE("%s %s[%d];", type_of(body, expr->dtype, 1), name, body->lanes);
+    LINE("%s;", store_text(body, dtype_is_float(expr->dtype) ? F32 : I32, name_of(body, expr), name));
+    return remember(&body->spilled, expr, name);
+}
+
+const char *lane_of(Body *body, const Expr *expr) {
+    return has_lanes(expr->variables) ? FORMAT("%s[lane]", spill(body, expr)) : name_of(body, expr);
+}
+
+const char *load_text(Body *body, DType dtype, const char *from) {
+    if (dtype == F32)
+        return FORMAT("LOAD(%d, %s)", body->lanes, from);
+    return FORMAT("vload%s%d(0, %s)", dtype == F16 ? "_half" : "", body->lanes, from);
+}
+
+const char *store_text(Body *body, DType dtype, const char *value, const char *to) {
+    if (dtype == F32)
+        return FORMAT("STORE(%d, %s, %s)", body->lanes, value, to);
+    return FORMAT("vstore%s%d(%s, 0, %s)", dtype == F16 ? "_half" : "", body->lanes, value, to);
+}
+
+void close_brace(Body *body) {
+    body->indent--;
+    line(body, "}");
+}

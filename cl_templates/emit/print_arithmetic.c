@@ -1,0 +1,114 @@
+#include "cl_templates/emit/print_arithmetic.h"
+
+#include <math.h>
+
+const char *spell(Body *body, const char *pattern, const char *type, const char *const *operands) {
+    Text text = {.arena = body->arena};
+    for (const char *next = pattern; *next; next++) {
+        if (*next != '$')
+            text_append(&text, next, 1);
+        else if (*++next == 'T' || *next == 'U')
+            text_format(&text, "%s%s", *next == 'U' ? "u" : "", type);
+        else
+            text_add(&text, operands[*next - '0']);
+    }
+    return text_string(&text);
+}
+
+/* A vector comparison gives -1 in lanes as wide as its operands'. */
+static const char *as_bool(Body *body, const char *comparison, int lanes) {
+    return lanes > 1 ? FORMAT("convert_int%d(%s) & 1", lanes, comparison) : comparison;
+}
+
+static const char *wrap(Body *body, const char *value, DType dtype) {
+    return dtype == U8   ? FORMAT("(%s) & 255", value)
+           : dtype == I8 ? FORMAT("(((%s) & 255) ^ 128) - 128", value)
+                         : value;
+}
+
+static const char *round_to_half(Body *body, const char *value, int lanes) {
+    const char *bits = fresh_name(body, 'a');
+    LINE("ushort %s[%d];", bits, lanes);
+    LINE("%s(%s, 0, (half *)%s);", widen(body, "vstore_half", lanes), value, bits);
+    return FORMAT("%s(0, (half *)%s)", widen(body, "vload_half", lanes), bits);
+}
+
+static const char *cast_text(Body *body, const Expr *expr, int lanes) {
+    DType from = expr->operands[0]->dtype, to = expr->dtype;
+    const char *x = name_of(body, expr->operands[0]), *type = type_of(body, to, lanes);
+    if (to == BOOL)
+        return as_bool(body, FORMAT("%s != 0", x), lanes);
+    if (dtype_is_float(from) && !dtype_is_float(to)) {
+        const char *narrow = to == I8   ? widen(body, "char", lanes)
+                             : to == U8 ? widen(body, "uchar", lanes)
+                                        : type;
+        return FORMAT("convert_%s(convert_%s_sat(%s != %s ? (%s)0.0f : %s))", type, narrow, x, x,
+                      type_of(body, from, lanes), x);
+    }
+    x = dtype_is_float(from) ? x : FORMAT("convert_%s(%s)", type, x);
+    return to == F16 ? round_to_half(body, x, lanes) : wrap(body, x, to);
+}
+
+static const char *select_text(Body *body, const Expr *expr, int lanes) {
+    const char *condition = name_of(body, expr->operands[0]);
+    const char *if_true = name_at_width(body, expr->operands[1], lanes),
+               *if_false = name_at_width(body, expr->operands[2], lanes);
+    if (has_lanes(expr->operands[0]->variables)) {
+        bool is_long = expr->dtype == I64 && has_int64(body->printer);
+        condition =
+            is_long ? FORMAT("convert_long%d(%s) != 0", lanes, condition) : FORMAT("%s != 0", condition);
+    }
+    return FORMAT("%s ? %s : %s", condition, if_true, if_false);
+}
+
+/* For a sum with a product that contracts, that product's side; else -1. */
+static int fusable_product(const Expr *expr) {
+    if (expr->op != OP_ADD && expr->op != OP_SUB)
+        return -1;
+    return expr->operands[0]->contracts ? 0 : expr->operands[1]->contracts ? 1 : -1;
+}
+
+int named_operands(const Expr *expr, const Expr *operands[3]) {
+    int side = fusable_product(expr);
+    for (int i = 0; i < 3; i++)
+        operands[i] = side < 0 ? expr->operands[i]
+                      : i < 2  ? expr->operands[side]->operands[i]
+                               : expr->operands[1 - side];
+    return side < 0 ? scalar_info(expr->op)->arity : 3;
+}
+
+static const char *multiply_add_text(Body *body, const Expr *expr, int side, int lanes) {
+    const Expr *product = expr->operands[side];
+    const char *a = name_at_width(body, product->operands[0], lanes),
+               *b = name_at_width(body, product->operands[1], lanes);
+    const char *c = name_at_width(body, expr->operands[1 - side], lanes),
+               *sign = expr->op == OP_SUB ? "-" : "+";
+    /* One expression contracts to one instruction; PoCL's mad() does not, and fma() is slow on Mali. */
+    return side ? FORMAT("%s %s %s * %s", c, sign, a, b) : FORMAT("%s * %s %s %s", a, b, sign, c);
+}
+
+const char *apply_text(Body *body, const Expr *expr) {
+    int lanes = lanes_of(body, expr), side = fusable_product(expr);
+    if (expr->op == OP_CAST)
+        return cast_text(body, expr, lanes);
+    if (expr->op == OP_SELECT)
+        return select_text(body, expr, lanes);
+    if (side >= 0)
+        return multiply_add_text(body, expr, side, lanes);
+    const ScalarInfo *info = scalar_info(expr->op);
+    const char *operands[3] = {"", "", ""};
+    for (int i = 0; i < info->arity; i++)
+        operands[i] = name_at_width(body, expr->operands[i], lanes);
+    if (expr->rounds_correctly)
+        return FORMAT(ROUNDED_DIVISION "%d(%s, %s)", lanes, operands[0], operands[1]);
+    if (info->cl_fast && !body->printer->plan->options.exact)
+        return FORMAT("%s_float%d(%s)", info->cl_fast, lanes, operands[0]);
+    DType dtype = expr->operands[0]->dtype;
+    const Expr *bound = expr->op == OP_MAX || expr->op == OP_MIN ? expr->operands[1] : NULL;
+    if (bound && bound->kind == EXPR_LITERAL && dtype_is_float(dtype) &&
+        !isnan(bound->real)) /* One instruction. */
+        return spell(body, expr->op == OP_MAX ? "$0 < $1 ? $1 : $0" : "$0 > $1 ? $1 : $0", "", operands);
+    const char *text = spell(body, dtype_is_float(dtype) ? info->cl_real : info->cl_integer,
+                             type_of(body, dtype, lanes), operands);
+    return info->gives_bool ? as_bool(body, text, lanes) : wrap(body, text, dtype);
+}

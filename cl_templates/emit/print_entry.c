@@ -1,0 +1,150 @@
+#include "cl_templates/emit/print_entry.h"
+
+static bool cooperates(const Printer *printer) {
+    return target_cooperates(&printer->plan->target);
+}
+
+/* Runs one tile of a chain, whose templates are numbered from `number` on. */
+static void print_chain(Printer *printer, const ChainSchedule *chain, int number, int indent) {
+    Text *text = &printer->text;
+    bool is_staged = chain->instances.count > 1;
+    const char *block = print_number(printer, chain->block), *rows = print_number(printer, chain->rows);
+    const char *parts = is_staged ? "1" : print_number(printer, chain->parts);
+    text_format(text, "%*sconst int first = tile / %s * %s, end = min(first + %s, %s);\n", indent, "", parts,
+                block, block, rows);
+    if (!is_staged) {
+        text_format(text, "%*sKERNEL(s%d_run)(PASS_TILE, tile %% %s, worker, shared);\n", indent, "", number,
+                    parts);
+        return;
+    }
+    for (int i = 0; i < chain->instances.count; i++) {
+        int64_t count = chain->instances.items[i].tiling.parts;
+        if (count > 1)
+            text_format(text, "%*sROLLED for (int part = 0; part < %s; part++)\n    ", indent, "",
+                        print_number(printer, count));
+        text_format(text, "%*sKERNEL(s%d_run)(PASS_TILE, %s, worker, shared + %lld);\n", indent, "",
+                    number + i, count > 1 ? "part" : "0",
+                    cooperates(printer) ? (long long)chain->panel_floats : 0);
+        /* The last template needs one too, as the chain may be in a branch: see prelude.cl. */
+        if (cooperates(printer))
+            text_format(text, "%*sbarrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);\n", indent, "");
+    }
+}
+
+/* Each chain takes a range of the launch's tiles. */
+static void print_chains(Printer *printer, int indent) {
+    const Kernel *kernel = printer->kernel;
+    Text *text = &printer->text;
+    bool may_overshoot = printer->plan->target.ownership == OWNED_BY_ITEM && kernel->local_size > 1;
+    if (kernel->chains.count == 1 && !may_overshoot) {
+        text_format(text, "%*sconst int tile = index;\n", indent, "");
+        print_chain(printer, &kernel->chains.items[0], 0, indent);
+        return;
+    }
+    int64_t start = 0;
+    int number = 0;
+    EACH(ChainSchedule, chain, kernel->chains) {
+        /* PoCL 3.1 miscompiles barriers in alternative branches, unless one that all reach lies between them.
+         */
+        if (start && cooperates(printer))
+            text_format(text, "%*sbarrier(CLK_LOCAL_MEM_FENCE);\n", indent, "");
+        const char *from = start ? print_number(printer, start) : "0";
+        start += chain_tiles(chain);
+        text_format(text, "%*sif (index >= %s && index < %s) {\n", indent, "", from,
+                    print_number(printer, start));
+        text_format(text, "%*sconst int tile = index - %s;\n", indent + 4, "", from);
+        print_chain(printer, chain, number, indent + 4);
+        text_format(text, "%*s}\n", indent, "");
+        number += chain->instances.count;
+    }
+}
+
+static bool has_panels(const Kernel *kernel) {
+    EACH(ChainSchedule, chain, kernel->chains)
+        if (chain->memory.panels.count)
+            return true;
+    return false;
+}
+
+/* A work-group keeps a chain's panels in local memory, and its templates' scratch after them. */
+static void print_on_chip_memory(Printer *printer) {
+    Text *text = &printer->text;
+    int64_t panels = 0, local = 0;
+    EACH(ChainSchedule, chain, printer->kernel->chains) {
+        panels = max64(panels, chain->panel_floats);
+        local = max64(local, chain->scratch_floats + (cooperates(printer) ? chain->panel_floats : 0));
+    }
+    if (local && cooperates(printer))
+        text_format(text, "    __local float shared[%lld] __attribute__((aligned(16)));\n", (long long)local);
+    else if (local) /* PoCL 3.1 crashes if the array's address is propagated into a template that is not
+                       inlined. */
+        text_format(text,
+                    "    __local float arrays[%lld] ALIGNED;\n    __local float *volatile shared = arrays;\n",
+                    (long long)local);
+    else
+        text_add(text, "    __local float *const shared = 0;\n");
+    if (panels && !cooperates(printer))
+        text_format(text, "    float panel[%lld] ALIGNED;\n", (long long)panels);
+}
+
+void print_entry(Printer *printer) {
+    const Kernel *kernel = printer->kernel;
+    Text *text = &printer->text;
+    Ownership ownership = printer->plan->target.ownership;
+    text_format(text,
+                "__kernel __attribute__((reqd_work_group_size(%d, 1, 1))) void ENTRY(BUFFERS(restrict)) {\n",
+                (int)kernel->local_size);
+    print_on_chip_memory(printer);
+    text_format(text, "    const int worker = %s;\n", cooperates(printer) ? "get_local_id(0)" : "0");
+    if (ownership == OWNED_IN_TURN)
+        text_format(text, "    for (int index = 0; index < %s; index++) {\n",
+                    print_number(printer, kernel_tiles(kernel)));
+    else
+        text_format(text, "    const int index = %s(0);\n",
+                    cooperates(printer) ? "get_group_id" : "get_global_id");
+    print_chains(printer, ownership == OWNED_IN_TURN ? 8 : 4);
+    text_add(text, ownership == OWNED_IN_TURN ? "    }\n}\n\n" : "}\n\n");
+}
+
+/* ---- Arguments */
+
+/* Work-items may read each other's writes to it after a barrier, which `restrict` would let a compiler
+ * reorder. */
+static bool is_exchanged(const Printer *printer, const Argument *argument) {
+    EACH_INSTANCE(instance, printer->kernel)
+        EACH(Access, access, instance->code->accesses) if (access->buffer == argument->buffer &&
+                                                           !access->writes) return argument->written &&
+        cooperates(printer);
+    return false;
+}
+
+void print_argument_macros(const Printer *printer, Text *text) {
+    const Kernel *kernel = printer->kernel;
+    Text names = {.arena = printer->arena};
+    text_add(text, "#define BUFFERS(qualifier)");
+    for (int i = 0; i < kernel->arguments.count; i++) {
+        const Argument *argument = &kernel->arguments.items[i];
+        text_add(text, i ? ", \\\n    " : " \\\n    ");
+        if (argument->as_image)
+            text_format(text, "__read_only image1d_buffer_t b%d", i);
+        else
+            text_format(text, "__global %s%s *%sb%d", argument->written ? "" : "const ",
+                        storage_type(printer, argument->buffer),
+                        is_exchanged(printer, argument) ? "" : "qualifier ", i);
+        text_format(&names, i ? ", b%d" : "b%d", i);
+    }
+    if (printer->table.count) {
+        text_add(text, ", \\\n    __global const int *qualifier numbers");
+        text_add(&names, ", numbers");
+    }
+    const char *panel = !has_panels(kernel)   ? ""
+                        : cooperates(printer) ? ", __local float *panel, int panel_row"
+                                              : ", float *panel, int panel_row";
+    text_format(text, "\n#define ARGS_AS(qualifier) BUFFERS(qualifier)%s\n#define PASS %s%s\n", panel,
+                names.chars, *panel ? ", panel, panel_row" : "");
+    text_format(text, "#define PASS_TILE %s%s, first, end\n", names.chars,
+                !*panel               ? ""
+                : cooperates(printer) ? ", shared, first"
+                                      : ", panel, first");
+    text_add(text, "\n");
+}

@@ -1,0 +1,80 @@
+#include "cl_templates/emit/print_hook.h"
+
+#include <string.h>
+
+#include "cl_templates/emit/print_load.h"
+#include "cl_templates/emit/print_store.h"
+#include "cl_templates/emit/print_value.h"
+
+static void print_result(Body *body, HookResult kind, const Expr *result) {
+    if (kind == RESULT_ADDRESS || kind == RESULT_PREFETCH) {
+        print_index_values(body, result->index);
+        const char *address = address_text(body, result->buffer, result->index, true);
+        LINE(kind == RESULT_ADDRESS ? "return %s + (%s);" : "PREFETCH(%s + (%s) + further);",
+             buffer_name(body, result->buffer), address);
+    } else {
+        print_value(body, result);
+        LINE("return %s;", name_at_width(body, result, body->lanes));
+    }
+}
+
+static void print_case(Printer *printer, const Hook *hook, const HookCase *one, int indent) {
+    Table empty = {.arena = printer->arena};
+    Body *body = &(Body){printer, printer->arena, hook->lanes, indent, 0, empty, empty, empty};
+    if (one->rebases) {
+        const char *selector = slot_name(hook->spec->selector), *first = print_number(printer, one->first);
+        LINE("%s = min(%s - %s, %s);", selector, selector, first, print_number(printer, one->last));
+    }
+    EACH(Effect, effect, one->effects)
+        print_effect(body, effect);
+    if (one->result)
+        print_result(body, hook->spec->result, one->result);
+}
+
+static const char *vector_type(const Printer *printer, DType dtype, int lanes) {
+    const char *scalar = compute_type(printer, dtype);
+    return lanes > 1 ? arena_format(printer->arena, "%s%d", scalar, lanes) : scalar;
+}
+
+static const char *result_type(const Printer *printer, const GroupCode *code, const Hook *hook) {
+    HookResult kind = hook->spec->result;
+    if (kind == RESULT_NONE || kind == RESULT_PREFETCH)
+        return "void";
+    DType dtype = kind == RESULT_TEST ? BOOL : kind == RESULT_ACCUMULATOR ? code->accumulator : code->compute;
+    const Expr *result = hook->cases.items[0].result;
+    REQUIRE(strcmp(compute_type(printer, result->dtype), compute_type(printer, dtype)) == 0);
+    if (kind != RESULT_ADDRESS)
+        return vector_type(printer, dtype, hook->lanes);
+    return arena_format(printer->arena, "%sconst %s *",
+                        result->buffer->kind == BUFFER_PANEL ? "" : "__global ",
+                        compute_type(printer, dtype));
+}
+
+static void print_parameter(Printer *printer, const GroupCode *code, const Hook *hook, Slot slot) {
+    bool is_index = slot < SLOT_VALUE || slot == SLOT_LEVEL,
+         is_list = slot == SLOT_SUMS || slot == SLOT_ROW_SUMS;
+    const char *type = is_index ? "int"
+                       : slot == SLOT_FURTHER
+                           ? "Offset"
+                           : vector_type(printer, code->accumulator, slot == SLOT_ROW_SUMS ? 1 : hook->lanes);
+    text_format(&printer->text, is_list ? ", const %s *%s" : ", %s %s", type, slot_name(slot));
+}
+
+void print_hook(Printer *printer, const GroupCode *code, const Hook *hook) {
+    Text *text = &printer->text;
+    text_format(text, "HOOK %s THIS(%s)(ARGS", result_type(printer, code, hook), hook->spec->name);
+    for (const Slot *slot = hook->spec->parameters; *slot; slot++)
+        print_parameter(printer, code, hook, *slot);
+    text_add(text, ") {\n");
+    int count = hook->cases.count;
+    for (int i = 0; i < count; i++) {
+        const HookCase *one = &hook->cases.items[i];
+        if (i < count - 1)
+            text_format(text, "    %sif (%s < %lld) {\n", i ? "} else " : "", slot_name(hook->spec->selector),
+                        (long long)one->limit);
+        else if (i)
+            text_add(text, "    } else {\n");
+        print_case(printer, hook, one, count > 1 ? 2 : 1);
+    }
+    text_add(text, count > 1 ? "    }\n}\n\n" : "}\n\n");
+}

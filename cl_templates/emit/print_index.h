@@ -1,0 +1,14 @@
+/* Indices and guards. The values in them, such as a gather's, must have been printed. */
+#ifndef CL_TEMPLATES_EMIT_PRINT_INDEX_H
+#define CL_TEMPLATES_EMIT_PRINT_INDEX_H
+
+#include "cl_templates/emit/body.h"
+
+/* For `first_lane`, the index must be linear in the lane. */
+const char *index_text(Body *body, const Index *index, bool first_lane);
+const char *guard_text(Body *body, const Guard *guard);
+
+/* Opens a loop over the lanes, in which these may be printed. Either may be NULL. */
+void open_lanes(Body *body, const Index *index, const Guard *guard);
+
+#endif

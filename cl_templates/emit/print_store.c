@@ -1,0 +1,106 @@
+#include "cl_templates/emit/print_store.h"
+
+#include "cl_templates/emit/print_arithmetic.h"
+#include "cl_templates/emit/print_load.h"
+#include "cl_templates/emit/print_value.h"
+
+static void print_scalar_store(Body *body, const Effect *effect, const char *value) {
+    const Buffer *buffer = effect->buffer;
+    const char *name = buffer_name(body, buffer), *at = address_text(body, buffer, effect->index, false);
+    if (buffer->dtype == F16)
+        LINE("vstore_half(%s, %s, %s);", value, at, name);
+    else if (is_split(body, buffer))
+        LINE("%s[%s] = (int2)(%s, %s >> 31);", name, at, value, value);
+    else
+        LINE("%s[%s] = %s;", name, at, value);
+}
+
+/* Half arithmetic is safe where it gives what float arithmetic and a rounding would: from halves, with at
+ * most one operation that rounds, and after it only those that pick a value. `budget` bounds the operations.
+ */
+static bool is_safe_in_half(const Body *body, const Expr *expr, bool may_round, int budget) {
+    if (expr->kind == EXPR_LITERAL)
+        return half_to_float(half_from_double(expr->real)) == expr->real;
+    if (expr->kind == EXPR_LOAD)
+        return expr->buffer->dtype == F16 && !expr->guard && lanes_are_contiguous(expr->index, NULL) &&
+               !argument_for(body, expr->buffer)->as_image;
+    ScalarOp op = expr->op;
+    bool rounds = op == OP_ADD || op == OP_SUB || op == OP_MUL;
+    if (expr->kind != EXPR_APPLY || !budget ||
+        !(rounds ? may_round : op == OP_MAX || op == OP_MIN || op == OP_NEG || op == OP_ABS))
+        return false;
+    for (int i = 0; i < scalar_info(op)->arity; i++)
+        if (!is_safe_in_half(body, expr->operands[i], may_round && !rounds, budget - 1))
+            return false;
+    return true;
+}
+
+static const char *half_name(Body *body, const Expr *expr) {
+    const char *type = widen(body, "half", body->lanes), *operands[2] = {"", ""}, *text;
+    if (expr->kind == EXPR_LITERAL)
+        return FORMAT("(%s)((half)%s)", type, print_real(body->printer, (float)expr->real));
+    if (expr->kind == EXPR_LOAD) {
+        print_index_values(body, expr->index);
+        text = load_text(body, I32,
+                         FORMAT("%s + (%s)", buffer_name(body, expr->buffer),
+                                address_text(body, expr->buffer, expr->index, true)));
+    } else {
+        for (int i = 0; i < scalar_info(expr->op)->arity; i++)
+            operands[i] = half_name(body, expr->operands[i]);
+        text = spell(body, scalar_info(expr->op)->cl_real, type, operands);
+    }
+    const char *name = fresh_name(body, 'h');
+    LINE("const %s %s = %s;", type, name, text);
+    return name;
+}
+
+static bool print_half_store(Body *body, const Effect *effect) {
+    const Buffer *buffer = effect->buffer;
+    if (buffer->dtype != F16 || !has_half_arithmetic(body->printer->plan) ||
+        !is_safe_in_half(body, effect->value, true, 4))
+        return false;
+    const char *value = half_name(body, effect->value);
+    LINE("%s;", store_text(body, I32, value,
+                           FORMAT("%s + (%s)", buffer_name(body, buffer),
+                                  address_text(body, buffer, effect->index, true))));
+    return true;
+}
+
+static void print_vector_store(Body *body, const Effect *effect) {
+    const Buffer *buffer = effect->buffer;
+    const char *value = name_at_width(body, effect->value, body->lanes),
+               *at = address_text(body, buffer, effect->index, true);
+    const char *target = aligned_vector(body, buffer, effect->index, at);
+    if (dtype_size(buffer->dtype) == 1)
+        value = FORMAT("convert_%s%d(%s)", storage_type(body->printer, buffer), body->lanes, value);
+    if (target)
+        LINE("%s = %s;", target, value);
+    else
+        LINE("%s;",
+             store_text(body, buffer->dtype, value, FORMAT("%s + (%s)", buffer_name(body, buffer), at)));
+}
+
+void print_effect(Body *body, const Effect *effect) {
+    bool is_vector =
+        has_lanes(effect->index->variables) && moves_as_vector(body, effect->buffer, effect->index, NULL);
+    if (is_vector && print_half_store(body, effect))
+        return;
+    print_value(body, effect->value);
+    if (effect->when) {
+        print_value(body, effect->when);
+        LINE(has_lanes(effect->when->variables) ? "if (any(%s != 0)) {" : "if (%s) {",
+             name_of(body, effect->when));
+        body->indent++;
+        print_scalar_store(body, effect, name_of(body, effect->value));
+        close_brace(body);
+    } else if (is_vector) {
+        print_vector_store(body, effect);
+    } else if (!has_lanes(effect->index->variables)) {
+        print_scalar_store(body, effect, name_of(body, effect->value));
+    } else {
+        const char *value = lane_of(body, effect->value);
+        open_lanes(body, effect->index, NULL);
+        print_scalar_store(body, effect, value);
+        close_brace(body);
+    }
+}

@@ -1,0 +1,79 @@
+#include "cl_templates/emit/specialise.h"
+
+#include <string.h>
+
+#include "cl_templates/embedded.h"
+#include "cl_templates/emit/print_entry.h"
+#include "cl_templates/emit/print_hook.h"
+
+#define TEXT_ROW(name) {#name, template_##name},
+
+static const char *template_text(const char *name) {
+    static const struct { const char *name, *text; } templates[] = {EMBEDDED_FILES(TEXT_ROW)};
+    int at = 0;
+    while (at < COUNT_OF(templates) && strcmp(templates[at].name, name) != 0)
+        at++;
+    REQUIRE(at < COUNT_OF(templates));
+    return templates[at].text;
+}
+
+static void print_instance(Printer *printer, const GroupCode *code, int number) {
+    Text *text = &printer->text;
+    text_format(text, "#define THIS(name) KERNEL(s%d_##name)\n#define OPERAND %s\n#define TYPE %s\n", number,
+                compute_type(printer, code->compute), compute_type(printer, code->accumulator));
+    EACH(TemplateConstant, constant, code->constants)
+        if (constant->is_extent)
+            text_format(text, "#define %s %s\n", constant->name, print_number(printer, constant->value));
+        else
+            text_format(text, "#define %s %lld\n", constant->name, (long long)constant->value);
+    text_add(text, "\n");
+    EACH(Hook *, hook, code->hooks)
+        print_hook(printer, code, *hook);
+    text_format(text, "%s\n", template_text(code->template_name));
+    EACH(TemplateConstant, constant, code->constants)
+        text_format(text, "#undef %s\n", constant->name);
+    text_add(text, "#undef TYPE\n#undef OPERAND\n#undef THIS\n\n");
+}
+
+/* All of a kernel's source but its name. */
+static const char *print_kernel(Printer *printer) {
+    printer->text.arena = printer->arena;
+    int number = 0;
+    EACH_INSTANCE(instance, printer->kernel) print_instance(printer, instance->code, number++);
+    print_entry(printer);
+    Text whole = {.arena = printer->arena};
+    print_argument_macros(printer, &whole);
+    text_add(&whole, printer->text.chars);
+    text_add(&whole, "#undef BUFFERS\n#undef ARGS_AS\n#undef PASS\n#undef PASS_TILE\n");
+    return whole.chars;
+}
+
+Skeleton kernel_skeleton(Arena *arena, const Plan *plan, const Kernel *kernel) {
+    Printer printer = {arena, plan, kernel, .lifts_all = true};
+    Hash hash = hash_string(print_kernel(&printer));
+    return (Skeleton){hash, printer.table};
+}
+
+Specialised specialise(Arena *arena, const Plan *plan, const Kernel *kernel, const bool *lifted) {
+    Printer printer = {arena, plan, kernel, .lifted = lifted};
+    const char *text = print_kernel(&printer);
+    int modes[] = {plan->options.exact, plan->options.device.has_int64, plan->target.workers};
+    char digits[HASH_TEXT_SIZE];
+    hash_text(hash_more(hash_string(text), modes, sizeof modes), digits);
+    const char *name = arena_format(
+        arena, "%s_%.16s", template_kind_name(first_instance(kernel)->nest.variant->traits.kind), digits);
+    const char *source = arena_format(
+        arena, "#define ENTRY %s\n#define KERNEL(name) %s_##name\n%s#undef KERNEL\n#undef ENTRY\n", name,
+        name, text);
+    return (Specialised){name, source, printer.table};
+}
+
+const char *specialise_prelude(Arena *arena, const Plan *plan) {
+    return arena_format(arena,
+                        "%s#pragma OPENCL FP_CONTRACT %s\n#define HAS_INT64 %d\n#define WORKERS %d\n#define "
+                        "UNROLL_COUNT %d\n\n%s\n%s\n",
+                        has_half_arithmetic(plan) ? "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n" : "",
+                        plan->options.exact ? "OFF" : "ON", plan->options.device.has_int64,
+                        plan->target.workers, (int)max64(plan->target.unroll_count, 1), template_prelude,
+                        template_math);
+}

@@ -1,0 +1,125 @@
+/* A contraction by a work-group. Its workers form rows of a TEAM, in SLICES that split the depth; each has a
+ * register tile of TILE_ROWS by TILE_VECTORS. A CHUNK of both operands sits in local memory while the next is on
+ * its way to the other buffer. The left is kept transposed, and padded against bank conflicts. */
+
+#define GROUP_ROWS (WORKERS / TEAM / SLICES * TILE_ROWS)
+#define GROUP_VECTORS (TEAM * TILE_VECTORS)
+#define LEFT_STRIDE (GROUP_ROWS + 4)
+#define BUFFER_FLOATS (CHUNK * (LEFT_STRIDE + GROUP_VECTORS * LANES))
+#define LEFT_COUNT (GROUP_ROWS * CHUNK / LEFT_LANES)
+#define RIGHT_COUNT (CHUNK * GROUP_VECTORS)
+#define LEFT_EACH ((LEFT_COUNT + WORKERS - 1) / WORKERS)
+#define RIGHT_EACH ((RIGHT_COUNT + WORKERS - 1) / WORKERS)
+#define Left VECTOR(OPERAND, LEFT_LANES)
+
+/* Neighbouring workers load 32 bytes of a row, and then go on to the next row. */
+#define RUN ((CHUNK < 8 ? CHUNK : 8) / LEFT_LANES)
+#define LEFT_ROW(item) ((item) / RUN % GROUP_ROWS)
+#define LEFT_STEP(item) (((item) / (RUN * GROUP_ROWS) * RUN + (item) % RUN) * LEFT_LANES)
+
+HOOK void THIS(fetch)(ARGS, Left *left, Vector *right, int batch, int row, int end, int vector, int step0, int worker) {
+    UNROLLED for (int n = 0; n < LEFT_EACH; n++) {
+        const int item = worker + n * WORKERS, step = step0 + LEFT_STEP(item);
+        left[n] = (Left)0.0f;
+        if (item < LEFT_COUNT && step < TAPS * DEPTH)
+            left[n] = THIS(left)(PASS, batch, min(row + LEFT_ROW(item), end - 1), step / DEPTH, step % DEPTH);
+    }
+    UNROLLED for (int n = 0; n < RIGHT_EACH; n++) {
+        const int item = worker + n * WORKERS, step = step0 + item / GROUP_VECTORS;
+        const int column = min(vector + item % GROUP_VECTORS, VECTORS - 1) * LANES;
+        right[n] = (Vector)0.0f;
+        if (item < RIGHT_COUNT && step < TAPS * DEPTH)
+            right[n] = THIS(right)(PASS, batch, 0, step, column, column);
+    }
+}
+
+HOOK void THIS(stash)(__local float *buffer, const Left *left, const Vector *right, int worker) {
+    UNROLLED for (int n = 0; n < LEFT_EACH; n++) {
+        const int item = worker + n * WORKERS;
+        OPERAND lanes[LEFT_LANES];
+        STORE(LEFT_LANES, left[n], lanes);
+        UNROLLED for (int lane = 0; lane < LEFT_LANES; lane++)
+            if (item < LEFT_COUNT)
+                buffer[(LEFT_STEP(item) + lane) * LEFT_STRIDE + LEFT_ROW(item)] = lanes[lane];
+    }
+    UNROLLED for (int n = 0; n < RIGHT_EACH; n++)
+        if (worker + n * WORKERS < RIGHT_COUNT)
+            ((__local Vector *)(buffer + CHUNK * LEFT_STRIDE))[worker + n * WORKERS] = right[n];
+}
+
+HOOK void THIS(multiply)(Vector *sums, __local const float *buffer, int slice, int own_row, int team_lane) {
+    __local const Vector *right = (__local const Vector *)(buffer + CHUNK * LEFT_STRIDE);
+    UNROLLED for (int k = 0; k < CHUNK / SLICES; k++) {
+        const int step = k * SLICES + slice;
+        OPERAND a[TILE_ROWS];
+#if TILE_ROWS % 4 == 0
+        UNROLLED for (int i = 0; i < TILE_ROWS; i += 4)
+            vstore4(*(__local const float4 *)(buffer + step * LEFT_STRIDE + own_row + i), 0, a + i);
+#else
+        UNROLLED for (int i = 0; i < TILE_ROWS; i++)
+            a[i] = buffer[step * LEFT_STRIDE + own_row + i];
+#endif
+        Vector b[TILE_VECTORS];
+        UNROLLED for (int j = 0; j < TILE_VECTORS; j++)
+            b[j] = right[step * GROUP_VECTORS + j * TEAM + team_lane];
+        MULTIPLY_TILE(sums, a[i], b[j]);
+    }
+}
+
+TEMPLATE THIS(run)(RUN_ARGS, TILE) {
+    const int batch = part / COLUMN_PARTS, vector = part % COLUMN_PARTS * GROUP_VECTORS;
+    const int team_lane = worker % TEAM, own_row = worker % (WORKERS / SLICES) / TEAM * TILE_ROWS;
+    const int slice = worker / (WORKERS / SLICES);
+#if PASSES > 1
+    for (int row = first; row < end; row += GROUP_ROWS) {
+#else
+    {
+        const int row = first;
+#endif
+        Vector sums[TILE_SIZE], right[RIGHT_EACH];
+        Left left[LEFT_EACH];
+        UNROLLED for (int n = 0; n < TILE_SIZE; n++)
+            sums[n] = (Vector)0.0f;
+        THIS(fetch)(PASS, left, right, batch, row, end, vector, 0, worker);
+        ROLLED for (int step = 0; step < TAPS * DEPTH; step += CHUNK) {
+            __local float *buffer = scratch + step / CHUNK % 2 * BUFFER_FLOATS;
+            THIS(stash)(buffer, left, right, worker);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            THIS(fetch)(PASS, left, right, batch, row, end, vector, step + CHUNK, worker);
+            THIS(multiply)(sums, buffer, slice, own_row, team_lane);
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+
+#if SLICES > 1 /* The slices add up their sums, and share out the epilogue. */
+        __local Vector *shared = (__local Vector *)scratch;
+        UNROLLED for (int n = 0; n < TILE_SIZE; n++)
+            shared[n * WORKERS + worker] = sums[n];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        for (int n = slice; n < TILE_SIZE; n += SLICES) {
+            Vector sum = (Vector)0.0f;
+            for (int other = worker % (WORKERS / SLICES); other < WORKERS; other += WORKERS / SLICES)
+                sum += shared[n * WORKERS + other];
+#else
+        UNROLLED for (int n = 0; n < TILE_SIZE; n++) {
+            const Vector sum = sums[n];
+#endif
+            const int at_row = row + own_row + n / TILE_VECTORS, at_vector = vector + n % TILE_VECTORS * TEAM + team_lane;
+            if (at_row < end && at_vector < VECTORS)
+                THIS(store)(PASS, batch, at_row, at_vector * LANES, sum);
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+}
+
+#undef GROUP_ROWS
+#undef GROUP_VECTORS
+#undef LEFT_STRIDE
+#undef BUFFER_FLOATS
+#undef LEFT_COUNT
+#undef RIGHT_COUNT
+#undef LEFT_EACH
+#undef RIGHT_EACH
+#undef Left
+#undef RUN
+#undef LEFT_ROW
+#undef LEFT_STEP

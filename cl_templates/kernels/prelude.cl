@@ -1,0 +1,106 @@
+/* What every kernel may use. A template is a function, THIS(run), that works on one tile: rows [first, end)
+ * and one of their parts. It touches memory only through its hooks, THIS(name)(PASS, ...), and each hook call
+ * covers LANES neighbouring columns. WORKERS work-items call it together. Its operands have the type OPERAND, and its
+ * sums the type TYPE.
+ *
+ * A branch or a loop body that contains a barrier must also end with one. Otherwise PoCL 3.1 can apply one
+ * work-item's conditions to the whole group after the last barrier, and guarded stores go out of bounds. */
+
+#define PASTE_(a, b) a##b
+#define PASTE(a, b) PASTE_(a, b)
+
+#define HOOK static inline __attribute__((always_inline))
+#define TILE int first, int end, int part, int worker, __local float *scratch
+#define ARGS ARGS_AS(const)
+#define UNROLLED _Pragma("unroll")
+#define ALIGNED __attribute__((aligned(64)))
+
+/* Vectors of any width, 1 included. */
+#define float1 float
+#define int1 int
+#define long1 long
+#define VECTOR(type, lanes) PASTE(type, lanes)
+#define LOAD(lanes, from) PASTE(load_floats, lanes)(from)
+#define STORE(lanes, value, to) PASTE(store_floats, lanes)(value, to)
+#define Vector VECTOR(TYPE, LANES)
+#define MASK_float int
+#define MASK_int int
+#define MASK_long long
+#define AS_MASK PASTE(convert_, VECTOR(PASTE(MASK_, TYPE), LANES)) /* For select() between Vectors. */
+#define LANE_NUMBERS_4 (int4)(0, 1, 2, 3)
+#define LANE_NUMBERS_8 (int8)(LANE_NUMBERS_4, LANE_NUMBERS_4 + 4)
+#define LANE_NUMBERS_16 (int16)(LANE_NUMBERS_8, LANE_NUMBERS_8 + 8)
+
+/* Where the columns are no multiple of the lanes, the last vector overlaps the one before. */
+#define COLUMN_OF(vector) (OVERLAPS ? min((vector) * LANES, COLUMNS - LANES) : (vector) * LANES)
+
+/* A register tile is an array of TILE_SIZE vectors: row i, vector j is at IN_TILE. MULTIPLY_TILE does one step along
+ * the depth, where `left` is an expression of i and `right` one of j. */
+#define TILE_SIZE (TILE_ROWS * TILE_VECTORS)
+#define IN_TILE (i * TILE_VECTORS + j)
+#define EACH_IN_TILE UNROLLED for (int i = 0; i < TILE_ROWS; i++) UNROLLED for (int j = 0; j < TILE_VECTORS; j++)
+#define MULTIPLY_TILE(sums, left, right) EACH_IN_TILE sums[IN_TILE] += (left) * (right)
+#define TILE_COLUMN(tile, j) min(((tile) * TILE_VECTORS + (j)) * LANES, COLUMNS - LANES)
+
+#define load_floats1(from) (*(from))
+#define store_floats1(value, to) (*(to) = (value))
+#define load_floats2(from) vload2(0, from)
+#define store_floats2(value, to) vstore2(value, 0, to)
+#define load_floats4(from) vload4(0, from)
+#define store_floats4(value, to) vstore4(value, 0, to)
+
+#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+#define ON_CPU_DRIVER 1
+#else
+#define ON_CPU_DRIVER 0
+#endif
+
+/* PoCL would compile an inlined template three times, once for each way to launch it. Barriers must be inlined. */
+#if ON_CPU_DRIVER && WORKERS == 1
+#define TEMPLATE static __attribute__((noinline)) void
+#define RUN_ARGS ARGS_AS(restrict)
+#else
+#define TEMPLATE static void
+#define RUN_ARGS ARGS
+#endif
+
+/* The CPU drivers vectorise loops that are vectors already, widen an int at every step, store a wide vector in
+ * pieces, and ignore prefetch(). Beside vectorize(disable), they would ignore an unroll count too. */
+#if ON_CPU_DRIVER
+#define ROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")
+#define INNERMOST _Pragma("clang loop unroll_count(UNROLL_COUNT)")
+#define Offset ptrdiff_t
+#define PREFETCH(address) __builtin_prefetch(address, 0, 2)
+#define DEFINE_MOVES(space, N) \
+    HOOK __attribute__((overloadable)) float##N load_floats##N(space const float *from) { \
+        return *(space const loose_float##N *)from; \
+    } \
+    HOOK __attribute__((overloadable)) void store_floats##N(float##N value, space float *to) { \
+        *(space loose_float##N *)to = value; \
+    }
+typedef float8 loose_float8 __attribute__((aligned(4)));
+typedef float16 loose_float16 __attribute__((aligned(4)));
+DEFINE_MOVES(__global, 8)
+DEFINE_MOVES(__global, 16)
+DEFINE_MOVES(__local, 8)
+DEFINE_MOVES(__local, 16)
+DEFINE_MOVES(__private, 8)
+DEFINE_MOVES(__private, 16)
+#else
+#define INNERMOST ROLLED
+#define Offset int
+#define ROLLED _Pragma("unroll 1")
+#define PREFETCH(address)
+#define load_floats8(from) vload8(0, from)
+#define store_floats8(value, to) vstore8(value, 0, to)
+/* A register tile is an array of TILE_SIZE vectors: row i, vector j is at IN_TILE. MULTIPLY_TILE does one step along
+ * the depth, where `left` is an expression of i and `right` one of j. */
+#define TILE_SIZE (TILE_ROWS * TILE_VECTORS)
+#define IN_TILE (i * TILE_VECTORS + j)
+#define EACH_IN_TILE UNROLLED for (int i = 0; i < TILE_ROWS; i++) UNROLLED for (int j = 0; j < TILE_VECTORS; j++)
+#define MULTIPLY_TILE(sums, left, right) EACH_IN_TILE sums[IN_TILE] += (left) * (right)
+#define TILE_COLUMN(tile, j) min(((tile) * TILE_VECTORS + (j)) * LANES, COLUMNS - LANES)
+
+#define load_floats16(from) vload16(0, from)
+#define store_floats16(value, to) vstore16(value, 0, to)
+#endif

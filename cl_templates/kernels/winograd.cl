@@ -1,0 +1,127 @@
+/* A 3x3 convolution in patches of PATCH x PATCH outputs, by one work-item. Its rows are patches. It transforms
+ * their inputs, multiplies them by the transformed weights at each of SIDE x SIDE points, and transforms back. */
+
+#define SIDE (PATCH + 2)
+#define ACROSS ((WIDTH + PATCH - 1) / PATCH)
+#define DOWN ((HEIGHT + PATCH - 1) / PATCH)
+#define PLANE (ROW_ROOM * DEPTH + 16) /* The odd length keeps the points out of each other's cache sets. */
+#define SUMS_PLANE (ROW_ROOM * TILE_VECTORS + 1)
+#define Left VECTOR(OPERAND, LEFT_LANES)
+#if USES_SCRATCH /* The address space of the transformed inputs and of the sums. */
+#define SPACE __local
+#else
+#define SPACE __private
+#endif
+
+HOOK void THIS(transform_in)(Left *d) {
+#if PATCH == 2
+    const Left d0 = d[0], d1 = d[1], d2 = d[2], d3 = d[3];
+    d[0] = d0 - d2, d[1] = d1 + d2, d[2] = d2 - d1, d[3] = d1 - d3;
+#else
+    const Left even4 = d[4] - 4.0f * d[2], odd4 = d[3] - 4.0f * d[1], even1 = d[4] - d[2], odd1 = d[3] - d[1];
+    d[0] = 4.0f * (d[0] - d[2]) + even1;
+    d[5] = d[5] - d[3] - 4.0f * odd1;
+    d[1] = even4 + odd4, d[2] = even4 - odd4;
+    d[3] = even1 + 2.0f * odd1, d[4] = even1 - 2.0f * odd1;
+#endif
+}
+
+HOOK void THIS(transform_out)(const Vector *m, Vector *y, int y_stride) {
+    const Vector sum = m[1] + m[2], difference = m[1] - m[2];
+#if PATCH == 2
+    y[0] = m[0] + sum;
+    y[y_stride] = difference - m[3];
+#else
+    const Vector outer_sum = m[3] + m[4], outer_difference = m[3] - m[4];
+    y[0] = m[0] + sum + outer_sum;
+    y[y_stride] = difference + 2.0f * outer_difference;
+    y[2 * y_stride] = sum + 4.0f * outer_sum;
+    y[3 * y_stride] = difference + 8.0f * outer_difference + m[5];
+#endif
+}
+
+/* Inputs past the padding reach only outputs past the edge, so the last will do for them. */
+HOOK void THIS(read_patch)(ARGS, SPACE float *to, int patch, int depth) {
+    const int image = patch / (DOWN * ACROSS), top = patch / ACROSS % DOWN * PATCH, side = patch % ACROSS * PATCH;
+    Left across[SIDE][SIDE], d[SIDE];
+    ROLLED for (int y = 0; y < SIDE; y++) {
+        UNROLLED for (int x = 0; x < SIDE; x++)
+            d[x] = THIS(left)(PASS, image, min(top + y, HEIGHT + 1), min(side + x, WIDTH + 1), depth);
+        THIS(transform_in)(d);
+        UNROLLED for (int x = 0; x < SIDE; x++)
+            across[x][y] = d[x];
+    }
+    ROLLED for (int x = 0; x < SIDE; x++) {
+        UNROLLED for (int y = 0; y < SIDE; y++)
+            d[y] = across[x][y];
+        THIS(transform_in)(d);
+        UNROLLED for (int y = 0; y < SIDE; y++)
+            STORE(LEFT_LANES, d[y], to + (y * SIDE + x) * PLANE);
+    }
+}
+
+HOOK void THIS(write_patch)(ARGS, SPACE const Vector *sums, int patch, int column) {
+    const int image = patch / (DOWN * ACROSS), top = patch / ACROSS % DOWN * PATCH, side = patch % ACROSS * PATCH;
+    Vector down[PATCH][SIDE], m[SIDE], result[PATCH];
+    ROLLED for (int x = 0; x < SIDE; x++) {
+        UNROLLED for (int y = 0; y < SIDE; y++)
+            m[y] = sums[(y * SIDE + x) * SUMS_PLANE];
+        THIS(transform_out)(m, &down[0][x], SIDE);
+    }
+    ROLLED for (int y = 0; y < min(PATCH, HEIGHT - top); y++) {
+        THIS(transform_out)(down[y], result, 1);
+        UNROLLED for (int x = 0; x < PATCH; x++)
+            if (WIDTH % PATCH == 0 || side + x < WIDTH)
+                THIS(store)(PASS, image, top + y, side + x, column, result[x]);
+    }
+}
+
+HOOK void THIS(multiply)(ARGS, SPACE Vector *to, SPACE const float *left, int tile, int point, int ahead) {
+    Vector sums[TILE_SIZE];
+    EACH_IN_TILE sums[IN_TILE] = (Vector)0;
+    INNERMOST for (Offset k = 0; k < DEPTH; k++) {
+        Vector b[TILE_VECTORS];
+        UNROLLED for (int line = 0; line < AHEAD; line += 16)
+            THIS(prefetch)(PASS, ahead, k * AHEAD + line);
+        UNROLLED for (int j = 0; j < TILE_VECTORS; j++)
+            b[j] = LOAD(LANES, THIS(right)(PASS, tile, point * DEPTH, 0) + (k * TILE_VECTORS + j) * LANES);
+        MULTIPLY_TILE(sums, left[i * DEPTH + k], b[j]);
+    }
+    EACH_IN_TILE to[IN_TILE] = sums[IN_TILE];
+}
+
+TEMPLATE THIS(run)(RUN_ARGS, TILE) {
+    const int patches = end - first, row_tiles = (patches + TILE_ROWS - 1) / TILE_ROWS;
+#if USES_SCRATCH
+    __local Vector *const sums = (__local Vector *)scratch;
+    __local float *const inputs = scratch + SIDE * SIDE * SUMS_PLANE * LANES;
+#else
+    float inputs[SIDE * SIDE * PLANE] ALIGNED;
+    Vector sums[SIDE * SIDE * SUMS_PLANE];
+#endif
+    ROLLED for (int i = 0; i < row_tiles * TILE_ROWS; i++) {
+        ROLLED for (int k = 0; k < DEPTH; k += LEFT_LANES) {
+            const int depth = min(k, DEPTH - LEFT_LANES);
+            THIS(read_patch)(PASS, inputs + i * DEPTH + depth, min(first + i, end - 1), depth);
+        }
+    }
+    ROLLED for (int tile = part * PART_TILES; tile < (part + 1) * PART_TILES && tile * TILE_VECTORS < VECTORS; tile++) {
+        ROLLED for (int point = 0; point < SIDE * SIDE; point++) {
+            const int next = (tile * SIDE * SIDE + point + 1) * DEPTH * TILE_VECTORS * LANES;
+            ROLLED for (int i = 0; i < row_tiles; i++)
+                THIS(multiply)(PASS, sums + point * SUMS_PLANE + i * TILE_ROWS * TILE_VECTORS,
+                                inputs + point * PLANE + i * TILE_ROWS * DEPTH, tile, point, next + i * DEPTH * AHEAD);
+        }
+        ROLLED for (int i = 0; i < patches; i++)
+            ROLLED for (int j = 0; j < min(TILE_VECTORS, VECTORS - tile * TILE_VECTORS); j++)
+                THIS(write_patch)(PASS, sums + i * TILE_VECTORS + j, first + i, COLUMN_OF(tile * TILE_VECTORS + j));
+    }
+}
+
+#undef SIDE
+#undef ACROSS
+#undef DOWN
+#undef PLANE
+#undef SUMS_PLANE
+#undef Left
+#undef SPACE

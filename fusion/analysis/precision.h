@@ -1,0 +1,19 @@
+/* Which values and weights stay floats where others become halves, and which divisions must round correctly.
+ * docs/fusion.md gives the rules. */
+#ifndef FUSION_ANALYSIS_PRECISION_H
+#define FUSION_ANALYSIS_PRECISION_H
+
+#include "fusion/analysis/uses.h"
+#include "fusion/options/context.h"
+
+typedef struct PrecisionInfo {
+    bool keeps_float;        /* Under half storage. */
+    bool weight_keeps_float; /* The same for a folded prim, as a contraction's weights or as a table. */
+    bool feeds_step;         /* A Floor, a comparison or the like shows its last digit. */
+} PrecisionInfo;
+
+/* One for each prim. */
+const PrecisionInfo *choose_precision(const PlanContext *context, const Graph *graph, PrimList live,
+                                      const ConstantInfo *constants, const UseInfo *uses);
+
+#endif

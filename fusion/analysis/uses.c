@@ -1,0 +1,48 @@
+#include "fusion/analysis/uses.h"
+
+#include "base/integers.h"
+
+/* How many of an inlined operand's elements a user evaluates, in all. */
+static double evaluations_by(const Target *target, const Prim *user, const UseInfo *use, int operand) {
+    double count = (double)user->inputs[operand]->count;
+    if (prim_is_view(user))
+        return use->evaluations;
+    if (user->kind == PRIM_CONCAT)
+        return use->evaluations * count / (double)user->count;
+    if (user->kind == PRIM_GATHER)
+        return (double)user->count;
+    if (user->kind != PRIM_CONTRACT)
+        return count;
+    /* Each operand is read again for each tile along the other's own axes. */
+    Contraction axes = user->contraction;
+    int64_t other = operand ? shape_span(&user->shape, axes.batch, axes.rows)
+                            : shape_span(&user->shape, axes.batch + axes.rows, axes.columns);
+    return count * (double)ceil_div(other, target->operand_reuse);
+}
+
+static void count_uses_by(const Target *target, UseInfo *uses, Prim *user) {
+    const UseInfo *own = &uses[user->id];
+    bool only_moves = prim_is_view(user) || user->kind == PRIM_CONCAT;
+    for (int i = 0; i < user->input_count; i++) {
+        UseInfo *operand = &uses[user->inputs[i]->id];
+        if (operand->user != user)
+            operand->evaluations += evaluations_by(target, user, own, i);
+        operand->is_compared |=
+            user->kind == PRIM_MAP ? user->op == OP_EQUAL : only_moves && own->is_compared;
+        operand->count++;
+        operand->user = user;
+    }
+}
+
+const UseInfo *find_uses(Arena *arena, const Target *target, const Graph *graph, Prim *const *outputs,
+                         int output_count, const ConstantInfo *constants) {
+    UseInfo *uses = NEW_N(arena, UseInfo, graph->prims.count);
+    for (int i = 0; i < output_count; i++) {
+        uses[outputs[i]->id].count++;
+        uses[outputs[i]->id].is_output = true;
+    }
+    for (int id = graph->prims.count - 1; id >= 0; id--)
+        if (uses[id].count && !is_dense_constant(&constants[id]))
+            count_uses_by(target, uses, graph->prims.items[id]);
+    return uses;
+}

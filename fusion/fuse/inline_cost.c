@@ -1,0 +1,65 @@
+#include "fusion/fuse/inline_cost.h"
+
+static InlineCost operand_cost(const Fusion *fusion, const Prim *operand) {
+    const ConstantInfo *constant = &fusion->analysis->constants[operand->id];
+    const MemberInfo *member = member_of(fusion, operand);
+    bool is_loaded = constant->stored_elements > 1;
+    switch (node_of(fusion, operand)->state) {
+    case NODE_FOLDED:
+        return (InlineCost){1 + constant->views, is_loaded, 0, is_loaded, constant->stored_elements};
+    case NODE_FUSED:
+        return (InlineCost){1, 1, member->base == operand ? 0 : member->permutes, LOAD_WORK, operand->count};
+    case NODE_MATERIALISED: return (InlineCost){1, 1, 0, LOAD_WORK, operand->count};
+    default: return fusion->inline_costs[operand->id];
+    }
+}
+
+static bool moves_last_axis(const Prim *permute) {
+    for (int axis = permute->perm[last_long_axis(&permute->shape)] + 1; axis < permute->shape.rank; axis++)
+        if (permute->inputs[0]->shape.dims[axis] > 1)
+            return true;
+    return false;
+}
+
+/* Quick, but it counts twice what two operands share. */
+static InlineCost add_up_operands(const Fusion *fusion, const Prim *prim) {
+    enum { GATHER_WORK = 8 };
+    InlineCost cost = {1, .work = prim->kind == PRIM_MAP      ? scalar_info(prim->op)->cost
+                                  : prim->kind == PRIM_GATHER ? GATHER_WORK
+                                                              : 0};
+    for (int i = 0; i < prim->input_count && cost.size <= MAX_GROUP_SIZE * 4; i++) {
+        InlineCost under = operand_cost(fusion, prim->inputs[i]);
+        cost.size += under.size;
+        cost.reads += under.reads;
+        cost.work += under.work;
+        cost.read_elements += under.read_elements;
+        cost.permutes = (int)max64(cost.permutes, under.permutes);
+        cost.concats = (int)max64(cost.concats, under.concats + (prim->kind == PRIM_CONCAT));
+        cost.is_strided |= under.is_strided;
+    }
+    if (prim->kind == PRIM_PERMUTE) {
+        cost.permutes++;
+        cost.is_strided ^= !node_of(fusion, prim)->latest && !prim->known && moves_last_axis(prim);
+    }
+    return cost;
+}
+
+/* Counts each shared operand once, by building the expression. */
+static void measure(const Fusion *fusion, Prim *prim, InlineCost *cost) {
+    Scope probe = scope_probe(fusion, fusion->scratch, NULL);
+    Coords coords = coords_of_axes(fusion->context->algebra, &prim->shape);
+    value_at(&probe, prim, &coords);
+    cost->work = (int)((int64_t)cost->work * probe.size / cost->size);
+    cost->size = probe.size;
+    cost->reads = probe.reads.count;
+    cost->read_elements = 0;
+    EACH(Prim *, read, probe.reads)
+        cost->read_elements += (*read)->count;
+}
+
+InlineCost estimate_inline_cost(const Fusion *fusion, Prim *prim) {
+    InlineCost cost = add_up_operands(fusion, prim);
+    if (over_budget(fusion->context, PHASE_INLINE, inline_usage(&cost)))
+        measure(fusion, prim, &cost);
+    return cost;
+}

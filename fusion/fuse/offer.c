@@ -1,0 +1,30 @@
+#include "fusion/fuse/offer.h"
+
+#define ROW(NAME, name, kind, summary) [RULE_##NAME] = &name##_rule,
+
+static const FusionRule *const rules[] = {FUSION_RULES(ROW)};
+
+static const char *reason_to_decline(const Fusion *fusion, Rule number, Merge *merge) {
+    const FusionRule *rule = rules[number];
+    if (!rule_enabled(fusion->context, number) && !merge->is_within_node)
+        return rule_info(number)->when_disabled;
+    const char *why = rule->legality ? rule->legality(fusion, merge) : NULL;
+    if (!why)
+        why = over_budget(fusion->context, rule->phase, merge->usage);
+    return why || !rule->profit ? why : rule->profit(fusion, merge);
+}
+
+bool offer_merge(Fusion *fusion, Phase phase, Merge merge, const char **why) {
+    bool is_taken = false;
+    for (int number = 0; number < COUNT_OF(rules) && !is_taken; number++) {
+        Merge attempt = merge;
+        if (rules[number]->phase != phase || !rules[number]->match(fusion, &attempt))
+            continue;
+        *why = reason_to_decline(fusion, (Rule)number, &attempt);
+        is_taken = !*why;
+        if (is_taken)
+            rules[number]->commit(fusion, &attempt);
+    }
+    arena_release(fusion->scratch);
+    return is_taken;
+}

@@ -1,0 +1,65 @@
+/* Epilogue: maps and one-to-one views after a group's result are computed while it is still in registers. */
+#include "fusion/fuse/members.h"
+#include "fusion/fuse/rule.h"
+
+/* A view follows its operand. A map follows an operand in the latest group that it needs. */
+static bool match(const Fusion *fusion, Merge *merge) {
+    const Prim *prim = merge->prim;
+    if (prim->kind != PRIM_MAP && !is_one_to_one(prim))
+        return false;
+    FusionGroup *group =
+        prim->kind == PRIM_MAP ? node_of(fusion, prim)->latest : node_of(fusion, prim->inputs[0])->group;
+    for (int i = 0; group && i < prim->input_count; i++)
+        if (node_of(fusion, prim->inputs[i])->group == group)
+            merge->via = prim->inputs[i];
+    merge->into_group = group;
+    merge->is_within_node = prim->kind == PRIM_RESHAPE || (group && prim->source == group->anchor->source);
+    return true;
+}
+
+static const char *legality(const Fusion *fusion, Merge *merge) {
+    const FusionGroup *group = merge->into_group;
+    bool is_map = merge->prim->kind == PRIM_MAP;
+    if (!merge->via)
+        return is_map ? "it reads the earlier result through a view that repeats, drops or pads elements"
+                      : "its operand is not computed position by position";
+    const MemberInfo *via = member_of(fusion, merge->via);
+    if (!is_map) {
+        merge->usage = (Usage){.size = group->size + 1, .permutes = via->permutes + 1};
+        return NULL;
+    }
+    Scope *probe = merge->findings = NEW(fusion->scratch, Scope);
+    *probe = scope_probe(fusion, fusion->scratch, group);
+    value_at(probe, merge->prim, via->coords);
+    merge->usage =
+        (Usage){group_arguments(fusion, group) + new_reads(group, probe) + 1, group->size + probe->size};
+    return probe->illegal;
+}
+
+/* x * x before a sum is cheaper to compute again there than to store beside x. */
+static const char *profit(const Fusion *fusion, Merge *merge) {
+    const Prim *prim = merge->prim;
+    const UseInfo *uses = uses_of(fusion, prim);
+    const MemberInfo *via = member_of(fusion, merge->via);
+    if (prim->kind != PRIM_MAP || uses->count != 1 || uses->is_output || uses->user->kind != PRIM_REDUCE ||
+        via->per_element || !rule_enabled(fusion->context, RULE_PROLOGUE))
+        return NULL;
+    int other_uses = member_of(fusion, via->base)->outside_uses;
+    for (int i = 0; i < prim->input_count; i++)
+        other_uses -= prim->inputs[i] == merge->via;
+    return other_uses > 0 ? "it is cheaper to compute inside the reduction that follows" : NULL;
+}
+
+static void commit(Fusion *fusion, Merge *merge) {
+    FusionGroup *group = merge->into_group;
+    Prim *prim = merge->prim;
+    if (prim->kind == PRIM_MAP)
+        add_probed(fusion, group, merge->findings);
+    else
+        group->size++;
+    add_member(fusion, group, prim, merge->via);
+    if (prim->kind == PRIM_MAP && !merge->is_within_node)
+        group->notes.rules |= RULE_BIT(member_of(fusion, prim)->per_element ? RULE_ROW : RULE_EPILOGUE);
+}
+
+const FusionRule epilogue_rule = {PHASE_JOIN, match, legality, profit, commit};

@@ -1,0 +1,89 @@
+#include "fusion/fuse/storage.h"
+
+#include "fusion/eval/evaluate.h"
+
+Buffer *new_buffer(const Fusion *fusion, BufferKind kind, const Prim *prim, DType dtype) {
+    Buffer *buffer = NEW(fusion->context->arena, Buffer);
+    *buffer = (Buffer){kind,
+                       dtype,
+                       prim,
+                       prim ? prim->count : 0,
+                       layout_with_inner(prim ? prim->shape.rank : 0, 0),
+                       .number = fusion->buffers->count++,
+                       .id = -1};
+    return buffer;
+}
+
+Buffer *new_temporary(const Fusion *fusion, const Prim *prim, Axes inner) {
+    DType dtype = prim->dtype;
+    if (dtype_is_float(dtype) && (dtype == F16 || fusion->context->options->half_storage))
+        dtype = fusion->analysis->precision[prim->id].keeps_float ? F32 : F16;
+    Buffer *buffer = new_buffer(fusion, BUFFER_TEMPORARY, prim, dtype);
+    buffer->layout = layout_with_inner(prim->shape.rank, inner);
+    return buffer;
+}
+
+Place *new_place(const Fusion *fusion, Buffer *buffer) {
+    Place *place = NEW(fusion->context->arena, Place);
+    place->buffer = buffer;
+    return place;
+}
+
+Axes preferred_inner_axes(const Fusion *fusion, const Prim *prim) {
+    const NodeInfo *node = node_of(fusion, prim);
+    if (node->state == NODE_MATERIALISED)
+        return layout_inner_axes(&place_buffer(storage_of(fusion, prim)->place, NULL)->layout);
+    Axes inner = 0;
+    for (int axis = 0; node->state == NODE_FUSED && axis < prim->shape.rank; axis++)
+        if (member_of(fusion, prim)->coords->at[axis]->variables & node->group->inner_axes)
+            inner |= AXIS(axis);
+    return inner;
+}
+
+Place *storage_place(const Fusion *fusion, Prim *prim) {
+    StorageInfo *storage = storage_of(fusion, prim);
+    if (!storage->place)
+        storage->place = new_place(fusion, new_temporary(fusion, prim, preferred_inner_axes(fusion, prim)));
+    return storage->place;
+}
+
+void ensure_stored(const Fusion *fusion, Prim *prim) {
+    StorageInfo *storage = storage_of(fusion, prim);
+    FusionGroup *group = node_of(fusion, prim)->group;
+    if (!storage->is_written)
+        PUSH(fusion->context->arena, group->stores, (Store){prim, storage_place(fusion, prim)});
+    storage->is_written = true;
+}
+
+void materialise_at(const Fusion *fusion, Prim *prim, Place *place) {
+    node_of(fusion, prim)->state = NODE_MATERIALISED;
+    storage_of(fusion, prim)->place = place;
+    storage_of(fusion, prim)->is_written = true;
+}
+
+Buffer *weight_buffer(const Fusion *fusion, const Prim *prim, bool halved) {
+    halved &= fusion->context->options->half_storage && prim->dtype == F32;
+    while (prim->kind == PRIM_RESHAPE)
+        prim = prim->inputs[0];
+    int key[] = {prim->id, halved};
+    Buffer *buffer = table_get(&fusion->buffers->weights, key, sizeof key);
+    if (!buffer) {
+        DType dtype = halved && magnitude_bound(prim) <= LARGEST_HALF ? F16 : prim->dtype;
+        buffer = new_buffer(fusion, BUFFER_WEIGHT, prim, dtype);
+        table_put(&fusion->buffers->weights, key, sizeof key, buffer);
+    }
+    return buffer;
+}
+
+int fault_slot(const Fusion *fusion, const Prim *gather) {
+    BufferPool *pool = fusion->buffers;
+    int slot = 0;
+    while (slot < pool->faults.count && pool->faults.items[slot].gather != gather)
+        slot++;
+    if (slot == pool->faults.count)
+        PUSH(fusion->context->arena, pool->faults, (Fault){gather});
+    if (!pool->fault_buffer)
+        pool->fault_buffer = new_buffer(fusion, BUFFER_FAULTS, NULL, I32);
+    pool->fault_buffer->count = pool->faults.count;
+    return slot;
+}

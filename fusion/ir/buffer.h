@@ -1,0 +1,48 @@
+/* Buffers, and where in them values are stored. */
+#ifndef FUSION_IR_BUFFER_H
+#define FUSION_IR_BUFFER_H
+
+#include "fusion/ir/layout.h"
+
+typedef enum BufferKind {
+    BUFFER_INPUT,
+    BUFFER_OUTPUT,
+    BUFFER_WEIGHT,
+    BUFFER_TEMPORARY,
+    BUFFER_PANEL,  /* A temporary that never leaves its chain: only the owner's rows exist, on chip. */
+    BUFFER_FAULTS, /* An i32 for each fault, which a kernel sets to report it. */
+} BufferKind;
+
+typedef struct Buffer {
+    BufferKind kind;
+    DType dtype;      /* As stored. */
+    const Prim *prim; /* What it holds; NULL for BUFFER_FAULTS. */
+    int64_t count;    /* Of elements. */
+    Layout layout;
+    int port;   /* An input's Value in the model; an output's place among those asked for. */
+    int number; /* Its place among all buffers that were made, for arrays over them. */
+    int id;     /* Its place in Plan.buffers; -1 if no kernel is given it. */
+
+    int64_t panel_offset; /* BUFFER_PANEL: where it starts in its chain's pool, in floats. */
+    int64_t panel_width;  /* BUFFER_PANEL: the floats in a row. */
+} Buffer;
+
+/* Where a prim is stored: a whole buffer, or a slice of another place. */
+typedef struct Place {
+    Buffer *buffer;             /* The whole buffer; NULL for a slice. */
+    const struct Place *within; /* The place that this is a slice of; NULL for a whole buffer. */
+    int axis;                   /* The axis that is sliced. */
+    int64_t offset;             /* Where the slice starts along that axis. */
+} Place;
+
+/* The buffer that a place is in; and if `origin` is given, the place's coordinates in it. */
+Buffer *place_buffer(const Place *place, int64_t *origin);
+
+/* The element of its buffer that holds a stored prim's value at `coords`. */
+const Index *place_address(Algebra *algebra, const Place *place, const Coords *coords);
+
+static inline int64_t buffer_bytes(const Buffer *buffer) {
+    return buffer->count * (int64_t)dtype_size(buffer->dtype);
+}
+
+#endif

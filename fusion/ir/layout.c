@@ -1,0 +1,68 @@
+#include "fusion/ir/layout.h"
+
+#include "base/integers.h"
+
+Layout layout_with_inner(int rank, Axes inner) {
+    Layout layout = {0};
+    for (int axis = 0; axis < rank; axis++)
+        if (!(inner & AXIS(axis)))
+            layout.order[layout.rank++] = (uint8_t)axis;
+    layout.vector_rank = rank - layout.rank;
+    for (int axis = 0; axis < rank; axis++)
+        if (inner & AXIS(axis))
+            layout.order[layout.rank++] = (uint8_t)axis;
+    return layout;
+}
+
+Axes layout_inner_axes(const Layout *layout) {
+    Axes inner = 0;
+    for (int i = layout->rank - layout->vector_rank; i < layout->rank; i++)
+        inner |= AXIS(layout->order[i]);
+    return inner;
+}
+
+bool layout_is_row_major(const Layout *layout, const Shape *shape) {
+    int last = -1;
+    for (int i = 0; i < layout->rank; i++) {
+        if (shape->dims[layout->order[i]] <= 1)
+            continue;
+        if (layout->order[i] < last)
+            return false;
+        last = layout->order[i];
+    }
+    return !layout->block;
+}
+
+void layout_strides(const Layout *layout, const Shape *shape, int64_t *strides) {
+    REQUIRE(!layout->block && layout->rank == shape->rank);
+    int64_t stride = 1;
+    for (int i = layout->rank - 1; i >= 0; i--) {
+        strides[layout->order[i]] = stride;
+        stride *= shape->dims[layout->order[i]];
+    }
+}
+
+/* Splits an axis into blocks and positions within a block. */
+static Prim *cut_into_blocks(Graph *graph, Prim *prim, int axis, int64_t block) {
+    int64_t before[MAX_RANK] = {0}, after[MAX_RANK] = {0}, extent = prim->shape.dims[axis];
+    after[axis] = round_up(extent, block) - extent;
+    Shape shape = prim->shape;
+    for (int i = shape.rank++; i > axis; i--)
+        shape.dims[i] = shape.dims[i - 1];
+    shape.dims[axis] = ceil_div(extent, block);
+    shape.dims[axis + 1] = block;
+    Prim *padded = build_pad(graph, prim, before, after, build_integer(graph, prim->dtype, 0));
+    return build_reshape(graph, padded, &shape);
+}
+
+Prim *build_in_layout(Graph *graph, Prim *prim, const Layout *layout) {
+    int perm[MAX_RANK];
+    for (int i = 0; i < layout->rank; i++)
+        perm[i] = layout->order[i] + (layout->block && layout->order[i] > layout->blocked_axis);
+    if (layout->block) {
+        REQUIRE(layout->rank < MAX_RANK);
+        perm[layout->rank] = layout->blocked_axis + 1;
+        prim = cut_into_blocks(graph, prim, layout->blocked_axis, layout->block);
+    }
+    return build_permute(graph, prim, perm);
+}

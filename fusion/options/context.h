@@ -1,0 +1,54 @@
+/* What the user asked for, and what every pass is given. */
+#ifndef FUSION_OPTIONS_CONTEXT_H
+#define FUSION_OPTIONS_CONTEXT_H
+
+#include "base/integers.h"
+#include "fusion/index/index.h"
+#include "fusion/ir/graph.h"
+#include "fusion/options/rules.h"
+#include "fusion/target/target.h"
+
+typedef enum FusionLevel { LEVEL_NONE, LEVEL_AUTO, LEVEL_MAX } FusionLevel;
+
+typedef struct PlanOptions {
+    DeviceFacts device;
+    FusionLevel level;
+    RuleSet disabled;
+    bool exact;        /* Round as the graph says: no folding, no fused multiply-adds, built-in functions. */
+    bool half_storage; /* Keep intermediates and weights as halves where that is safe. */
+    bool flexible;     /* Other shapes will follow: prefer kernels that they can share. */
+    bool library_gemm; /* CLBlast is at hand, so tuning may choose it. */
+    bool always_library_gemm;
+    const Table *tuning; /* From a Decision's key to the name of an alternative; or NULL. */
+} PlanOptions;
+
+/* A choice that measuring could improve on. */
+typedef struct Decision {
+    const char *key;                 /* Describes the layer, so that equal layers share their choices. */
+    const char *const *alternatives; /* The names of those worth measuring, the cost model's choice first. */
+    int count, taken;
+    const char *stale;  /* What tuning asked for, if no legal candidate has that name; or NULL. */
+    const Prim *anchor; /* A prim of the kernel that it bears on. */
+} Decision;
+
+typedef ARRAY(Decision) Decisions;
+
+typedef struct PlanContext {
+    Arena *arena; /* Holds the plan. */
+    const PlanOptions *options;
+    const Target *target;
+    Algebra *algebra;     /* Passes only intern into it. */
+    Decisions *decisions; /* Passes only append to it. */
+    int argument_limit;   /* The buffers that rules may give one kernel. */
+} PlanContext;
+
+static inline bool rule_enabled(const PlanContext *context, Rule rule) {
+    return !(context->options->disabled & RULE_BIT(rule));
+}
+
+/* The most elements of one packed weight, which the host makes whole and the device holds in one buffer. */
+static inline int64_t largest_weight(const PlanContext *context, DType dtype) {
+    return min64(context->target->device.allocation_bytes / (int64_t)dtype_size(dtype), 1 << MAX_HELD_BITS);
+}
+
+#endif

@@ -1,0 +1,115 @@
+/* Each of two sweeps copies the live part of a graph, and offers each prim to a list of rewrites on the way.
+ */
+#include "fusion/rewrite/rewrite.h"
+
+#include "fusion/rewrite/legalise.h"
+#include "fusion/rewrite/simplify.h"
+
+typedef struct Rewrite {
+    Prim *(*apply)(Rewriter *rewriter, Prim *prim);
+    RuleSet rule; /* The one that turns it off; or 0. */
+} Rewrite;
+
+static const Rewrite simplifying[] = {{rewrite_algebra, RULE_BIT(RULE_ALGEBRA)},
+                                      {rewrite_fold, RULE_BIT(RULE_FOLD)},
+                                      {rewrite_concat_prefix, RULE_BIT(RULE_CONCAT)},
+                                      {NULL}};
+
+/* These come second, as folding needs contractions whole. */
+static const Rewrite legalising[] = {
+    {rewrite_thin_contraction}, {rewrite_quantised_weights},
+    {rewrite_large_weights},    {rewrite_long_reduction, RULE_BIT(RULE_SPLIT)},
+    {rewrite_long_scan},        {NULL}};
+
+typedef struct Demand {
+    int uses;
+    bool is_rounding_sensitive;
+} Demand;
+
+static bool shows_rounding(const Prim *prim) {
+    return prim->kind == PRIM_MAP && (scalar_info(prim->op)->jumps || !dtype_is_float(prim->dtype));
+}
+
+static Demand *find_demand(Arena *arena, const Graph *graph, Prim *const *outputs, int output_count) {
+    Demand *demand = NEW_N(arena, Demand, graph->prims.count);
+    for (int i = 0; i < output_count; i++)
+        demand[outputs[i]->id].uses++;
+    for (int id = graph->prims.count - 1; id >= 0; id--) {
+        const Prim *prim = graph->prims.items[id];
+        for (int i = 0; demand[id].uses && i < prim->input_count; i++) {
+            Demand *operand = &demand[prim->inputs[i]->id];
+            operand->uses++;
+            operand->is_rounding_sensitive |=
+                shows_rounding(prim) || (demand[id].is_rounding_sensitive && prim->kind != PRIM_CONTRACT);
+        }
+    }
+    return demand;
+}
+
+static Prim *rewrite_prim(Rewriter *rewriter, const Rewrite *rewrites, Prim *prim) {
+    for (const Rewrite *rewrite = rewrites; rewrite->apply && !info_of(rewriter, prim)->is_folded;
+         rewrite++) {
+        Prim *better =
+            rewrite->rule & rewriter->context->options->disabled ? NULL : rewrite->apply(rewriter, prim);
+        if (better)
+            info_of(rewriter, better)->rules |= rewrite->rule;
+        prim = better ? better : prim;
+    }
+    return prim;
+}
+
+static Rewritten result_of(Rewriter *rewriter, const Rewritten *old, Prim *const *copies) {
+    Arena *arena = rewriter->graph->arena;
+    int count = rewriter->graph->prims.count;
+    Rewritten made = {rewriter->graph,
+                      NEW_N(arena, Prim *, old->output_count),
+                      old->output_count,
+                      count,
+                      NEW_N(arena, Prim *, count),
+                      NEW_N(arena, RuleSet, count)};
+    for (int i = 0; i < old->output_count; i++)
+        made.outputs[i] = copies[old->outputs[i]->id];
+    EACH(Prim *, prim, rewriter->graph->prims) {
+        made.origins[(*prim)->id] = info_of(rewriter, *prim)->origin;
+        made.rules[(*prim)->id] = info_of(rewriter, *prim)->rules;
+    }
+    return made;
+}
+
+/* The new graph lives in `arena`. */
+static Rewritten sweep(const PlanContext *context, Arena *arena, const Rewrite *rewrites,
+                       const Rewritten *old) {
+    Rewriter rewriter = {context, graph_create(arena)};
+    const Graph *graph = old->graph;
+    Demand *demand = find_demand(arena, graph, old->outputs, old->output_count);
+    Prim **copies = NEW_N(arena, Prim *, graph->prims.count);
+    EACH(Prim *, each, graph->prims) {
+        Prim *prim = *each;
+        if (!demand[prim->id].uses)
+            continue;
+        Prim **inputs = NEW_N(arena, Prim *, prim->input_count);
+        for (int i = 0; i < prim->input_count; i++)
+            inputs[i] = copies[prim->inputs[i]->id];
+        rewriter.graph->source = prim->source;
+        rewriter.is_rounding_sensitive = demand[prim->id].is_rounding_sensitive;
+        Prim *copy = rewrite_prim(&rewriter, rewrites, build_like(rewriter.graph, prim, inputs));
+        copies[prim->id] = copy;
+        copy->value = copy->value < 0 ? prim->value : copy->value;
+        RewriteInfo *info = info_of(&rewriter, copy);
+        info->uses += demand[prim->id].uses;
+        info->rules |= old->rules ? old->rules[prim->id] : 0;
+        if (!info->origin)
+            info->origin = old->origins ? old->origins[prim->id] : prim;
+    }
+    return result_of(&rewriter, old, copies);
+}
+
+const Rewritten *rewrite_graph(const PlanContext *context, const Graph *lowered, Prim *const *outputs,
+                               int output_count) {
+    Arena *arena = context->arena;
+    Rewritten start = {arena_copy(arena, lowered, sizeof *lowered),
+                       arena_copy(arena, outputs, (size_t)output_count * sizeof(Prim *)), output_count};
+    Rewritten simplified = sweep(context, arena, simplifying, &start);
+    Rewritten legal = sweep(context, arena, legalising, &simplified);
+    return arena_copy(arena, &legal, sizeof legal);
+}

@@ -1,0 +1,87 @@
+#include "fusion/schedule/chain.h"
+
+#include <math.h>
+
+enum { MAX_BLOCKS = 40, USUAL_TILE_ROWS = 6, LARGEST_BLOCK = 512 };
+
+/* The launch, and moving all that is neither a weight nor a panel. */
+static double traffic_seconds(const Target *target, const ChainMemory *memory) {
+    double bytes = 0;
+    EACH(Buffer *, buffer, memory->buffers)
+        bytes += (*buffer)->kind == BUFFER_WEIGHT ? 0 : (double)buffer_bytes(*buffer);
+    return target->device.launch_seconds + bytes / target->device.bytes_per_second;
+}
+
+static void take_solo_tiling(const Scheduler *scheduler, ChainSchedule *chain) {
+    Instance *only = &chain->instances.items[0];
+    const SoloSchedule *solo = &scheduler->solo[only->nest.group->id];
+    only->tiling = solo->tiling;
+    chain->block = solo->tiling.block;
+    chain->parts = solo->tiling.parts;
+    chain->scratch_floats = solo->tiling.scratch_floats;
+    chain->seconds = tiles_seconds(only->nest.target, chain_tiles(chain), solo->tile_seconds);
+}
+
+/* Tiles each group for this block, and sets the chain's time, apart from its traffic. */
+static void take_block(const Scheduler *scheduler, ChainSchedule *chain, int64_t block) {
+    const Target *target = scheduler->fusion->context->target;
+    chain->block = block;
+    chain->parts = 1;
+    chain->panel_floats = round_up(block * chain->memory.row_floats, PANEL_ALIGNMENT);
+    chain->scratch_floats = 0;
+    chain->seconds = INFINITY;
+    TileBudget budget = {block, target->on_chip_bytes - 4 * chain->panel_floats};
+    const RankedTiling *best = &scheduler->ranking->ranked[0];
+    double block_seconds = 0;
+    EACH(Instance, instance, chain->instances) {
+        if (budget.room_bytes < 0 || !rank_tilings(&instance->nest, budget, scheduler->ranking) ||
+            4 * best->tiling->scratch_floats > budget.room_bytes ||
+            best->tiling->private_floats > private_room(target, budget))
+            return;
+        instance->tiling = *best->tiling;
+        chain->scratch_floats = max64(chain->scratch_floats, best->tiling->scratch_floats);
+        block_seconds += best->seconds;
+    }
+    chain->seconds = tiles_seconds(target, ceil_div(chain->rows, block), block_seconds);
+}
+
+/* The nth block to try, or 0. Kernels that shapes are to share take powers of two. */
+static int64_t nth_block(const PlanContext *context, int64_t rows, int n) {
+    int64_t block = (int64_t)LARGEST_BLOCK >> n;
+    if (!context->target->prefers_equal_blocks || context->options->flexible)
+        return block < 2 * rows || block == 1 ? block : 0;
+    int64_t shares = ceil_div(rows, LARGEST_BLOCK) * (n / 2 % 2 ? 3 : 2) << (n / 4) >> 1;
+    if (shares > rows)
+        return 0;
+    block = ceil_div(rows, round_up(shares, concurrency(context->target)));
+    return n % 2 ? round_up(block, USUAL_TILE_ROWS) : block;
+}
+
+static void take_best_block(const Scheduler *scheduler, ChainSchedule *chain) {
+    int64_t best = 1;
+    double least = INFINITY;
+    for (int n = 0; n < MAX_BLOCKS; n++) {
+        int64_t block = nth_block(scheduler->fusion->context, chain->rows, n);
+        if (!block)
+            continue;
+        take_block(scheduler, chain, block);
+        best = chain->seconds < least ? block : best;
+        least = fmin(least, chain->seconds);
+    }
+    take_block(scheduler, chain, best);
+    chain->seconds = least;
+}
+
+ChainSchedule schedule_chain(const Scheduler *scheduler, Arena *arena, GroupList groups, int64_t rows) {
+    ChainSchedule chain = {{NEW_N(arena, Instance, groups.count), groups.count, groups.count}, .rows = rows};
+    const RowSplit **splits = NEW_N(arena, const RowSplit *, groups.count);
+    for (int i = 0; i < groups.count; i++) {
+        splits[i] = split_into_rows(scheduler, groups.items[i], rows);
+        REQUIRE(splits[i]);
+        chain.instances.items[i].nest = splits[i]->nest;
+    }
+    chain.memory = place_panels(scheduler, arena, splits, groups.count);
+    (groups.count == 1 ? take_solo_tiling : take_best_block)(scheduler, &chain);
+    chain.seconds += traffic_seconds(scheduler->fusion->context->target, &chain.memory);
+    return chain;
+}

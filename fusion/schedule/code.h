@@ -1,0 +1,67 @@
+/* The contract between a template and the code that is generated for it: its types, its constants and its
+ * hooks. All of it is data; cl_templates/ turns it into text. */
+#ifndef FUSION_SCHEDULE_CODE_H
+#define FUSION_SCHEDULE_CODE_H
+
+#include "fusion/fuse/estimator.h"
+#include "fusion/fuse/value_at.h"
+
+/* What a hook gives. A buffer's own dtype, its storage type, never shows outside a hook. */
+typedef enum HookResult {
+    RESULT_NONE,        /* It only stores. */
+    RESULT_OPERAND,     /* A vector of the compute type. */
+    RESULT_ACCUMULATOR, /* A vector of the accumulator type. */
+    RESULT_TEST,        /* 0 or 1. */
+    RESULT_ADDRESS,     /* The address of its expression, which is a bare load of the compute type. */
+    RESULT_PREFETCH,    /* Nothing, but it prefetches SLOT_FURTHER elements past such an address. */
+} HookResult;
+
+enum { MAX_HOOK_PARAMETERS = 8 };
+
+/* A function that a template calls. Its expressions may use only these parameters and the lane. */
+typedef struct HookSpec {
+    const char *name;
+    HookResult result;
+    Slot parameters[MAX_HOOK_PARAMETERS]; /* The list ends at the first 0. */
+    Slot selector;                        /* The parameter that picks among several cases; or 0. */
+    bool repeats_loads;                   /* It loads only what another hook does, and so adds no traffic. */
+} HookSpec;
+
+typedef struct HookCase {
+    const Expr *result; /* Or NULL. */
+    ARRAY(Effect) effects;
+    int64_t limit; /* The case that runs is the first whose limit is above the selector. */
+
+    /* If `rebases`, the selector becomes min(selector - first, last) within the case. */
+    bool rebases;
+    int64_t first, last;
+} HookCase;
+
+typedef struct Hook {
+    const HookSpec *spec;
+    int lanes;
+    ARRAY(HookCase) cases;
+    ARRAY(const Expr *) loads; /* Of all its cases. */
+
+    /* The positions that a run calls it for, if no cache serves the repeats among its loads; else 0. */
+    int64_t positions;
+} Hook;
+
+/* A macro that a template is instantiated with. */
+typedef struct TemplateConstant {
+    const char *name;
+    int64_t value;
+    bool is_extent; /* The template also works if it is known only at run time. */
+} TemplateConstant;
+
+typedef struct GroupCode {
+    const char *template_name; /* A file of cl_templates/kernels/; NULL for a call to a library. */
+    DType compute;             /* Of the operands that the template multiplies or moves. */
+    DType accumulator;         /* Of the sums that it keeps. */
+    ARRAY(TemplateConstant) constants;
+    ARRAY(Hook *) hooks;
+    AccessList accesses;
+    double flops;
+} GroupCode;
+
+#endif

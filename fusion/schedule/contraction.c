@@ -1,0 +1,228 @@
+#include "fusion/schedule/contraction.h"
+
+#include "fusion/schedule/packing.h"
+#include "fusion/schedule/register_tile.h"
+#include "fusion/schedule/row_tiles.h"
+
+#define LEFT_AT SLOT_BATCH, SLOT_ROW, SLOT_TAP, SLOT_DEPTH
+
+/* Packed weights are at (tile, depth, x), and any other operand at (depth, column). */
+#define RIGHT_AT SLOT_BATCH, SLOT_TILE, SLOT_DEPTH, SLOT_X, SLOT_COLUMN
+
+static const HookSpec left_hook = {"left", RESULT_OPERAND, {LEFT_AT}};
+static const HookSpec left_address_hook = {"left", RESULT_ADDRESS, {LEFT_AT}};
+static const HookSpec right_hook = {"right", RESULT_OPERAND, {RIGHT_AT}};
+static const HookSpec right_address_hook = {"right", RESULT_ADDRESS, {RIGHT_AT}};
+static const HookSpec store_hook = {
+    "store", RESULT_NONE, {SLOT_BATCH, SLOT_ROW, SLOT_COLUMN, SLOT_VALUE}, SLOT_COLUMN};
+
+static int64_t columns_of(const FusionGroup *group) {
+    return axes_span(&group->space, group->axes.columns);
+}
+
+static Coords left_coords(const LoopNest *nest, const Product *product, int lanes) {
+    Algebra *algebra = nest->fusion->context->algebra;
+    const Prim *anchor = nest->group->anchor;
+    const Shape *shape = &anchor->inputs[0]->shape;
+    const Index *row = slot_index(algebra, SLOT_ROW, nest->rows);
+    Coords coords = loop_position(algebra, &nest->group->space, nest->axes,
+                                  slot_index(algebra, SLOT_BATCH, product->batches), row, NULL);
+    const Index *tap = slot_index(algebra, SLOT_TAP, product->taps);
+    const Index *step =
+        index_add(algebra, vector_index(algebra, SLOT_DEPTH, product->depth, lanes), tap, product->depth);
+    Contraction axes = anchor->contraction;
+    coords.rank = shape->rank;
+    coords_spread(algebra, &coords, shape, axes_run(axes.batch + axes.rows, axes.depth), step);
+    return coords;
+}
+
+/* ---- Analysis */
+
+/* Fills in the product for this depth, and returns whether every load then runs straight along it. */
+static bool try_depth(const LoopNest *nest, Product *product, int64_t depth) {
+    product->taps = product->taps * product->depth / depth;
+    product->depth = depth;
+    product->depth_lanes = lanes_for(nest->target, depth);
+    Coords coords = left_coords(nest, product, product->depth_lanes);
+    Scope probe = scope_probe(nest->fusion, nest->fusion->scratch, NULL);
+    const Expr *value = value_at(&probe, nest->group->anchor->inputs[0], &coords);
+    bool straight = true;
+    int64_t stride = 0;
+    product->left_is_dense = true;
+    EACH(const Expr *, each, probe.loads) {
+        const Expr *load = *each;
+        product->left_is_dense &=
+            !has_lanes(load->variables) || lanes_are_contiguous(load->index, load->guard);
+        straight &= index_stride(load->index, SLOT_DEPTH, &stride) && stride <= 1 &&
+                    !(load->guard && load->guard->variables & VARIABLE(SLOT_DEPTH));
+    }
+    straight &= product->left_is_dense;
+    bool moves = product->depth_lanes > 1 ? has_lanes(value->variables) : stride == 1 || depth == 1;
+    product->left_is_plain = straight && moves && probe.loads.count == 1 && value == probe.loads.items[0] &&
+                             !value->guard && value->buffer->dtype == F32 &&
+                             value->buffer->kind != BUFFER_WEIGHT && !probe.checks.count &&
+                             (stride == 1 || depth == product->depth_lanes);
+    return straight;
+}
+
+/* The depth is the longest run of the last summed axes that is contiguous in memory. */
+static void find_depth(const LoopNest *nest, Product *product) {
+    Contraction axes = nest->group->anchor->contraction;
+    const Shape *shape = &nest->group->anchor->inputs[0]->shape;
+    int first = axes.batch + axes.rows;
+    product->taps = 1;
+    product->depth = shape_span(shape, first, axes.depth);
+    for (int axis = first; axis < shape->rank; axis++) {
+        int64_t depth = shape_span(shape, axis, shape->rank - axis);
+        if ((depth > 1 || axis == first) && try_depth(nest, product, depth))
+            return;
+    }
+}
+
+void analyse_contraction(LoopNest *nest, Arena *arena) {
+    const FusionGroup *group = nest->group;
+    const Prim *right = group->anchor->inputs[1];
+    Product *product = NEW(arena, Product);
+    product->batches = axes_span(&group->space, group->axes.batch);
+    product->lanes = nest->target->lanes;
+    for (int i = 0; i <= group->siblings.count; i++)
+        product->lanes =
+            (int)min64(product->lanes, lanes_for(nest->target, columns_of(nth_sibling(group, i))));
+    for (int i = 0; i <= group->siblings.count; i++)
+        product->vectors += ceil_div(columns_of(nth_sibling(group, i)), product->lanes);
+    product->right_is_plain =
+        is_whole_weight(nest->fusion, right) && right->dtype == F32 && !nest_options(nest)->half_storage;
+    find_depth(nest, product);
+    nest->facts = product;
+}
+
+double private_tile_seconds(const LoopNest *nest, const Tiling *tiling) {
+    const Product *product = product_of(nest);
+    const Target *target = nest->target;
+    double steps = (double)(product->taps * product->depth), tiles = (double)tiling->part_size;
+    double rows = (double)round_up(tiling->block, tiling->tile_rows), vectors = tiles * tiling->tile_vectors;
+    double chunks = (double)ceil_div((int64_t)steps, tiling->chunk_taps * tiling->chunk_depth);
+    double operations = rows / tiling->tile_rows * tiles * steps *
+                        tile_step_operations(target, tiling->tile_rows, tiling->tile_vectors);
+    operations += rows * vectors * (fused_work(nest->group) + 2 * chunks);
+    if (tiling->copies_left)
+        operations += rows * steps * (product->left_is_dense ? 4.0 / product->depth_lanes : 3);
+    if (!product->right_is_plain)
+        operations += vectors * steps * 6;
+    /* Operands come from a shared cache. Small tiles find most of theirs fetched by a neighbour. */
+    double bytes = 4 * (rows * (double)product->depth + vectors * product->lanes * steps);
+    return overlapped_seconds(operation_seconds(target, operations),
+                              transfer_seconds(target, target->blocks_operands ? bytes : bytes / 16));
+}
+
+/* ---- Code */
+
+void define_product(CodeBuilder *builder) {
+    const FusionGroup *group = builder->nest->group;
+    const Product *product = product_of(builder->nest);
+    for (int i = 0; i <= group->siblings.count; i++)
+        builder->code->flops +=
+            2.0 * (double)nth_sibling(group, i)->anchor->count * (double)(product->taps * product->depth);
+    define_vectors(builder, group->siblings.count ? product->vectors * product->lanes : columns_of(group),
+                   product->lanes);
+    define_extent(builder, "TAPS", product->taps);
+    define_extent(builder, "DEPTH", product->depth);
+    define_number(builder, "TILE_ROWS", builder->tiling->tile_rows);
+    define_number(builder, "TILE_VECTORS", builder->tiling->tile_vectors);
+    define_extent(builder, "COLUMN_PARTS", builder->tiling->parts / product->batches);
+}
+
+void add_left_hook(CodeBuilder *builder, int lanes, bool gives_address) {
+    define_number(builder, "LEFT_LANES", lanes);
+    Coords coords = left_coords(builder->nest, product_of(builder->nest), lanes);
+    add_load_hook(builder, gives_address ? &left_address_hook : &left_hook, lanes,
+                  builder->nest->group->anchor->inputs[0], &coords);
+}
+
+/* Loads from these weights, joined along their columns and packed. */
+static const Expr *packed_weights(const CodeBuilder *builder, Prim *const *weights, int count,
+                                  int64_t tile_vectors) {
+    const Product *product = product_of(builder->nest);
+    Graph *graph = fused_graph(builder->nest->fusion);
+    int64_t steps = product->taps * product->depth;
+    Prim **parts = NEW_N(builder->scratch, Prim *, count);
+    bool halved = true;
+    for (int i = 0; i < count; i++) {
+        halved &= !builder->nest->fusion->analysis->precision[weights[i]->id].weight_keeps_float;
+        Shape shape = {3, {product->batches, steps, weights[i]->count / steps / product->batches}};
+        parts[i] = whole_vectors(graph, build_reshape(graph, weights[i], &shape), product->lanes);
+    }
+    Prim *packed = pack_columns(graph, build_concat(graph, parts, count, 2), tile_vectors * product->lanes);
+    return packed_load(builder, packed, product->lanes, halved);
+}
+
+/* Packs the full-size constants under a dequantisation, and leaves the arithmetic to the kernel. */
+static const Expr *right_value(const CodeBuilder *builder, Scope *scope, Prim *prim, const Coords *coords,
+                               int64_t tile_vectors) {
+    enum { MAX_DEQUANTISATION_SIZE = 16 };
+    const Fusion *fusion = scope->fusion;
+    if (is_whole_weight(fusion, prim) && prim->count > 1)
+        return packed_weights(builder, &prim, 1, tile_vectors);
+    if (!prim->known || node_of(fusion, prim)->state != NODE_INLINED || prim->kind != PRIM_MAP ||
+        fusion->inline_costs[prim->id].size > MAX_DEQUANTISATION_SIZE)
+        return value_at(scope, prim, coords);
+    const Expr *operands[3] = {NULL};
+    for (int i = 0; i < prim->input_count; i++)
+        operands[i] = right_value(builder, scope, prim->inputs[i], coords, tile_vectors);
+    return expr_apply(builder->algebra, prim->op, prim->dtype, operands[0], operands[1], operands[2]);
+}
+
+static Coords right_coords(const CodeBuilder *builder) {
+    Algebra *algebra = builder->algebra;
+    const FusionGroup *group = builder->nest->group;
+    const Product *product = product_of(builder->nest);
+    Contraction axes = group->anchor->contraction;
+    const Shape *shape = &group->anchor->inputs[1]->shape;
+    Coords coords = coords_zero(algebra, shape->rank);
+    coords_spread(algebra, &coords, shape, group->axes.batch,
+                  slot_index(algebra, SLOT_BATCH, product->batches));
+    coords_spread(algebra, &coords, shape, axes_run(axes.batch, axes.depth),
+                  slot_index(algebra, SLOT_DEPTH, product->taps * product->depth));
+    coords_spread(algebra, &coords, shape, axes_run(axes.batch + axes.depth, axes.columns),
+                  vector_index(algebra, SLOT_COLUMN, columns_of(group), product->lanes));
+    return coords;
+}
+
+Buffer *add_right_hook(CodeBuilder *builder, int64_t tile_vectors, bool gives_address) {
+    const FusionGroup *group = builder->nest->group;
+    int count = 1 + group->siblings.count;
+    Prim **rights = NEW_N(builder->scratch, Prim *, count);
+    for (int i = 0; i < count; i++)
+        rights[i] = nth_sibling(group, i)->anchor->inputs[1];
+    bool is_weight = is_whole_weight(builder->nest->fusion, rights[0]);
+    Coords coords = right_coords(builder);
+    Scope scope = open_scope(builder);
+    const Expr *value = is_weight ? packed_weights(builder, rights, count, tile_vectors)
+                                  : right_value(builder, &scope, rights[0], &coords, tile_vectors);
+    Hook *hook = add_hook(builder, gives_address ? &right_address_hook : &right_hook,
+                          product_of(builder->nest)->lanes);
+    add_case(builder, hook, &scope, value, NULL, 0);
+    return is_weight ? value->buffer : NULL;
+}
+
+/* Each sibling's case counts the columns from its own first. */
+void add_store_hook(CodeBuilder *builder) {
+    Algebra *algebra = builder->algebra;
+    const LoopNest *nest = builder->nest;
+    const Product *product = product_of(nest);
+    Hook *hook = add_hook(builder, &store_hook, product->lanes);
+    const Index *batch = slot_index(algebra, SLOT_BATCH, product->batches);
+    const Index *row = slot_index(algebra, SLOT_ROW, nest->rows);
+    int64_t first = 0;
+    for (int i = 0; i <= nest->group->siblings.count; i++) {
+        const FusionGroup *sibling = nth_sibling(nest->group, i);
+        int64_t columns = columns_of(sibling);
+        Coords position = loop_position(algebra, &sibling->space, sibling->axes, batch, row,
+                                        vector_index(algebra, SLOT_COLUMN, columns, product->lanes));
+        HookCase *added = add_epilogue_case(builder, hook, sibling, &position);
+        added->rebases = first || columns % product->lanes;
+        added->first = first;
+        added->last = columns - product->lanes;
+        added->limit = first += round_up(columns, product->lanes);
+    }
+}

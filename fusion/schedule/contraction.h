@@ -1,0 +1,45 @@
+/* What the variants of a contraction share. A convolution is an implicit GEMM: a product over a window view
+ * that is never stored. */
+#ifndef FUSION_SCHEDULE_CONTRACTION_H
+#define FUSION_SCHEDULE_CONTRACTION_H
+
+#include "fusion/schedule/hooks.h"
+
+/* A contraction as its templates see it. What is summed over is `taps` runs of `depth` neighbouring elements.
+ */
+typedef struct Product {
+    int64_t batches, taps, depth;
+    int64_t vectors; /* Of columns, those of its siblings too. */
+    int lanes, depth_lanes;
+    bool left_is_plain;  /* A bare load of floats, so that a pointer to each run will do. */
+    bool left_is_dense;  /* Its lanes load as a vector. */
+    bool right_is_plain; /* Packed floats. */
+} Product;
+
+#define CONTRACTION_TRAITS                                                                                   \
+    { TEMPLATE_CONTRACT, .takes_siblings = true, .works_by_rows = true, .shares_launch = true }
+
+/* For Variant.analyse. */
+void analyse_contraction(LoopNest *nest, Arena *arena);
+
+static inline const Product *product_of(const LoopNest *nest) {
+    return nest->facts;
+}
+
+/* LANES, COLUMNS, VECTORS, OVERLAPS, TAPS, DEPTH, TILE_ROWS, TILE_VECTORS and COLUMN_PARTS. */
+void define_product(CodeBuilder *builder);
+
+/* Defines LEFT_LANES, and adds the hook `left`, which gives a value or an address. */
+void add_left_hook(CodeBuilder *builder, int lanes, bool gives_address);
+
+/* Adds the hook `right`. Constants are packed in tiles of `tile_vectors`. Returns the buffer of a weight
+ * that is loaded as it is; else NULL. */
+Buffer *add_right_hook(CodeBuilder *builder, int64_t tile_vectors, bool gives_address);
+
+/* Adds the hook `store`, with a case for each sibling. */
+void add_store_hook(CodeBuilder *builder);
+
+/* For Variant.estimate, where one work-item computes register tiles. */
+double private_tile_seconds(const LoopNest *nest, const Tiling *tiling);
+
+#endif

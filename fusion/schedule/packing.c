@@ -1,0 +1,44 @@
+#include "fusion/schedule/packing.h"
+
+#include "fusion/fuse/storage.h"
+
+static const HookSpec prefetch_hook = {
+    "prefetch", RESULT_PREFETCH, {SLOT_X, SLOT_FURTHER}, .repeats_loads = true};
+
+Prim *pack_columns(Graph *graph, Prim *matrices, int64_t width) {
+    return build_in_layout(graph, matrices, &(Layout){3, {0, 2, 1}, .blocked_axis = 2, .block = width});
+}
+
+Prim *whole_vectors(Graph *graph, Prim *matrices, int lanes) {
+    int64_t columns = matrices->shape.dims[2];
+    if (columns % lanes == 0)
+        return matrices;
+    Prim *parts[] = {build_slice_axis(graph, matrices, 2, 0, columns / lanes * lanes),
+                     build_slice_axis(graph, matrices, 2, columns - lanes, lanes)};
+    return build_concat(graph, parts, 2, 2);
+}
+
+const Expr *packed_load(const CodeBuilder *builder, Prim *packed, int lanes, bool halved) {
+    Algebra *algebra = builder->algebra;
+    const int64_t *dims = packed->shape.dims;
+    Coords coords = {4,
+                     {slot_index(algebra, SLOT_BATCH, dims[0]), slot_index(algebra, SLOT_TILE, dims[1]),
+                      slot_index(algebra, SLOT_DEPTH, dims[2]),
+                      vector_index(algebra, SLOT_X, dims[3], lanes)}};
+    const Index *address = coords_position(algebra, &coords, &packed->shape, ~0U);
+    return expr_load(algebra, packed->dtype, weight_buffer(builder->nest->fusion, packed, halved), address,
+                     NULL);
+}
+
+int64_t prefetch_distance(const Tiling *tiling) {
+    return ceil_div((int64_t)tiling->tile_vectors * tiling->lanes,
+                    ceil_div(tiling->block, tiling->tile_rows));
+}
+
+void add_prefetch_hook(CodeBuilder *builder, Buffer *weights) {
+    const Expr *load = NULL;
+    if (weights && builder->nest->target->prefetches_weights)
+        load =
+            expr_load(builder->algebra, F32, weights, slot_index(builder->algebra, SLOT_X, INT32_MAX), NULL);
+    add_case(builder, add_hook(builder, &prefetch_hook, 1), NULL, load, NULL, 0);
+}

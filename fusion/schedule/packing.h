@@ -1,0 +1,23 @@
+/* Packed weights: a contraction's right operand, laid out in the order that a template reads it. */
+#ifndef FUSION_SCHEDULE_PACKING_H
+#define FUSION_SCHEDULE_PACKING_H
+
+#include "fusion/schedule/hooks.h"
+
+/* [batch, depth, columns] as [batch, tile, depth, width]. */
+Prim *pack_columns(Graph *graph, Prim *matrices, int64_t width);
+
+/* Writes out a last vector of columns that overlaps the one before, so that all vectors are whole. */
+Prim *whole_vectors(Graph *graph, Prim *matrices, int lanes);
+
+/* A load from such weights, at the parameters `batch`, `tile`, `depth` and `x`. `halved` is as for
+ * weight_buffer(). */
+const Expr *packed_load(const CodeBuilder *builder, Prim *packed, int lanes, bool halved);
+
+/* The floats that each step along the depth prefetches, so that a block of rows fetches the next tile. */
+int64_t prefetch_distance(const Tiling *tiling);
+
+/* Adds the hook `prefetch`. It does nothing if `weights` is NULL, or the target does not prefetch. */
+void add_prefetch_hook(CodeBuilder *builder, Buffer *weights);
+
+#endif

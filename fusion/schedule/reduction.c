@@ -1,0 +1,75 @@
+#include "fusion/schedule/reduction.h"
+
+#include "fusion/schedule/row_tiles.h"
+
+static const HookSpec identity_hook = {"identity", RESULT_ACCUMULATOR, {SLOT_LEVEL}, SLOT_LEVEL};
+static const HookSpec combine_hook = {
+    "combine", RESULT_ACCUMULATOR, {SLOT_LEVEL, SLOT_TOTAL, SLOT_MORE}, SLOT_LEVEL};
+
+/* A scope in which each reduction is an element of the parameter `sums`. */
+static Scope enter(CodeBuilder *builder, Slot sums, const Coords *position) {
+    const FusionGroup *group = builder->nest->group;
+    bool has_lanes = sums == SLOT_SUMS && builder->tiling->lanes > 1;
+    Scope scope = open_scope(builder);
+    for (int i = 0; i < group->reductions.count; i++) {
+        const Prim *level = group->reductions.items[i];
+        scope_define(&scope, level, expr_parameter(builder->algebra, level->dtype, sums, i, has_lanes));
+    }
+    scope_enter(&scope, position);
+    return scope;
+}
+
+static void add_level_hooks(CodeBuilder *builder, const ReductionHooks *hooks, const Coords *position) {
+    Algebra *algebra = builder->algebra;
+    int lanes = builder->tiling->lanes;
+    Hook *identity = add_hook(builder, &identity_hook, lanes);
+    Hook *combine = add_hook(builder, &combine_hook, lanes);
+    Hook *accumulate = add_hook(builder, &hooks->accumulate, lanes);
+    EACH(Prim *, each, builder->nest->group->reductions) {
+        Prim *level = *each;
+        ScalarOp op = level->reduce.op;
+        Scope scope = enter(builder, hooks->sums, position), bare = open_scope(builder);
+        const Expr *total = expr_parameter(algebra, level->dtype, SLOT_TOTAL, 0, lanes > 1);
+        const Expr *more = expr_parameter(algebra, level->dtype, SLOT_MORE, 0, lanes > 1);
+        const Expr *term = value_at(&scope, level->inputs[0], position);
+        const Prim *neutral = build_identity(fused_graph(builder->nest->fusion), op, level->dtype);
+        add_case(builder, identity, NULL, expr_of_scalar(algebra, neutral), NULL, 0);
+        add_case(builder, combine, &bare,
+                 checked_apply(&bare, op, level->dtype, (const Expr *[3]){total, more}, NULL), NULL, 0);
+        add_case(builder, accumulate, &scope,
+                 checked_apply(&scope, op, level->dtype, (const Expr *[3]){total, term}, NULL), NULL, 0);
+    }
+}
+
+/* Returns whether there is anything to store. */
+static bool add_stores(CodeBuilder *builder, Hook *hook, Slot sums, const Coords *position,
+                       bool per_element) {
+    ARRAY(Store) stores = {0};
+    EACH(Store, store, builder->nest->group->stores)
+        if (member_of(builder->nest->fusion, store->prim)->per_element == per_element)
+            PUSH(builder->scratch, stores, *store);
+    Scope scope = enter(builder, sums, position);
+    add_case(builder, hook, &scope, NULL, stores.items, stores.count);
+    return stores.count;
+}
+
+Coords instantiate_reduction(CodeBuilder *builder, const ReductionHooks *hooks, const Index *column,
+                             const Index *tap) {
+    const LoopNest *nest = builder->nest;
+    const FusionGroup *group = nest->group;
+    int lanes = builder->tiling->lanes;
+    builder->code->compute = builder->code->accumulator = group->anchor->dtype;
+    builder->code->flops = (double)shape_count(&group->space) * (group->reductions.count + count_maps(group));
+    define_number(builder, "LEVELS", group->reductions.count);
+    define_number(builder, "TEAM", builder->tiling->team);
+    Coords result = loop_position(builder->algebra, &group->space, nest->axes, NULL,
+                                  slot_index(builder->algebra, SLOT_ROW, nest->rows), column);
+    Coords element = result;
+    coords_spread(builder->algebra, &element, &group->space, reduced_axes(group), tap);
+    add_level_hooks(builder, hooks, &element);
+    add_stores(builder, add_hook(builder, &hooks->store_sums, column ? lanes : 1), hooks->sums, &result,
+               false);
+    Hook *store = add_hook(builder, &hooks->store, lanes);
+    define_number(builder, "STORES_ELEMENTS", add_stores(builder, store, hooks->sums, &element, true));
+    return element;
+}

@@ -1,0 +1,47 @@
+#include "fusion/schedule/register_tile.h"
+
+#include <math.h>
+
+enum { MAX_TILE_ROWS = 8 };
+
+double tile_step_operations(const Target *target, int tile_rows, int tile_vectors) {
+    double sums = tile_rows * tile_vectors, loads = tile_rows + tile_vectors;
+    if (!target->issues_loads_in_parallel)
+        return sums + loads;
+    /* Multiply-adds; unless loads, or the latency of too few independent sums, take longer. */
+    return fmax(fmax(sums, loads), 6) + tile_rows / 16.0 + tile_vectors / 2.0;
+}
+
+int choose_tile_vectors(const Target *target, int64_t vectors) {
+    int widest = target->accumulators >= 24 ? 4 : 2, best = 1;
+    double least = INFINITY;
+    for (int width = widest; width >= 1; width--) {
+        int rows = (int)min64(target->accumulators / width, MAX_TILE_ROWS);
+        double cost = (double)ceil_div(vectors, width) * tile_step_operations(target, rows, width) / rows;
+        if (cost < 0.95 * least) { /* A wider tile reads the left operand less often. */
+            least = cost;
+            best = width;
+        }
+    }
+    return best;
+}
+
+int choose_tile_rows(const LoopNest *nest, int64_t rows, int tile_vectors) {
+    const Target *target = nest->target;
+    int most = (int)clamp64(target->accumulators / tile_vectors, 1, MAX_TILE_ROWS), best = most;
+    if (nest_options(nest)->flexible)
+        return rows == 1 && !target->minimises_kernels ? 1 : most;
+    double least = INFINITY;
+    for (int height = most; height >= 1; height--) {
+        double cost = (double)ceil_div(rows, height) * tile_step_operations(target, height, tile_vectors);
+        if (cost < least) {
+            least = cost;
+            best = height;
+        }
+    }
+    return best;
+}
+
+double overlapped_seconds(double compute, double fetch) {
+    return fmax(compute, fetch) + fmin(compute, fetch) / 4;
+}

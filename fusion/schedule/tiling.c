@@ -1,0 +1,68 @@
+#include "fusion/schedule/tiling.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { TUNED_TILINGS = 8 };
+
+/* Among equals, the candidate that was added first. */
+static int by_estimate(const void *left, const void *right) {
+    const RankedTiling *a = left, *b = right;
+    if (a->seconds != b->seconds)
+        return a->seconds < b->seconds ? -1 : 1;
+    return (int)(a->tiling - b->tiling);
+}
+
+int rank_tilings(const LoopNest *nest, TileBudget budget, Ranking *ranking) {
+    Candidates *candidates = &ranking->candidates;
+    candidates->count = 0;
+    nest->variant->candidates(nest, budget, candidates);
+    for (int i = 0; i < candidates->count; i++) {
+        const Tiling *tiling = &candidates->tilings[i];
+        double each = nest->variant->estimate(nest, tiling);
+        int64_t tiles = ceil_div(nest->rows, tiling->block) * tiling->parts;
+        ranking->ranked[i] = (RankedTiling){tiling, each,
+                                            budget.block ? (double)tiling->parts * each
+                                                         : tiles_seconds(nest->target, tiles, each)};
+    }
+    qsort(ranking->ranked, (size_t)candidates->count, sizeof *ranking->ranked, by_estimate);
+    return candidates->count;
+}
+
+/* The parameters that tell a tiling from the other candidates, as a tuning file holds them. Those that are 0
+ * are left out, so that a new parameter does not make every stored name stale. */
+static const char *tiling_name(Arena *arena, const Tiling *tiling) {
+    const struct {
+        const char *name;
+        int64_t value;
+    } parameters[] = {{"block", tiling->block},
+                      {"parts", tiling->parts},
+                      {"part_size", tiling->part_size},
+                      {"tile_rows", tiling->tile_rows},
+                      {"tile_vectors", tiling->tile_vectors},
+                      {"lanes", tiling->lanes},
+                      {"team", tiling->team},
+                      {"slices", tiling->slices},
+                      {"chunk_taps", tiling->chunk_taps},
+                      {"chunk_depth", tiling->chunk_depth},
+                      {"copies_left", tiling->copies_left}};
+    char name[COUNT_OF(parameters) * 36] = ""; /* A space, 14 characters of name and "=", and 20 of number. */
+    size_t length = 0;
+    for (int i = 0; i < COUNT_OF(parameters); i++)
+        if (parameters[i].value)
+            length += (size_t)snprintf(name + length, sizeof name - length, "%s%s=%lld", length ? " " : "",
+                                       parameters[i].name, (long long)parameters[i].value);
+    return arena_string(arena, name);
+}
+
+const RankedTiling *decide_tiling(const LoopNest *nest, const Ranking *ranking) {
+    const PlanContext *context = nest->fusion->context;
+    DecisionSubject subject = group_subject(nest->group, &nest->variant->traits);
+    int count = ranking->candidates.count, promising = (int)min64(count, TUNED_TILINGS);
+    /* Candidates beyond the best few are named only if there is a stored name to look for. */
+    int named = tuned_choice(context, subject, "tile") ? count : promising > 1 ? promising : 0;
+    const char **names = NEW_N(nest->fusion->scratch, const char *, named);
+    for (int i = 0; i < named; i++)
+        names[i] = tiling_name(context->arena, ranking->ranked[i].tiling);
+    return &ranking->ranked[decide(context, subject, "tile", names, named, promising)];
+}

@@ -1,0 +1,24 @@
+#include "fusion/schedule/variant_table.h"
+
+/* The row `name` is the Variant `name_variant`, in fusion/schedule/variants/. */
+#define VARIANTS(X)                                                                                          \
+    X(transpose)                                                                                             \
+    X(map)                                                                                                   \
+    X(row)                                                                                                   \
+    X(window)                                                                                                \
+    X(scan)                                                                                                  \
+    X(clblast)                                                                                               \
+    X(contract_group)                                                                                        \
+    X(contract_blocked)                                                                                      \
+    X(contract_registers)                                                                                    \
+    X(winograd2)                                                                                             \
+    X(winograd4)                                                                                             \
+    X(attention_group)                                                                                       \
+    X(attention_private)
+
+#define DECLARE(name) extern const Variant name##_variant;
+#define ROW(name) &name##_variant,
+
+VARIANTS(DECLARE)
+
+const Variant *const variant_table[] = {VARIANTS(ROW) NULL};
