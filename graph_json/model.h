@@ -83,10 +83,6 @@ typedef struct FileSource {
     void *user;
 } FileSource;
 
-/* Loads a JSON graph or an ONNX model, told apart by content. A NULL `source` is the file system.
- * Checks names and cycles; operators are judged only when lowered, as the user may cut them away. */
-const Model *model_load(Arena *arena, const char *path, const FileSource *source);
-
 /* Writes the model as JSON at `path`, and its larger constants in a safetensors file beside it. It replaces
  * only a JSON file, and only the weights that that one names. */
 void model_save(Arena *scratch, const Model *model, const char *path);

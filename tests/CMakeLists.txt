@@ -1,5 +1,5 @@
 # tests/LAYER/test_NAME.c becomes the program and test LAYER_NAME. It links its own layer and those before it,
-# and what it uses of tests/*.c.
+# and what it uses of tests/support/.
 
 find_path(CLF_cmocka_INCLUDE cmocka.h)
 find_library(CLF_cmocka_LIBRARY cmocka)
@@ -10,7 +10,7 @@ include_directories(SYSTEM ${CLF_cmocka_INCLUDE})
 add_compile_definitions(_DEFAULT_SOURCE _XOPEN_SOURCE=700 CLF_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
   CLF_BINARY_DIR="${PROJECT_BINARY_DIR}")
 
-file(GLOB support CONFIGURE_DEPENDS *.c)
+file(GLOB support CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support})
 target_link_libraries(test_support PUBLIC ${CLF_cmocka_LIBRARY} PRIVATE clf_base_objects clf_opencl_headers)
 

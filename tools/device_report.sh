@@ -38,7 +38,7 @@ pack() {
     local built=$BUILD_DIR/portable library
     build "$built" all -DCMAKE_C_FLAGS='-UCLF_SOURCE_DIR -DCLF_SOURCE_DIR=\".\"'
     mkdir -p "$folder"/{lib,tests,models}
-    cp -L "$built"/{clfuse,libclfuse.so} tools/{device_report.sh,compare.py,contenders.py,export_models.py} "$folder"
+    cp -L "$built"/{clfuse,libclfuse.so} tools/{device_report.sh,bench/{compare,engines}.py,models/export_models.py} "$folder"
     cp -r "${programs[@]/#/$built/tests/}" tests/graphs "$folder/tests"
     cp -r examples "$folder"
     for library in libOpenCL.so.1 libclblast.so.1; do

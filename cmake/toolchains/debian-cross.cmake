@@ -1,5 +1,5 @@
 # Cross-compiles with Debian's GCC for CLF_TRIPLET, and runs tests under qemu-user. CLF_ROOT may name a folder
-# of unpacked packages for that processor, such as tools/check_arm.sh makes.
+# of unpacked packages for that processor, such as tools/ci/check_arm.sh makes.
 
 set(CMAKE_SYSTEM_NAME Linux)
 string(REGEX MATCH "^[^-]+" CMAKE_SYSTEM_PROCESSOR ${CLF_TRIPLET})

@@ -1,5 +1,5 @@
 /*
- * Classifies a photograph with an ImageNet model, such as tools/export_timm.py writes. With RUNS, it also times
+ * Classifies a photograph with an ImageNet model, such as tools/models/export_timm.py writes. With RUNS, it also times
  * that many runs, from a host input to a host output.
  *
  *     java -cp build/java/clfuse.jar examples/java/Classify.java resnet50.onnx photo.jpg [RUNS]

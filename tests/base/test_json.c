@@ -6,7 +6,7 @@
 #include "base/json_reader.h"
 #include "base/json_writer.h"
 #include "base/suggest.h"
-#include "tests/fixture.h"
+#include "tests/support/fixture.h"
 
 static Json parse_bytes(Arena *arena, const void *data, size_t size) {
     return json_parse(arena, "f.json", (Bytes){data, size});

@@ -6,7 +6,7 @@
 #include "base/integers.h"
 #include "base/table.h"
 #include "base/text.h"
-#include "tests/fixture.h"
+#include "tests/support/fixture.h"
 
 ARENA_TEST(memory_is_zeroed_aligned_and_distinct) {
     for (size_t size = 1; size < 1000000; size = 3 * size + 1) {

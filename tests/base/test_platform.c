@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/platform.h"
-#include "tests/fixture.h"
-#include "tests/scratch.h"
+#include "tests/support/fixture.h"
+#include "tests/support/scratch.h"
 
 static void assert_file(Arena *arena, const char *path, const char *text) {
     Bytes bytes = file_map(arena, path);

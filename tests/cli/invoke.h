@@ -9,8 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "tests/fixture.h"
-#include "tests/scratch.h"
+#include "tests/support/fixture.h"
+#include "tests/support/scratch.h"
 #include "tools/cli/command.h"
 #include "tools/cli/reports.h"
 

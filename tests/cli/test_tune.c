@@ -1,6 +1,6 @@
 #include "tests/cli/invoke.h"
 
-#include "runtime/tuning_file.h"
+#include "runtime/exec/tuning_file.h"
 
 static TuningEntries entries_in(Arena *arena, const char *path) {
     return tuning_parse(arena, path, file_map(arena, path));

@@ -1,6 +1,6 @@
 #include "tests/cli/invoke.h"
 
-#include "tests/pretend.h"
+#include "tests/support/pretend.h"
 
 /* Three convolutions, of which only the second has a Sinh. */
 #define LAYER(n, from, op)                                                                                   \

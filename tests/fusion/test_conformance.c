@@ -1,8 +1,8 @@
 /* The lowering and the evaluator, against ONNX's own cases. */
 #include <stdlib.h>
 
-#include "tests/fixture.h"
-#include "tests/onnx_cases.h"
+#include "tests/support/fixture.h"
+#include "tests/support/onnx_cases.h"
 
 enum { FEWEST_PASSES = 590 };
 

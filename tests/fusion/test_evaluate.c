@@ -4,7 +4,7 @@
 
 #include "fusion/eval/evaluate.h"
 #include "fusion/eval/evaluate_view.h"
-#include "tests/fixture.h"
+#include "tests/support/fixture.h"
 
 /* 0, 1, 2... in the order of its elements. */
 static Prim *counting(Graph *graph, DType dtype, Shape shape) {

@@ -5,7 +5,7 @@
 #include "base/integers.h"
 #include "fusion/index/index.h"
 #include "graph_json/random.h"
-#include "tests/fixture.h"
+#include "tests/support/fixture.h"
 
 enum { SLOTS = 3, MOST_COUNT = 7, MOST_POSITIONS = MOST_COUNT * MOST_COUNT * MOST_COUNT, POOL = 24 };
 

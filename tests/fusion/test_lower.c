@@ -8,7 +8,8 @@
 #include "fusion/eval/evaluate.h"
 #include "fusion/lower/lower.h"
 #include "fusion/lower/operator.h"
-#include "tests/fixture.h"
+#include "graph_json/load.h"
+#include "tests/support/fixture.h"
 
 #define NODE(op, inputs, output, attrs)                                                                      \
     "{'op':'" op "','inputs':[" inputs "],'outputs':['" output "'],'attrs':{" attrs "}}"

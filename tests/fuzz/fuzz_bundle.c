@@ -1,5 +1,6 @@
 /* The input is a manifest. The files that it has hashes of are those of the checked-in bundle. */
-#include "runtime/bundle.h"
+#include "runtime/bundle/bundle.h"
+#include "runtime/bundle/read.h"
 #include "tests/fuzz/fuzzing.h"
 
 static Bytes read_part(void *input, Arena *arena, const char *path) {

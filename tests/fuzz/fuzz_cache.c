@@ -1,7 +1,7 @@
 /* The input is written as an entry of the cache. Its first bytes then say how to damage that file. */
-#include "runtime/disk_cache.h"
+#include "runtime/program/disk_cache.h"
 #include "tests/fuzz/fuzzing.h"
-#include "tests/scratch.h"
+#include "tests/support/scratch.h"
 
 typedef struct Damage {
     uint8_t at, flip, cut, added;

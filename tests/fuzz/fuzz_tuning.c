@@ -1,4 +1,4 @@
-#include "runtime/tuning_file.h"
+#include "runtime/exec/tuning_file.h"
 #include "tests/fuzz/fuzzing.h"
 
 /* Whatever is read must be written, and read again, as the same text. */

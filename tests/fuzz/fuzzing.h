@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/script.h"
+#include "graph_json/load.h"
+#include "runtime/exec/executable.h"
 
 static void try_input(Arena *arena, Bytes input);
 

@@ -4,9 +4,10 @@
 
 #include <string.h>
 
+#include "graph_json/load.h"
 #include "graph_json/model.h"
-#include "tests/fixture.h"
-#include "tests/scratch.h"
+#include "tests/support/fixture.h"
+#include "tests/support/scratch.h"
 
 #define BYTES(literal) ((Bytes){(const unsigned char *)(literal), sizeof(literal) - 1})
 

@@ -4,6 +4,7 @@
 #include "base/json_syntax.h"
 #include "base/text.h"
 #include "graph_json/builder.h"
+#include "graph_json/load.h"
 #include "graph_json/random.h"
 #include "tests/graph_json/loading.h"
 

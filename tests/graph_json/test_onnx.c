@@ -1,6 +1,7 @@
 #include <glob.h>
 
 #include "base/text.h"
+#include "graph_json/load.h"
 #include "graph_json/tensor_file.h"
 #include "tests/graph_json/loading.h"
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs the code blocks of the README and of docs/, on small stand-ins for the files that they name.
 
-Usage: run_examples.py BUILD-FOLDER    tools/check_manual.sh installs what it needs.
+Usage: run_examples.py BUILD-FOLDER    tools/ci/check_manual.sh installs what it needs.
 """
 
 import os

@@ -6,7 +6,7 @@
 #include <malloc.h>
 #include <stdlib.h>
 
-#include "tests/pretend.h"
+#include "tests/support/pretend.h"
 
 /* Since the ledger was opened. An object counts once for each reference. */
 typedef struct Holdings {

@@ -6,8 +6,8 @@
 
 #include "base/json_reader.h"
 #include "base/text.h"
-#include "runtime/runner.h"
-#include "tests/fixture.h"
+#include "runtime/runner/runner.h"
+#include "tests/support/fixture.h"
 
 #define GRAPH(...) #__VA_ARGS__
 #define FLOATS(...) ((float[]){__VA_ARGS__})

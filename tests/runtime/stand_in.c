@@ -2,7 +2,7 @@
  * the search asks. With HIDDEN it gives them as Google's Pixel library does. */
 #include <string.h>
 
-#include "runtime/driver.h"
+#include "runtime/device/driver.h"
 
 #define EXPORT __attribute__((visibility("default")))
 

@@ -1,8 +1,8 @@
-#include "tests/fixture.h"
+#include "tests/support/fixture.h"
 
 #include <math.h>
 
-#include "runtime/agreement.h"
+#include "runtime/verify/agreement.h"
 
 #define VECTOR(dtype, Type, a, b) ((Tensor){dtype, {1, {2}}, (Type[]){a, b}})
 #define GOT(a, b) VECTOR(F32, float, a, b)

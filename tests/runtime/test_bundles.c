@@ -1,6 +1,8 @@
-#include "tests/pretend.h"
+#include "runtime/bundle/write.h"
+#include "runtime/runner/model.h"
 #include "tests/runtime/running.h"
-#include "tests/scratch.h"
+#include "tests/support/pretend.h"
+#include "tests/support/scratch.h"
 
 /* Written by the first version, and never to be made again: later ones must still run it. */
 #define FIRST_VERSION CLF_SOURCE_DIR "/tests/runtime/bundle_v1"

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "fusion/target/kinds.h"
-#include "runtime/clblast.h"
-#include "tests/differential.h"
-#include "tests/fixture.h"
+#include "runtime/exec/clblast.h"
+#include "tests/support/differential.h"
+#include "tests/support/fixture.h"
 
 /* Both operands are boxes inside larger inputs, so CLBlast is given offsets and strides. */
 static const char graph[] =

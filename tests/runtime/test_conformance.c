@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "fusion/target/kinds.h"
-#include "tests/differential.h"
-#include "tests/fixture.h"
-#include "tests/onnx_cases.h"
+#include "tests/support/differential.h"
+#include "tests/support/fixture.h"
+#include "tests/support/onnx_cases.h"
 
 enum { LEAST_PASSED = 590, USUAL_STRIDE = 16 };
 

@@ -4,12 +4,14 @@
 #include "base/json_reader.h"
 #include "base/text.h"
 #include "fusion/target/kinds.h"
-#include "runtime/devices.h"
+#include "runtime/device/choice.h"
+#include "runtime/device/devices.h"
+#include "runtime/device/devices_json.h"
+#include "runtime/device/target.h"
 #include "runtime/include/clfuse.h"
-#include "runtime/target.h"
-#include "tests/fixture.h"
-#include "tests/pretend.h"
-#include "tests/scratch.h"
+#include "tests/support/fixture.h"
+#include "tests/support/pretend.h"
+#include "tests/support/scratch.h"
 
 static const Device *pose_as(Arena *arena, cl_device_type type, const char *name) {
     PRETEND(arena, CL_DEVICE_TYPE, cl_device_type, type);

@@ -7,9 +7,9 @@
 #include <unistd.h>
 #include <utime.h>
 
-#include "runtime/disk_cache.h"
-#include "tests/fixture.h"
-#include "tests/scratch.h"
+#include "runtime/program/disk_cache.h"
+#include "tests/support/fixture.h"
+#include "tests/support/scratch.h"
 
 enum { SIZE = 10000, ROOM_FOR_THREE = 3 * SIZE + 100 };
 

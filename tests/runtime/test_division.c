@@ -2,8 +2,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "tests/differential.h"
-#include "tests/fixture.h"
+#include "tests/support/differential.h"
+#include "tests/support/fixture.h"
 
 enum { WHOLE = 1 << 14, COUNT = 1 << 17 };
 

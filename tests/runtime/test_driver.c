@@ -2,10 +2,10 @@
 #include <unistd.h>
 
 #include "base/platform.h"
-#include "runtime/driver.h"
+#include "runtime/device/driver.h"
 #include "runtime/include/clfuse.h"
-#include "tests/fixture.h"
-#include "tests/scratch.h"
+#include "tests/support/fixture.h"
+#include "tests/support/scratch.h"
 
 static void install(Arena *arena, const char *folder, const char *stand_in, const char *name) {
     const char *library = arena_format(arena, "%s/tests/libstand_in_%s.so", CLF_BINARY_DIR, stand_in);

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "fusion/target/kinds.h"
-#include "tests/differential.h"
-#include "tests/fixture.h"
+#include "tests/support/differential.h"
+#include "tests/support/fixture.h"
 
 #define LAYER CLF_SOURCE_DIR "/tests/graphs/stage_transformer_layer.json"
 

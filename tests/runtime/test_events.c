@@ -1,9 +1,9 @@
 /* What events say: that a command was aborted, although every call succeeded; and how long it took. */
 #include <stdlib.h>
 
-#include "tests/pretend.h"
 #include "tests/runtime/running.h"
-#include "tests/scratch.h"
+#include "tests/support/pretend.h"
+#include "tests/support/scratch.h"
 
 /* ---- A driver that aborts one command, and shows that only in its event's status */
 

@@ -1,10 +1,13 @@
 /* Whatever fails on the way from a file to an answer, the error is clean and nothing is left behind. */
 #include <stdlib.h>
 
-#include "runtime/split.h"
+#include "runtime/bundle/read.h"
+#include "runtime/bundle/write.h"
+#include "runtime/multi/split.h"
+#include "runtime/runner/model.h"
 #include "tests/runtime/ledger.h"
 #include "tests/runtime/running.h"
-#include "tests/scratch.h"
+#include "tests/support/scratch.h"
 
 /* It has weights, intermediates, a gather's faults, and an output that is worth pinned memory. */
 static const char graph[] = GRAPH({

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tests/differential.h"
+#include "tests/support/differential.h"
 
 static void run_graph(Arena *arena, const Sample *sample) {
     const char *wanted = getenv("CLF_LEVELS"), *levels[COUNT_OF(level_names)];

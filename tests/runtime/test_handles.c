@@ -1,9 +1,11 @@
 /* The public API for options, contexts, models and tensors. */
 #include <string.h>
 
-#include "runtime/context.h"
-#include "tests/fixture.h"
-#include "tests/pretend.h"
+#include "base/shared.h"
+#include "runtime/exec/tensor.h"
+#include "runtime/program/context.h"
+#include "tests/support/fixture.h"
+#include "tests/support/pretend.h"
 
 static void release_options(void *options) {
     clf_options_release(options);

@@ -8,8 +8,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "graph_json/load.h"
+#include "runtime/bundle/read.h"
+#include "runtime/bundle/write.h"
+#include "runtime/runner/model.h"
 #include "tests/runtime/running.h"
-#include "tests/scratch.h"
+#include "tests/support/scratch.h"
 
 /* ---- These take the place of the C library's functions. */
 

@@ -2,8 +2,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "tests/differential.h"
-#include "tests/fixture.h"
+#include "tests/support/differential.h"
+#include "tests/support/fixture.h"
 
 #define RELATIVE_ERROR 5e-7
 #define FLUSHED_BELOW 1.2e-38

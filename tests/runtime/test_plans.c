@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "fusion/target/kinds.h"
-#include "tests/differential.h"
-#include "tests/fixture.h"
+#include "tests/support/differential.h"
+#include "tests/support/fixture.h"
 
 static RuleSet rules_tested;
 

@@ -1,10 +1,11 @@
 #include <math.h>
 #include <pthread.h>
 
-#include "runtime/context.h"
-#include "tests/fixture.h"
-#include "tests/pretend.h"
-#include "tests/scratch.h"
+#include "base/shared.h"
+#include "runtime/program/context.h"
+#include "tests/support/fixture.h"
+#include "tests/support/pretend.h"
+#include "tests/support/scratch.h"
 
 static int sources, binaries, releases;
 static bool refuses_binaries;

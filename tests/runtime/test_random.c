@@ -4,8 +4,8 @@
 
 #include "fusion/target/kinds.h"
 #include "graph_json/random.h"
-#include "tests/differential.h"
-#include "tests/fixture.h"
+#include "tests/support/differential.h"
+#include "tests/support/fixture.h"
 
 typedef const char *(*Generator)(Arena *arena, uint64_t seed);
 typedef void (*Check)(Arena *arena, const Sample *sample, uint64_t seed);

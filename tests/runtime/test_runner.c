@@ -1,8 +1,10 @@
 /* The runner's public API. */
 #include <stdlib.h>
 
-#include "tests/pretend.h"
+#include "runtime/device/choice.h"
+#include "runtime/runner/prepare.h"
 #include "tests/runtime/running.h"
+#include "tests/support/pretend.h"
 
 static struct { int allocations, buffers, arguments, programs; } made;
 

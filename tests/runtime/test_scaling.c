@@ -1,9 +1,9 @@
-/* Long and wide graphs load, plan and print on a small stack. tools/bench_scaling.py times the same ones. */
+/* Long and wide graphs load, plan and print on a small stack. tools/bench/scaling.py times the same ones. */
 #include <pthread.h>
 
 #include "base/text.h"
-#include "tests/differential.h"
-#include "tests/fixture.h"
+#include "tests/support/differential.h"
+#include "tests/support/fixture.h"
 
 enum { NODES = 20000, STACK_BYTES = 256 * 1024 };
 

@@ -1,10 +1,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "runtime/balance.h"
-#include "runtime/split.h"
-#include "tests/pretend.h"
+#include "runtime/multi/balance.h"
+#include "runtime/multi/split.h"
 #include "tests/runtime/running.h"
+#include "tests/support/pretend.h"
 
 #define BOTH SETTINGS("device", "0,1")
 

@@ -1,8 +1,8 @@
 /* Runs the graphs of tests/graphs/stack/, which would overflow the 512 KB stacks that the harness gives a CPU
  * driver's threads if private arrays had no limit. They are apart from the others, as they are too large for
  * Oclgrind. */
-#include "tests/differential.h"
-#include "tests/fixture.h"
+#include "tests/support/differential.h"
+#include "tests/support/fixture.h"
 
 ARENA_TEST(kernels_fit_a_small_stack) {
     const char *folder = CLF_SOURCE_DIR "/tests/graphs/stack";

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "fusion/target/kinds.h"
-#include "tests/differential.h"
-#include "tests/fixture.h"
+#include "tests/support/differential.h"
+#include "tests/support/fixture.h"
 
 typedef struct Traffic {
     double read, written;

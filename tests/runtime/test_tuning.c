@@ -1,13 +1,14 @@
 /* The driver's clock is swapped for one that the tests rule, so that nothing here depends on real times. */
-#include "tests/fixture.h"
+#include "tests/support/fixture.h"
 
 #include <string.h>
 
 #include "base/json_reader.h"
 #include "base/text.h"
-#include "runtime/contest.h"
-#include "tests/pretend.h"
-#include "tests/scratch.h"
+#include "runtime/exec/tensor.h"
+#include "runtime/tune/comparison.h"
+#include "tests/support/pretend.h"
+#include "tests/support/scratch.h"
 
 #define LONG_ENOUGH 600.0
 #define OLD_FILE CLF_SOURCE_DIR "/tests/fuzz/seeds/tuning/version1.json"

@@ -3,9 +3,10 @@
 #include <unistd.h>
 
 #include "fusion/target/kinds.h"
-#include "runtime/tuning_file.h"
+#include "runtime/exec/tuning_file.h"
+#include "runtime/runner/model.h"
 #include "tests/runtime/running.h"
-#include "tests/scratch.h"
+#include "tests/support/scratch.h"
 
 static const char graph[] = GRAPH({
     "inputs" : [ {"name" : "x", "shape" : [ 240, 64 ]}, {"name" : "w", "shape" : [ 64, 480 ]} ],

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "runtime/bundle.h"
-#include "runtime/handles.h"
+#include "runtime/bundle/bundle.h"
+#include "runtime/runner/model.h"
 
 double output_tolerance(const Arguments *arguments, const clf_model *model) {
     const char *precision = option_text(arguments, OPT_PRECISION);

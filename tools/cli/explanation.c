@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "runtime/bundle.h"
-#include "runtime/handles.h"
-#include "runtime/report.h"
-#include "runtime/target.h"
+#include "runtime/bundle/bundle.h"
+#include "runtime/device/target.h"
+#include "runtime/report/plan.h"
+#include "runtime/runner/model.h"
 #include "tools/cli/reports.h"
 
 Json make_plan(Arena *arena, clf_context *context, const Workload *workload, const clf_options *options,

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "runtime/handles.h"
+#include "runtime/exec/tensor.h"
 #include "tools/cli/host.h"
 #include "tools/cli/reports.h"
 #include "tools/cli/terminal.h"

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "runtime/report.h"
+#include "runtime/device/report_version.h"
 
 Json parse_report(Arena *arena, const char *text) {
     size_t size = strlen(text);

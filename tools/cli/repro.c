@@ -5,8 +5,8 @@
 #include "fusion/eval/evaluate.h"
 #include "graph_json/builder.h"
 #include "graph_json/tensor_file.h"
-#include "runtime/explanation.h"
-#include "runtime/runner.h"
+#include "runtime/exec/explanation.h"
+#include "runtime/runner/runner.h"
 
 typedef struct Cut {
     Arena *arena;

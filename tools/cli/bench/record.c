@@ -3,7 +3,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "tools/cli/bench/trial.h"
+#include "tools/cli/bench/benchmark.h"
 #include "tools/cli/host.h"
 
 /* To the nanosecond, which keeps files short. */

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "runtime/report.h"
+#include "runtime/device/report_version.h"
 
 static Result read_row(Arena *arena, const char *source, Json row) {
     Json device = json_get(row, "device");

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "base/integers.h"
-#include "runtime/command_log.h"
-#include "runtime/context.h"
+#include "runtime/exec/command_log.h"
+#include "runtime/program/context.h"
 #include "tools/cli/embedded.h"
 
 enum { SUMS = 12, STEPS = 1024, MOST_BUFFER_BYTES = 128 << 20, MOST_GROUP_ITEMS = 256, TRIES = 12 };

@@ -1,4 +1,4 @@
-/* The built-in models of `bench --suite`. tools/make_suite.py writes their graphs. */
+/* The built-in models of `bench --suite`. tools/models/make_suite.py writes their graphs. */
 #ifndef TOOLS_CLI_BENCH_SUITE_H
 #define TOOLS_CLI_BENCH_SUITE_H
 

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "base/suggest.h"
+#include "tools/cli/bench/benchmark.h"
 #include "tools/cli/bench/results.h"
-#include "tools/cli/bench/trial.h"
 #include "tools/cli/compare.h"
 #include "tools/cli/host.h"
 #include "tools/cli/page.h"

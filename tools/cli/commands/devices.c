@@ -1,7 +1,9 @@
 #include <stdio.h>
 
 #include "fusion/target/kinds.h"
-#include "runtime/devices.h"
+#include "runtime/device/choice.h"
+#include "runtime/device/devices.h"
+#include "runtime/device/devices_json.h"
 #include "tools/cli/command.h"
 #include "tools/cli/terminal.h"
 

@@ -1,8 +1,10 @@
 #include <stdio.h>
 
 #include "fusion/target/kinds.h"
-#include "runtime/bundle.h"
-#include "runtime/handles.h"
+#include "runtime/bundle/bundle.h"
+#include "runtime/bundle/read.h"
+#include "runtime/bundle/write.h"
+#include "runtime/runner/model.h"
 #include "tools/cli/command.h"
 #include "tools/cli/library.h"
 #include "tools/cli/reports.h"

@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "graph_json/load.h"
 #include "graph_json/model.h"
 #include "tools/cli/command.h"
 #include "tools/cli/reports.h"

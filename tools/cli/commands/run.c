@@ -4,7 +4,7 @@
 
 #include "base/integers.h"
 #include "graph_json/tensor_file.h"
-#include "runtime/context.h"
+#include "runtime/program/context.h"
 #include "tools/cli/command.h"
 #include "tools/cli/labels.h"
 #include "tools/cli/library.h"

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "runtime/tuning_file.h"
+#include "runtime/exec/tuning_file.h"
 #include "tools/cli/command.h"
 #include "tools/cli/library.h"
 #include "tools/cli/reports.h"

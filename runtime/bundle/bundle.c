@@ -1,0 +1,141 @@
+/* What a bundle's writer, its reader and its runner must agree on. */
+#include "runtime/bundle/bundle.h"
+
+#include <string.h>
+
+#include "base/integers.h"
+#include "cl_templates/emit/specialise.h"
+#include "runtime/bundle/source.h"
+#include "runtime/device/target.h"
+
+const char *const memory_kind_names[MEMORY_FAULTS + 1] = {[MEMORY_INPUT] = "input",
+                                                          [MEMORY_OUTPUT] = "output",
+                                                          [MEMORY_CONSTANT] = "constant",
+                                                          [MEMORY_SCRATCH] = "scratch",
+                                                          [MEMORY_FAULTS] = "faults"};
+
+/* An AMD board's binary holds "name:name_1" in 63 characters, which leaves 30 for a name. */
+static const KernelSource *renamed(Arena *arena, const KernelSource *kernel, Hash prelude) {
+    enum { LONGEST_NAME = 30, DIGITS = 16 };
+    char digits[HASH_TEXT_SIZE];
+    hash_text(hash_more(prelude, kernel->name, strlen(kernel->name)), digits);
+    int stem = (int)min64((int64_t)strcspn(kernel->name, "_"), LONGEST_NAME - DIGITS - 1);
+    KernelSource *made = NEW(arena, KernelSource);
+    made->name = arena_format(arena, "%.*s_%.*s", stem, kernel->name, DIGITS, digits);
+    made->source = arena_format(arena, "\n#define %s %s\n%s#undef %s\n", kernel->name, made->name,
+                                kernel->source, kernel->name);
+    return made;
+}
+
+Script bundle_script(Arena *arena, const Planned *planned) {
+    Script script = *script_from_plan(arena, planned, NULL);
+    if (!script_uses_int64(&script)) {
+        Plan narrow = *planned->plan;
+        narrow.options.device.has_int64 = false;
+        script.prelude = specialise_prelude(arena, &narrow);
+    }
+    Hash prelude = hash_string(script.prelude);
+    Table kernels = {.arena = arena};
+    EACH(Launch, launch, script.launches) {
+        const KernelSource *kernel = table_get_name(&kernels, launch->kernel.name);
+        kernel = kernel ? kernel : renamed(arena, &launch->kernel, prelude);
+        table_put_name(&kernels, launch->kernel.name, kernel);
+        launch->kernel = *kernel;
+    }
+    return script;
+}
+
+/* ---- Limits */
+
+DeviceFacts script_needs(const Script *script, int64_t pointer_bytes) {
+    DeviceFacts needs = {0};
+    EACH(Memory, memory, script->memories)
+        needs.allocation_bytes = max64(needs.allocation_bytes, memory->bytes);
+    EACH(Launch, launch, script->launches) {
+        needs.work_group_size = max64(needs.work_group_size, launch->local_size);
+        needs.argument_bytes = max64(needs.argument_bytes, launch->arguments.count * pointer_bytes);
+        EACH(Binding, binding, launch->arguments)
+            needs.image_texels = max64(needs.image_texels, binding->texels);
+    }
+    return needs;
+}
+
+const char *unmet_need(Arena *arena, const DeviceFacts *needs, const DeviceFacts *facts) {
+    for (const FactField *field = fact_fields; field->key; field++) {
+        long long needed = fact_value(needs, field), limit = fact_value(facts, field);
+        if (field->is_limit && needed > limit)
+            return field->is_flag ? arena_format(arena, "it needs %s", field->key)
+                                  : arena_format(arena, "it needs %s of %lld, and the limit is %lld",
+                                                 field->key, needed, limit);
+    }
+    return NULL;
+}
+
+/* ---- Options */
+
+void bundle_lend_options(const Bundle *bundle, Options *options) {
+    static const char *const keys[] = {"fusion", "precision", "exact", "disable_rule"};
+    for (int i = 0; i < COUNT_OF(keys); i++)
+        options_lend(&bundle->options, options, keys[i]);
+}
+
+const char *bundle_contrary_option(const Bundle *bundle, const Options *options) {
+    const Options *own = &bundle->options;
+    if (options->fusion != own->fusion)
+        return "fusion";
+    if (options->precision != own->precision)
+        return "precision";
+    if (options->exact != own->exact)
+        return "exact";
+    if (options->disable_rule &&
+        (!own->disable_rule || strcmp(options->disable_rule, own->disable_rule) != 0))
+        return "disable_rule";
+    if (options->gemm == GEMM_OPTION_CLBLAST)
+        return "gemm";
+    return options->outputs ? "outputs" : NULL;
+}
+
+/* ---- The plan behind a bundle */
+
+static bool same_launch(const Launch *a, const Launch *b) {
+    bool same = strcmp(a->kernel.name, b->kernel.name) == 0 && a->global_size == b->global_size &&
+                a->arguments.count == b->arguments.count;
+    for (int i = 0; same && i < a->arguments.count; i++)
+        same = a->arguments.items[i].memory == b->arguments.items[i].memory;
+    return same;
+}
+
+static bool same_script(const Script *a, const Script *b) {
+    bool same = a->launches.count == b->launches.count && a->memories.count == b->memories.count;
+    for (int i = 0; same && i < a->launches.count; i++)
+        same = same_launch(&a->launches.items[i], &b->launches.items[i]);
+    for (int i = 0; same && i < a->memories.count; i++)
+        same = a->memories.items[i].kind == b->memories.items[i].kind &&
+               a->memories.items[i].bytes == b->memories.items[i].bytes;
+    return same;
+}
+
+static void plan_again(Arena *arena, const Bundle *bundle, const Planned **planned, Script *script) {
+    Job *job = NEW(arena, Job);
+    *job = job_create(arena, bundle->model, &bundle->options, &bundle->facts);
+    job->options.tuning = &bundle->tuning;
+    *planned = job_plan(arena, job, bundle->inputs);
+    *script = bundle_script(arena, *planned);
+}
+
+const Planned *bundle_recall_plan(Arena *arena, const Bundle *bundle, Script *script) {
+    Arena *own = arena_child(arena);
+    const Planned **planned = NEW(own, const Planned *);
+    Script *again = NEW(own, Script);
+    Status status;
+    CATCH(status, plan_again(own, bundle, planned, again));
+    if (status != STATUS_BAD_INPUT && status != STATUS_UNSUPPORTED)
+        fail_again(status);
+    if (status != STATUS_OK || !same_script(again, &bundle->script)) {
+        arena_release(own);
+        return NULL;
+    }
+    *script = bundle->script;
+    script->memory_of = again->memory_of;
+    return *planned;
+}

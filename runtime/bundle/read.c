@@ -1,0 +1,344 @@
+#include "runtime/bundle/read.h"
+
+#include <string.h>
+
+#include "graph_json/files.h"
+#include "graph_json/load.h"
+#include "graph_json/read_tensor.h"
+#include "runtime/device/target.h"
+
+#define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define MAX_BYTES (MAX_ELEMENTS * 8)
+
+typedef struct Reader {
+    Arena *arena, *scratch;
+    const FileSource *source;
+    Bundle *bundle;
+    Table inputs;  /* From a name to its Tensor in bundle->inputs. */
+    Table kernels; /* From a name to its KernelSource. */
+} Reader;
+
+static const char *path_in(const Reader *reader, const char *name) {
+    return path_join(reader->scratch, reader->bundle->folder, name);
+}
+
+static Hash check_hash(const Reader *reader, const char *name, Bytes bytes, Json expected) {
+    char text[HASH_TEXT_SIZE];
+    Hash hash = hash_bytes(bytes.data, bytes.size);
+    if (strcmp(hash_text(hash, text), json_string(expected)) != 0)
+        fail(STATUS_BAD_INPUT,
+             "%s: it is damaged, or does not belong to this bundle; export the bundle again",
+             path_in(reader, name));
+    file_evict(bytes);
+    return hash;
+}
+
+static Bytes read_checked(const Reader *reader, Arena *arena, const char *name, Json hash) {
+    Bytes bytes = source_read(reader->source, arena, path_in(reader, name));
+    check_hash(reader, name, bytes, hash);
+    return bytes;
+}
+
+/* The part of the weights that an object points at. */
+static const void *read_data(const Reader *reader, Json object, int64_t size, Hash *hash) {
+    Bytes weights = reader->bundle->weights;
+    int64_t offset = json_integer(json_get(object, "offset"), 0, MAX_BYTES);
+    if ((uint64_t)(offset + size) > weights.size)
+        fail(STATUS_BAD_INPUT, "%s: it is cut short, or does not belong to this bundle",
+             path_in(reader, BUNDLE_WEIGHTS));
+    Bytes part = {size ? weights.data + offset : (const unsigned char *)"", (size_t)size};
+    *hash = check_hash(reader, BUNDLE_WEIGHTS, part, json_get(object, "hash"));
+    return part.data;
+}
+
+static DType read_dtype(Json object) {
+    DType dtype = F32;
+    Json name = json_get(object, "dtype");
+    if (!dtype_from_name(json_string(name), &dtype))
+        json_fail(name, "unknown dtype \"%s\"", json_string(name));
+    return dtype;
+}
+
+/* ---- What it was planned with */
+
+static void read_option(Reader *reader, Json option) {
+    Options *options = &reader->bundle->options;
+    options_set(reader->arena, options, json_key(option), json_string(option));
+    rules_parse(reader->scratch, options->disable_rule);
+}
+
+static void read_choices(Reader *reader, Json root) {
+    Bundle *bundle = reader->bundle;
+    json_check_keys(json_get(root, "options"), KEYS("fusion", "precision", "exact", "disable_rule"));
+    JSON_MEMBERS(option, json_get(root, "options")) {
+        Status status;
+        json_expect(option, JSON_STRING);
+        CATCH(status, read_option(reader, option));
+        if (status == STATUS_BAD_INPUT)
+            json_fail(option, "%s", last_error());
+        fail_again(status);
+    }
+    bundle->options.gemm = GEMM_OPTION_TEMPLATE;
+    bundle->script.exact = bundle->options.exact;
+    bundle->tuning.arena = reader->arena;
+    JSON_MEMBERS(decision, json_get(root, "tuning")) {
+        /* Version 1 has ranks here, whose text is the name of no candidate. */
+        const char *name = json_kind(decision) == JSON_NUMBER
+                               ? json_text(reader->arena, decision)
+                               : arena_string(reader->arena, json_string(decision));
+        table_put_name(&bundle->tuning, json_key(decision), name);
+    }
+}
+
+static void read_limits(Reader *reader, Json root) {
+    Bundle *bundle = reader->bundle;
+    bundle->facts = read_facts(reader->scratch, json_get(root, "planned_for"));
+    bundle->script.narrows_i64 = !bundle->facts.has_int64;
+    Json needs = json_get(root, "needs");
+    for (const FactField *field = fact_fields; field->key; field++) {
+        Json need = json_find(needs, field->key);
+        if (field->is_limit && need.item)
+            set_fact(&bundle->needs, field,
+                     field->is_flag ? json_bool(need) : json_integer(need, 0, field->most));
+    }
+}
+
+/* ---- Inputs and outputs */
+
+static Tensor read_port(const Reader *reader, Json port, int value) {
+    const char *name = reader->bundle->model->values.items[value].name;
+    if (strcmp(json_string(json_get(port, "name")), name) != 0)
+        json_fail(port, "the graph has \"%s\" in this place", name);
+    const Declared *declared = read_declared(reader->scratch, port);
+    if (!declared->has_shape || shape_flaw(&declared->shape))
+        json_fail(port, "\"%s\" needs a fixed shape", name);
+    return (Tensor){read_dtype(port), declared->shape};
+}
+
+static Json next_port(Json ports, Json port) {
+    if (!port.item)
+        json_fail(ports, "the graph has more than these");
+    return port;
+}
+
+static void read_inputs(Reader *reader, Json ports) {
+    const Model *model = reader->bundle->model;
+    const bool *needed = lower_needed(reader->scratch, model, model->outputs.items, model->outputs.count);
+    Tensor *inputs = NEW_N(reader->arena, Tensor, model->inputs.count);
+    Json port = json_first(ports, JSON_ARRAY);
+    for (int i = 0; i < model->inputs.count; i++) {
+        const Value *value = &model->values.items[model->inputs.items[i]];
+        inputs[i] = (Tensor){value->declared->dtype, value->declared->shape};
+        if (!needed[model->inputs.items[i]])
+            continue;
+        json_check_keys(next_port(ports, port), KEYS("name", "dtype", "shape", "offset", "hash"));
+        inputs[i] = read_port(reader, port, model->inputs.items[i]);
+        if (json_find(port, "offset").item)
+            inputs[i].data =
+                read_data(reader, port, shape_count(&inputs[i].shape) * (int64_t)dtype_size(inputs[i].dtype),
+                          &(Hash){0});
+        table_put_name(&reader->inputs, value->name, &inputs[i]);
+        port = json_next(port);
+    }
+    if (port.item)
+        json_fail(port, "the graph needs no such input");
+    job_check_inputs(reader->scratch, &(Job){model, .needed = (bool *)needed}, inputs);
+    reader->bundle->inputs = inputs;
+}
+
+static void read_outputs(Reader *reader, Json ports) {
+    Bundle *bundle = reader->bundle;
+    Json port = json_first(ports, JSON_ARRAY);
+    EACH(int, value, bundle->model->outputs) {
+        json_check_keys(next_port(ports, port), KEYS("name", "dtype", "shape"));
+        PUSH(reader->arena, bundle->script.outputs, read_port(reader, port, *value));
+        port = json_next(port);
+    }
+    if (port.item)
+        json_fail(port, "the graph has no such output");
+}
+
+/* ---- Memory */
+
+static MemoryKind read_kind(Json name) {
+    for (int kind = 0; kind < COUNT_OF(memory_kind_names); kind++)
+        if (strcmp(json_string(name), memory_kind_names[kind]) == 0)
+            return (MemoryKind)kind;
+    json_fail(name, "unknown kind of memory \"%s\"", json_string(name));
+}
+
+/* The host copies a whole memory to or from a tensor, so the two must be of one size. */
+static void fit_to_tensor(Json json, Memory *memory, const Tensor *tensors, const Tensor *tensor) {
+    memory->port = (int)(tensor - tensors);
+    memory->dtype = tensor->dtype;
+    if (memory->bytes != shape_count(&tensor->shape) * (int64_t)dtype_size(tensor->dtype))
+        json_fail(json, "its bytes are not those of its tensor");
+}
+
+static Memory read_memory(const Reader *reader, Json json) {
+    const Bundle *bundle = reader->bundle;
+    const Script *script = &bundle->script;
+    json_check_keys(json, KEYS("kind", "bytes", "input", "output", "dtype", "offset", "hash"));
+    Memory memory = {read_kind(json_get(json, "kind"))};
+    bool may_be_empty = memory.kind == MEMORY_INPUT || memory.kind == MEMORY_OUTPUT;
+    memory.bytes = json_integer(json_get(json, "bytes"), !may_be_empty, MAX_BYTES);
+    if (memory.kind == MEMORY_INPUT) {
+        const Tensor *input = table_get_name(&reader->inputs, json_string(json_get(json, "input")));
+        if (!input)
+            json_fail(json, "there is no such input");
+        fit_to_tensor(json, &memory, bundle->inputs, input);
+    } else if (memory.kind == MEMORY_OUTPUT) {
+        int64_t port = json_integer(json_get(json, "output"), 0, script->outputs.count - 1);
+        fit_to_tensor(json, &memory, script->outputs.items, &script->outputs.items[port]);
+    } else if (memory.kind == MEMORY_CONSTANT) {
+        memory.dtype = read_dtype(json);
+        memory.data = read_data(reader, json, memory.bytes, &memory.identity);
+    } else if (memory.kind == MEMORY_FAULTS &&
+               memory.bytes != script->faults.count * (int64_t)sizeof(int32_t)) {
+        json_fail(json, "it must have four bytes for each of the faults");
+    }
+    return memory;
+}
+
+static void read_memories(Reader *reader, Json memories) {
+    Script *script = &reader->bundle->script;
+    int *homes = NEW_N(reader->scratch, int, script->outputs.count);
+    JSON_EACH(json, memories) {
+        Memory memory = read_memory(reader, json);
+        if (memory.kind == MEMORY_OUTPUT)
+            homes[memory.port]++;
+        PUSH(reader->arena, script->memories, memory);
+    }
+    for (int port = 0; port < script->outputs.count; port++)
+        if (homes[port] != 1)
+            json_fail(memories, "output %d must have one memory, and has %d", port, homes[port]);
+}
+
+/* ---- Kernels and launches */
+
+static void read_source(Reader *reader, Json json) {
+    json_check_keys(json, KEYS("kernels", "hash"));
+    Bytes text = read_checked(reader, reader->scratch, BUNDLE_SOURCE, json_get(json, "hash"));
+    const char *chars = text.size ? (const char *)text.data : "";
+    const char **piece = &reader->bundle->script.prelude; /* Each runs up to the next kernel. */
+    int64_t start = 0;
+    JSON_EACH(entry, json_get(json, "kernels")) {
+        json_check_keys(entry, KEYS("name", "offset"));
+        int64_t end = json_integer(json_get(entry, "offset"), start, (int64_t)text.size);
+        *piece = arena_substring(reader->arena, chars + start, (size_t)(end - start));
+        KernelSource *kernel = NEW(reader->arena, KernelSource);
+        kernel->name = arena_string(reader->arena, json_string(json_get(entry, "name")));
+        if (table_get_name(&reader->kernels, kernel->name))
+            json_fail(entry, "kernel \"%s\" is listed twice", kernel->name);
+        table_put_name(&reader->kernels, kernel->name, kernel);
+        piece = &kernel->source;
+        start = end;
+    }
+    *piece = arena_substring(reader->arena, chars + start, text.size - (size_t)start);
+}
+
+static Binding read_binding(const Script *script, Json json) {
+    bool is_image = json_kind(json) == JSON_OBJECT;
+    Binding binding = {
+        (int)json_integer(is_image ? json_get(json, "memory") : json, 0, script->memories.count - 1)};
+    int64_t bytes = script->memories.items[binding.memory].bytes;
+    if (bytes == 0)
+        json_fail(json, "this memory is empty, so no kernel can be given it");
+    if (!is_image)
+        return binding;
+    json_check_keys(json, KEYS("memory", "texels", "dtype"));
+    binding.dtype = read_dtype(json);
+    if (!dtype_is_float(binding.dtype))
+        json_fail(json, "an image must be of f32 or f16");
+    binding.texels =
+        json_integer(json_get(json, "texels"), 1, bytes / (4 * (int64_t)dtype_size(binding.dtype)));
+    return binding;
+}
+
+static Launch read_launch(const Reader *reader, Json json) {
+    json_check_keys(json, KEYS("kernel", "global_size", "local_size", "arguments"));
+    const KernelSource *kernel = table_get_name(&reader->kernels, json_string(json_get(json, "kernel")));
+    if (!kernel)
+        json_fail(json, "the source has no such kernel");
+    Launch launch = {*kernel, json_integer(json_get(json, "global_size"), 1, MAX_ELEMENTS),
+                     json_integer(json_get(json, "local_size"), 1, MAX_ELEMENTS)};
+    if (launch.global_size % launch.local_size)
+        json_fail(json, "global_size must be a multiple of local_size");
+    JSON_EACH(argument, json_get(json, "arguments"))
+        PUSH(reader->arena, launch.arguments, read_binding(&reader->bundle->script, argument));
+    return launch;
+}
+
+static void read_script(Reader *reader, Json root) {
+    Bundle *bundle = reader->bundle;
+    JSON_EACH(message, json_get(root, "faults"))
+        PUSH(reader->arena, bundle->script.faults,
+             arena_format(reader->arena, "%s: %s", bundle->folder, json_string(message)));
+    read_memories(reader, json_get(root, "memories"));
+    read_source(reader, json_get(root, "source"));
+    JSON_EACH(launch, json_get(root, "launches"))
+        PUSH(reader->arena, bundle->script.launches, read_launch(reader, launch));
+    DeviceFacts shown = script_needs(&bundle->script, bundle->facts.pointer_bytes);
+    const char *unmet = unmet_need(reader->scratch, &shown, &bundle->needs);
+    if (unmet)
+        json_fail(json_get(root, "needs"), "the launches ask for more than this: %s", unmet);
+}
+
+static void read_binary(Reader *reader, Json json) {
+    json_check_keys(json, KEYS("device", "driver", "identity", "hash"));
+    reader->bundle->built_for = arena_string(reader->arena, json_string(json_get(json, "identity")));
+    reader->bundle->binary = read_checked(reader, reader->arena, BUNDLE_BINARY, json_get(json, "hash"));
+}
+
+static Json read_manifest(const Reader *reader) {
+    const char *path = path_in(reader, BUNDLE_MANIFEST);
+    if (!reader->source && !file_exists(path))
+        fail(STATUS_BAD_INPUT, "%s: this is a folder, but no bundle: it has no " BUNDLE_MANIFEST,
+             reader->bundle->folder);
+    Bytes bytes = source_read(reader->source, reader->scratch, path);
+    refuse_foreign_file(path, bytes);
+    Json root = json_parse(reader->scratch, path, bytes);
+    long long version = json_integer(json_get(root, "clfuse_bundle"), 1, INT32_MAX);
+    if (version > BUNDLE_VERSION)
+        fail(STATUS_UNSUPPORTED, "%s: it is a bundle of version %lld, and this clfuse reads up to %d", path,
+             version, BUNDLE_VERSION);
+    json_check_keys(root, KEYS("clfuse_bundle", "written_by", "options", "tuning", "planned_for", "needs",
+                               "inputs", "outputs", "memories", "launches", "faults", "graph_hash",
+                               "graph_weights_hash", "source", "binary"));
+    return root;
+}
+
+static Bytes read_current(void *manifest, Arena *arena, const char *path) {
+    return file_map(arena, file_set_current(arena, manifest, path));
+}
+
+/* After an interrupted export, some of the new bundle's files still have their pending names. */
+static const FileSource *source_on_disk(Arena *arena, const char *folder) {
+    char *manifest = path_join(arena, folder, BUNDLE_MANIFEST);
+    if (strcmp(file_set_current(arena, manifest, manifest), manifest) == 0)
+        return NULL;
+    return arena_copy(arena, &(FileSource){read_current, manifest}, sizeof(FileSource));
+}
+
+const Bundle *bundle_read(Arena *arena, const char *folder, const FileSource *source) {
+    source = source ? source : source_on_disk(arena, folder);
+    Bundle *bundle = NEW(arena, Bundle);
+    Arena *scratch = arena_child(arena);
+    Reader reader = {arena, scratch, source, bundle, {.arena = scratch}, {.arena = scratch}};
+    bundle->folder = arena_string(arena, folder);
+    Json root = read_manifest(&reader);
+    read_checked(&reader, scratch, BUNDLE_GRAPH, json_get(root, "graph_hash"));
+    bundle->model = model_load(arena, path_in(&reader, BUNDLE_GRAPH), source);
+    if (bundle->model->weights_name)
+        read_checked(&reader, scratch, bundle->model->weights_name, json_get(root, "graph_weights_hash"));
+    bundle->weights = source_read(source, arena, path_in(&reader, BUNDLE_WEIGHTS));
+    read_choices(&reader, root);
+    read_limits(&reader, root);
+    read_inputs(&reader, json_get(root, "inputs"));
+    read_outputs(&reader, json_get(root, "outputs"));
+    read_script(&reader, root);
+    if (json_find(root, "binary").item)
+        read_binary(&reader, json_get(root, "binary"));
+    arena_release(scratch);
+    return bundle;
+}

@@ -1,0 +1,62 @@
+#include "runtime/bundle/source.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define DIGITS "0123456789"
+#define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ" DIGITS
+
+/* The next run of letters and digits outside comments, or NULL. "convert_long4" has two such words. */
+static const char *next_word(const char *at, size_t *length) {
+    while (at && *at) {
+        *length = strspn(at, LETTERS_AND_DIGITS);
+        if (*length)
+            return at;
+        if (at[0] == '/' && at[1] == '*') {
+            at = strstr(at + 2, "*/");
+            at = at ? at + 2 : NULL;
+        } else {
+            at = at[0] == '/' && at[1] == '/' ? strchr(at, '\n') : at + 1;
+        }
+    }
+    return NULL;
+}
+
+/* Whether it is `long` or `ulong`, or a vector of them. */
+static bool is_long_type(const char *word, size_t length) {
+    size_t sign = word[0] == 'u', stem = sign + strlen("long");
+    return strncmp(word + sign, "long", strlen("long")) == 0 && stem + strspn(word + stem, DIGITS) == length;
+}
+
+bool script_uses_int64(const Script *script) {
+    size_t length = 0;
+    EACH(Launch, launch, script->launches)
+        for (const char *word = next_word(launch->kernel.source, &length); word;
+             word = next_word(word + length, &length))
+            if (is_long_type(word, length))
+                return true;
+    return false;
+}
+
+static bool word_is(const char *word, size_t length, const char *text) {
+    return length == strlen(text) && strncmp(word, text, length) == 0;
+}
+
+/* Arguments are named b0, b1 and so on, and are declared before any use. A declaration starts with `__global`
+ * or `__read_only`. */
+bool kernel_may_write(const KernelSource *kernel, int argument) {
+    char name[16];
+    snprintf(name, sizeof name, "b%d", argument);
+    bool is_read_only = false;
+    size_t length = 0;
+    for (const char *word = next_word(kernel->source, &length); word;
+         word = next_word(word + length, &length)) {
+        if (word_is(word, length, name))
+            return !is_read_only;
+        if (word_is(word, length, "global"))
+            is_read_only = false;
+        else if (word_is(word, length, "const") || word_is(word, length, "only"))
+            is_read_only = true;
+    }
+    return true;
+}

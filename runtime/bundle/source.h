@@ -1,0 +1,12 @@
+/* Facts that are read from a kernel's OpenCL C, which is all that a bundle keeps of it. */
+#ifndef RUNTIME_BUNDLE_SOURCE_H
+#define RUNTIME_BUNDLE_SOURCE_H
+
+#include "runtime/exec/executable.h"
+
+bool script_uses_int64(const Script *script);
+
+/* False if the kernel declares this argument as read-only. */
+bool kernel_may_write(const KernelSource *kernel, int argument);
+
+#endif

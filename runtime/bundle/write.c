@@ -1,0 +1,362 @@
+#include "runtime/bundle/write.h"
+
+#include <string.h>
+
+#include "base/integers.h"
+#include "base/json_writer.h"
+#include "fusion/target/kinds.h"
+#include "runtime/bundle/boards.h"
+#include "runtime/bundle/source.h"
+#include "runtime/device/target.h"
+#include "runtime/exec/execution.h"
+#include "runtime/exec/explanation.h"
+#include "runtime/exec/tuning_file.h"
+
+enum { WEIGHT_ALIGNMENT = 64 };
+
+typedef struct Writer {
+    Arena *arena;
+    const Export *export;
+    const Planned *planned;
+    Script script;
+    ARRAY(KernelSource) kernels; /* Each once. */
+    Bytes binary;
+
+    FileSet files;
+    JsonWriter out; /* The manifest. */
+    FileWriter *weights;
+    int64_t weight_bytes;
+} Writer;
+
+/* ---- Planning */
+
+/* The part of a model that a job needs, with the job's outputs as its own. */
+static Model needed_part(Arena *arena, const Job *job) {
+    const Model *model = job->model;
+    Model part = {model->path, model->name, model->opset,
+                  .metadata = {model->metadata.items, model->metadata.count}};
+    for (int i = 0; i < model->values.count; i++) {
+        Value value = model->values.items[i];
+        if (!job->needed[i])
+            value = (Value){value.name, value.kind, .declared = value.declared};
+        PUSH(arena, part.values, value);
+    }
+    EACH(int, input, model->inputs)
+        if (!model->values.items[*input].unsupported)
+            PUSH(arena, part.inputs, *input);
+    EACH(ModelNode, node, model->nodes) {
+        bool is_needed = false;
+        EACH(int, output, node->outputs)
+            is_needed |= *output != NO_VALUE && job->needed[*output];
+        if (is_needed)
+            PUSH(arena, part.nodes, *node);
+    }
+    EACH(int, output, job->outputs)
+        PUSH(arena, part.outputs, *output);
+    return part;
+}
+
+static void list_kernels(Writer *writer) {
+    Table seen = {.arena = writer->arena};
+    writer->kernels.count = 0;
+    EACH(Launch, launch, writer->script.launches) {
+        if (!table_get_name(&seen, launch->kernel.name))
+            PUSH(writer->arena, writer->kernels, launch->kernel);
+        table_put_name(&seen, launch->kernel.name, launch);
+    }
+}
+
+/* Compiles, and loads the binary as a runner will. Gives execution_group_limit(). */
+static int64_t compile_kernels(Writer *writer, clf_context *context) {
+    KernelRequest request = {writer->script.prelude, writer->kernels.items, writer->kernels.count,
+                             writer->script.exact};
+    writer->binary = programs_binary(context->programs, writer->arena, &request);
+    Arena *scratch = arena_child(writer->arena);
+    int64_t limit = execution_group_limit(
+        execution_create(scratch, context, &(ExecutionRequest){&writer->script, .binary = writer->binary}));
+    arena_release(scratch);
+    return limit;
+}
+
+static void plan(Writer *writer) {
+    const Export *export = writer->export;
+    clf_context *context = export->context;
+    if (export->options->gemm == GEMM_OPTION_CLBLAST)
+        fail(STATUS_UNSUPPORTED, "a bundle holds only clfuse's own kernels, so gemm cannot be clblast");
+    if (context && context->peers.count)
+        fail(STATUS_BAD_INPUT, "a bundle is made for one device, and several were named");
+    Options options = *export->options;
+    options.gemm = GEMM_OPTION_TEMPLATE;
+    DeviceFacts facts = context ? context->facts : target_facts(writer->arena, options.target, NULL);
+    Job *job = NEW(writer->arena, Job);
+    *job = job_create(writer->arena, export->model, &options, &facts);
+    TuningFile file = context ? tuning_file_for(writer->arena, &options, context) : (TuningFile){0};
+    if (context)
+        job->options.tuning = tuning_table(writer->arena, tuning_read(writer->arena, &file));
+    for (;;) {
+        writer->planned = job_plan(writer->arena, job, export->inputs);
+        writer->script = bundle_script(writer->arena, writer->planned);
+        list_kernels(writer);
+        bool compiles = context && context->device->has_compiler && writer->kernels.count;
+        int64_t limit = compiles ? compile_kernels(writer, context) : 0;
+        if (!limit)
+            break;
+        job->options.device.work_group_size = limit;
+    }
+    tuning_warn_of_stale(writer->arena, &file, writer->planned->plan);
+}
+
+/* ---- The manifest, and the weights that it points into */
+
+static void put_hash(JsonWriter *out, const char *key, Hash hash) {
+    char text[HASH_TEXT_SIZE];
+    json_put_string(out, key, hash_text(hash, text));
+}
+
+/* Appends to the weights, and puts the members that say where. */
+static void put_data(Writer *writer, const void *data, size_t size) {
+    static const char padding[WEIGHT_ALIGNMENT];
+    int64_t offset = round_up(writer->weight_bytes, WEIGHT_ALIGNMENT);
+    file_write(writer->weights, padding, (size_t)(offset - writer->weight_bytes));
+    file_write(writer->weights, data, size);
+    writer->weight_bytes = offset + (int64_t)size;
+    json_put_integer(&writer->out, "offset", offset);
+    put_hash(&writer->out, "hash", hash_bytes(data, size));
+}
+
+static void put_choices(Writer *writer) {
+    const Options *options = writer->export->options;
+    JsonWriter *out = &writer->out;
+    json_open_object(out, "options", JSON_ONE_LINE);
+    json_put_string(out, "fusion", option_choice_name("fusion", (int)options->fusion));
+    json_put_string(out, "precision", option_choice_name("precision", (int)options->precision));
+    json_put_string(out, "exact", option_choice_name("exact", options->exact));
+    json_put_string(out, "disable_rule", options->disable_rule ? options->disable_rule : "");
+    json_close_object(out);
+    Table seen = {.arena = writer->arena};
+    json_open_object(out, "tuning", JSON_LINES);
+    EACH(Decision, decision, writer->planned->plan->decisions) {
+        if (decision->taken && !table_get_name(&seen, decision->key)) {
+            json_put_string(out, decision->key, decision->alternatives[decision->taken]);
+            table_put_name(&seen, decision->key, decision);
+        }
+    }
+    json_close_object(out);
+}
+
+static void put_facts(JsonWriter *out, const DeviceFacts *facts, bool only_limits) {
+    for (const FactField *field = fact_fields; field->key; field++) {
+        if (only_limits && !field->is_limit)
+            continue;
+        if (field->is_flag)
+            json_put_bool(out, field->key, fact_value(facts, field) != 0);
+        else
+            json_put_integer(out, field->key, fact_value(facts, field));
+    }
+}
+
+static void put_limits(Writer *writer) {
+    const Plan *plan = writer->planned->plan;
+    const DeviceFacts *facts = &plan->options.device;
+    DeviceFacts needs = script_needs(&writer->script, facts->pointer_bytes);
+    needs.has_int64 = script_uses_int64(&writer->script);
+    needs.has_fp16 = facts->has_fp16 && plan->options.half_storage;
+    needs.has_half_denormals = facts->has_half_denormals && plan->options.half_storage;
+    Explainer *explainer = explainer_create(writer->arena, writer->planned);
+    EACH(Kernel *, kernel, plan->kernels)
+        needs.local_bytes = max64(needs.local_bytes, explain_kernel(explainer, *kernel).local_bytes);
+    JsonWriter *out = &writer->out;
+    json_open_object(out, "planned_for", JSON_LINES);
+    json_put_string(out, "family", target_kind_name(facts->kind));
+    put_facts(out, facts, false);
+    json_close_object(out);
+    json_open_object(out, "needs", JSON_LINES);
+    put_facts(out, &needs, true);
+    json_close_object(out);
+}
+
+static void put_port(Writer *writer, int value, const Tensor *tensor) {
+    JsonWriter *out = &writer->out;
+    json_open_object(out, NULL, JSON_ONE_LINE);
+    json_put_string(out, "name", writer->export->model->values.items[value].name);
+    json_put_string(out, "dtype", dtype_name(tensor->dtype));
+    json_put_integers(out, "shape", tensor->shape.dims, tensor->shape.rank);
+    if (tensor->data)
+        put_data(writer, tensor->data, tensor_bytes(tensor));
+    json_close_object(out);
+}
+
+static void put_ports(Writer *writer) {
+    const Job *job = writer->planned->job;
+    json_open_array(&writer->out, "inputs", JSON_LINES);
+    for (int i = 0; i < job->model->inputs.count; i++)
+        if (job->needed[job->model->inputs.items[i]])
+            put_port(writer, job->model->inputs.items[i], &writer->planned->inputs[i]);
+    json_close_array(&writer->out);
+    json_open_array(&writer->out, "outputs", JSON_LINES);
+    for (int i = 0; i < job->outputs.count; i++)
+        put_port(writer, job->outputs.items[i], &writer->script.outputs.items[i]);
+    json_close_array(&writer->out);
+}
+
+static void put_memory(Writer *writer, Arena *scratch, const Memory *memory) {
+    const Model *model = writer->export->model;
+    JsonWriter *out = &writer->out;
+    json_open_object(out, NULL, JSON_ONE_LINE);
+    json_put_string(out, "kind", memory_kind_names[memory->kind]);
+    json_put_integer(out, "bytes", memory->bytes);
+    if (memory->kind == MEMORY_INPUT)
+        json_put_string(out, "input", model->values.items[model->inputs.items[memory->port]].name);
+    if (memory->kind == MEMORY_OUTPUT)
+        json_put_integer(out, "output", memory->port);
+    if (memory->kind == MEMORY_CONSTANT) {
+        void *data = arena_alloc(scratch, (size_t)memory->bytes, 1);
+        memory_fill(memory, data);
+        json_put_string(out, "dtype", dtype_name(memory->dtype));
+        put_data(writer, data, (size_t)memory->bytes);
+        arena_release(scratch);
+    }
+    json_close_object(out);
+}
+
+static void put_launch(JsonWriter *out, const Launch *launch) {
+    json_open_object(out, NULL, JSON_ONE_LINE);
+    json_put_string(out, "kernel", launch->kernel.name);
+    json_put_integer(out, "global_size", launch->global_size);
+    json_put_integer(out, "local_size", launch->local_size);
+    json_open_array(out, "arguments", JSON_ONE_LINE);
+    EACH(Binding, binding, launch->arguments) {
+        if (!binding->texels) {
+            json_put_integer(out, NULL, binding->memory);
+            continue;
+        }
+        json_open_object(out, NULL, JSON_ONE_LINE);
+        json_put_integer(out, "memory", binding->memory);
+        json_put_integer(out, "texels", binding->texels);
+        json_put_string(out, "dtype", dtype_name(binding->dtype));
+        json_close_object(out);
+    }
+    json_close_array(out);
+    json_close_object(out);
+}
+
+static void put_script(Writer *writer) {
+    JsonWriter *out = &writer->out;
+    Arena *scratch = arena_child(writer->arena);
+    json_open_array(out, "memories", JSON_LINES);
+    EACH(Memory, memory, writer->script.memories)
+        put_memory(writer, scratch, memory);
+    json_close_array(out);
+    json_open_array(out, "launches", JSON_LINES);
+    EACH(Launch, launch, writer->script.launches)
+        put_launch(out, launch);
+    json_close_array(out);
+    json_open_array(out, "faults", JSON_LINES);
+    EACH(const char *, message, writer->script.faults) /* Less the path, which the reader puts its own for. */
+        json_put_string(out, NULL, *message + strlen(writer->export->model->path) + strlen(": "));
+    json_close_array(out);
+}
+
+/* ---- The other files */
+
+static const char *path_in(const Writer *writer, const char *name) {
+    return path_join(writer->arena, writer->export->folder, name);
+}
+
+static void write_source(Writer *writer) {
+    JsonWriter *out = &writer->out;
+    Text text = {.arena = writer->arena};
+    text_add(&text, writer->script.prelude);
+    json_open_object(out, "source", JSON_LINES);
+    json_open_array(out, "kernels", JSON_LINES);
+    EACH(KernelSource, kernel, writer->kernels) {
+        json_open_object(out, NULL, JSON_ONE_LINE);
+        json_put_string(out, "name", kernel->name);
+        json_put_integer(out, "offset", (int64_t)text.length);
+        json_close_object(out);
+        text_add(&text, kernel->source);
+    }
+    json_close_array(out);
+    put_hash(out, "hash", hash_bytes(text.chars, text.length));
+    json_close_object(out);
+    file_set_save(&writer->files, path_in(writer, BUNDLE_SOURCE), text.chars, text.length);
+    bool is_fpga = writer->planned->plan->options.device.kind == TARGET_FPGA;
+    bundle_write_board_scripts(&writer->files, writer->export->folder, is_fpga ? writer->kernels.items : NULL,
+                               writer->kernels.count);
+}
+
+static void write_binary(Writer *writer) {
+    file_set_save(&writer->files, path_in(writer, BUNDLE_BINARY), writer->binary.data, writer->binary.size);
+    if (!writer->binary.data)
+        return;
+    const Device *device = writer->export->context->device;
+    JsonWriter *out = &writer->out;
+    json_open_object(out, "binary", JSON_LINES);
+    json_put_string(out, "device", device->name);
+    json_put_string(out, "driver", device->driver);
+    put_hash(out, "identity", device->identity);
+    put_hash(out, "hash", hash_bytes(writer->binary.data, writer->binary.size));
+    json_close_object(out);
+}
+
+static void put_file_hash(Writer *writer, const char *key, FileWriter *file) {
+    Arena *scratch = arena_child(writer->arena);
+    Bytes bytes = file_map(scratch, file_finish(file));
+    put_hash(&writer->out, key, hash_bytes(bytes.data, bytes.size));
+    arena_release(scratch);
+}
+
+static void write_graph(Writer *writer) {
+    Model part = needed_part(writer->arena, writer->planned->job);
+    ModelFiles graph = model_write(&writer->files, &part, path_in(writer, BUNDLE_GRAPH));
+    put_file_hash(writer, "graph_hash", graph.graph);
+    if (graph.weights)
+        put_file_hash(writer, "graph_weights_hash", graph.weights);
+    else
+        file_set_save(&writer->files, path_in(writer, BUNDLE_GRAPH_WEIGHTS), NULL, 0);
+}
+
+static bool holds_a_bundle(const Writer *writer) {
+    const char *manifest = path_in(writer, BUNDLE_MANIFEST);
+    const char *path = file_set_current(writer->arena, manifest, manifest);
+    Status status;
+    CATCH(status, json_get(json_parse(writer->arena, path, file_map(writer->arena, path)), "clfuse_bundle"));
+    if (status != STATUS_BAD_INPUT)
+        fail_again(status);
+    return status == STATUS_OK;
+}
+
+static void claim_folder(const Writer *writer) {
+    static const char *const names[] = {BUNDLE_MANIFEST,  BUNDLE_GRAPH,  BUNDLE_GRAPH_WEIGHTS,
+                                        BUNDLE_SOURCE,    BUNDLE_BINARY, BUNDLE_WEIGHTS,
+                                        "build_intel.sh", "build_amd.sh"};
+    bool is_ours = holds_a_bundle(writer);
+    for (int i = 0; i < COUNT_OF(names) && !is_ours; i++)
+        if (file_exists(path_in(writer, names[i])))
+            fail(STATUS_BAD_INPUT,
+                 "%s: it is no bundle, and a bundle would replace its %s; choose another folder",
+                 writer->export->folder, names[i]);
+}
+
+void bundle_write(Arena *scratch, const Export *export) {
+    Text text = {.arena = scratch};
+    Writer writer = {scratch, export, .files = {scratch}, .out = {.text = &text}};
+    claim_folder(&writer);
+    plan(&writer);
+    make_directories(export->folder);
+    FileWriter *manifest = file_set_create(&writer.files, path_in(&writer, BUNDLE_MANIFEST));
+    writer.weights = file_set_create(&writer.files, path_in(&writer, BUNDLE_WEIGHTS));
+    json_open_object(&writer.out, NULL, JSON_LINES);
+    json_put_integer(&writer.out, "clfuse_bundle", BUNDLE_VERSION);
+    json_put_string(&writer.out, "written_by", CLF_VERSION);
+    put_choices(&writer);
+    put_limits(&writer);
+    put_ports(&writer);
+    put_script(&writer);
+    write_graph(&writer);
+    write_source(&writer);
+    write_binary(&writer);
+    json_close_object(&writer.out);
+    file_write(manifest, text.chars, text.length);
+    file_set_commit(&writer.files);
+}

@@ -1,0 +1,43 @@
+#include "runtime/device/quirks.h"
+
+/* The first match counts, and the last row matches all. */
+static const Quirks table[] = {
+    {"Portable Computing Language", .compiles_late = true, .cached_build_seconds = 0.3},
+    {"llvmpipe", .cuts_loops_short = true},
+    {"Adreno", .is_mobile = true, .prefers_images = true},
+    {"Qualcomm", .is_mobile = true, .prefers_images = true},
+    {"Mali", .is_mobile = true},
+    {"Immortalis", .is_mobile = true},
+    {"PowerVR", .is_mobile = true},
+    {"Xclipse", .is_mobile = true},
+    {"Maleoon", .is_mobile = true},
+    {"Vivante", .is_mobile = true},
+    {"freedreno", .is_mobile = true},
+    {"VideoCore", .is_mobile = true},
+    {"V3D", .is_mobile = true},
+    {"\nApple\nApple", .tick_nanoseconds = 125.0 / 3}, /* Apple's own GPUs, under Apple's driver. */
+    {""},
+};
+
+const Quirks *quirks_for(const char *names) {
+    const Quirks *row = table;
+    while (!contains_text(names, row->mark))
+        row++;
+    return row;
+}
+
+/* Unlike tolower(), the same in every locale. */
+static int lower(char c) {
+    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+}
+
+bool contains_text(const char *text, const char *part) {
+    do {
+        int same = 0;
+        while (part[same] && lower(part[same]) == lower(text[same]))
+            same++;
+        if (!part[same])
+            return true;
+    } while (*text++);
+    return false;
+}

@@ -1,0 +1,30 @@
+/* What vendors' devices need and do not say. No other code asks who made a device. */
+#ifndef RUNTIME_DEVICE_QUIRKS_H
+#define RUNTIME_DEVICE_QUIRKS_H
+
+#include <stdbool.h>
+
+typedef struct Quirks {
+    const char *mark; /* Text in the device's, vendor's and platform's names, one to a line, in any case. */
+    bool is_mobile;   /* If a GPU, it takes the mobile schedule. */
+    bool prefers_images; /* It reads images through a faster cache than buffers. */
+
+    /* It ends a work-item's loops, in silence, after 65,535 iterations in all. The gpu schedule's are the
+     * shortest. */
+    bool cuts_loops_short;
+
+    /* It makes machine code at a kernel's first launch, and all over again when asked for a binary. */
+    bool compiles_late;
+    double cached_build_seconds; /* A build that its own cache serves takes less than this. */
+
+    double
+        tick_nanoseconds; /* Its events' timestamps count ticks of this length; 0 if they are nanoseconds. */
+} Quirks;
+
+/* Never NULL: an unknown device has no quirks. */
+const Quirks *quirks_for(const char *names);
+
+/* Whether `part` is in `text`, ignoring the case of ASCII letters. */
+bool contains_text(const char *text, const char *part);
+
+#endif

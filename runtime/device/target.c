@@ -1,0 +1,126 @@
+#include "runtime/device/target.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/integers.h"
+#include "base/suggest.h"
+#include "fusion/target/kinds.h"
+#include "runtime/device/report_version.h"
+
+#define FIELD(name) #name, offsetof(DeviceFacts, name)
+
+const FactField fact_fields[] = {
+    {FIELD(compute_units), .least = 1, .most = 1 << 20},
+    {FIELD(vector_width), .least = 1, .most = 16},
+    {FIELD(work_group_size), .is_limit = true, .least = 1, .most = INT64_MAX},
+    {FIELD(local_bytes), .is_limit = true, .most = INT64_MAX},
+    {FIELD(allocation_bytes), .is_limit = true, .least = 1, .most = INT64_MAX},
+    {FIELD(argument_bytes), .is_limit = true, .least = 64, .most = INT64_MAX},
+    {FIELD(pointer_bytes), .least = 4, .most = 8},
+    {FIELD(image_texels), .is_limit = true, .most = INT64_MAX},
+    {FIELD(flush_interval), .most = 1 << 20},
+    {FIELD(has_int64), .is_flag = true, .is_limit = true},
+    {FIELD(has_fp16), .is_flag = true, .is_limit = true},
+    {FIELD(has_half_denormals), .is_flag = true, .is_limit = true},
+    {FIELD(prefers_images), .is_flag = true},
+    {NULL},
+};
+
+int64_t fact_value(const DeviceFacts *facts, const FactField *field) {
+    const void *place = (const char *)facts + field->offset;
+    return field->is_flag ? *(const bool *)place : *(const int64_t *)place;
+}
+
+void set_fact(DeviceFacts *facts, const FactField *field, int64_t value) {
+    void *place = (char *)facts + field->offset;
+    if (field->is_flag)
+        *(bool *)place = value != 0;
+    else
+        *(int64_t *)place = value;
+}
+
+void estimate_rates(DeviceFacts *facts) {
+    DeviceFacts usual = usual_facts(facts->kind);
+    double size = (double)facts->compute_units / (double)usual.compute_units;
+    size = fmin(fmax(size, 0.25), 4); /* Vendors mean very different things by a compute unit. */
+    facts->launch_seconds = usual.launch_seconds;
+    facts->bytes_per_second = usual.bytes_per_second * sqrt(size);
+    facts->flops_per_second =
+        usual.flops_per_second * size * (double)facts->vector_width / (double)usual.vector_width;
+}
+
+/* TARGET_KIND_COUNT if there is none of that name. */
+static TargetKind kind_named(const char *name) {
+    int family = 0;
+    while (family < TARGET_KIND_COUNT && strcmp(target_kind_name((TargetKind)family), name) != 0)
+        family++;
+    return (TargetKind)family;
+}
+
+static const char *family_hint(Arena *scratch, const char *name) {
+    const char *names[TARGET_KIND_COUNT];
+    for (int family = 0; family < TARGET_KIND_COUNT; family++)
+        names[family] = target_kind_name((TargetKind)family);
+    return did_you_mean(scratch, name, names, TARGET_KIND_COUNT);
+}
+
+static Json saved_device(Json file) {
+    json_integer(json_get(file, "clfuse"), 1, REPORT_VERSION);
+    Json devices = json_get(file, "devices");
+    JSON_EACH(device, devices) {
+        Json is_default = json_find(device, "default");
+        if (is_default.item && json_bool(is_default))
+            return device;
+    }
+    Json first = json_first(devices, JSON_ARRAY);
+    if (!first.item)
+        json_fail(devices, "there is no device");
+    return first;
+}
+
+DeviceFacts read_facts(Arena *scratch, Json device) {
+    Json family = json_get(device, "family");
+    if (kind_named(json_string(family)) == TARGET_KIND_COUNT)
+        json_fail(family, "unknown family \"%s\"%s", json_string(family),
+                  family_hint(scratch, json_string(family)));
+    DeviceFacts facts = usual_facts(kind_named(json_string(family)));
+    for (const FactField *field = fact_fields; field->key; field++) {
+        Json value = json_find(device, field->key);
+        if (value.item)
+            set_fact(&facts, field,
+                     field->is_flag ? json_bool(value) : json_integer(value, field->least, field->most));
+    }
+    facts.vector_width = floor_power_of_two(facts.vector_width);
+    estimate_rates(&facts);
+    return facts;
+}
+
+static void lower_limits(DeviceFacts *facts, const DeviceFacts *device) {
+    for (const FactField *field = fact_fields; field->key; field++)
+        if (field->is_limit)
+            set_fact(facts, field, min64(fact_value(facts, field), fact_value(device, field)));
+    facts->pointer_bytes = max64(facts->pointer_bytes, device->pointer_bytes);
+}
+
+DeviceFacts target_facts(Arena *scratch, const char *target, const DeviceFacts *device) {
+    if (!target) {
+        REQUIRE(device);
+        return *device;
+    }
+    DeviceFacts facts;
+    if (kind_named(target) != TARGET_KIND_COUNT) {
+        facts = usual_facts(kind_named(target));
+        facts.has_fp16 |= device && device->has_fp16; /* It goes with the driver, not with the family. */
+    } else if (file_exists(target)) {
+        facts = read_facts(scratch, saved_device(json_parse(scratch, target, file_map(scratch, target))));
+    } else {
+        fail(STATUS_BAD_INPUT,
+             "target \"%s\" is not cpu, gpu, mobile, fpga or a file from `clfuse devices --json`%s", target,
+             family_hint(scratch, target));
+    }
+    if (device)
+        lower_limits(&facts, device);
+    facts.prefers_images &= facts.image_texels > 0;
+    return facts;
+}

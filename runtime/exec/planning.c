@@ -1,0 +1,170 @@
+#include "runtime/exec/planning.h"
+
+#include <string.h>
+
+#include "base/suggest.h"
+#include "graph_json/declared.h"
+#include "runtime/exec/clblast.h"
+
+static int find_output(Arena *arena, const Model *model, const char *name) {
+    int value = model_find(model, name);
+    if (value != NO_VALUE)
+        return value;
+    const char **names = NEW_N(arena, const char *, model->values.count);
+    for (int i = 0; i < model->values.count; i++)
+        names[i] = model->values.items[i].name;
+    fail(STATUS_BAD_INPUT, "%s: no tensor is called \"%s\"%s", model->path, name,
+         did_you_mean(arena, name, names, model->values.count));
+}
+
+/* A name may itself hold commas, so it is the shortest run of pieces that names a tensor. */
+static size_t name_length(Arena *arena, const Model *model, const char *names) {
+    size_t first = strcspn(names, ",");
+    for (size_t length = first;; length += 1 + strcspn(names + length + 1, ",")) {
+        if (model_find(model, arena_substring(arena, names, length)) != NO_VALUE)
+            return length;
+        if (!names[length])
+            return first;
+    }
+}
+
+ValueList chosen_outputs(Arena *arena, const Model *model, const char *names) {
+    ValueList outputs = {0};
+    for (int i = 0; !names && i < model->outputs.count; i++)
+        PUSH(arena, outputs, model->outputs.items[i]);
+    while (names && *names) {
+        size_t length = name_length(arena, model, names);
+        PUSH(arena, outputs, find_output(arena, model, arena_substring(arena, names, length)));
+        names += length + (names[length] == ',');
+    }
+    return outputs;
+}
+
+static bool has_free_extent(const Job *job) {
+    EACH(int, input, job->model->inputs) {
+        const Shape *shape = &job->model->values.items[*input].declared->shape;
+        for (int axis = 0; axis < shape->rank && job->needed[*input]; axis++)
+            if (shape->dims[axis] == UNKNOWN_DIM)
+                return true;
+    }
+    return false;
+}
+
+Job job_create(Arena *arena, const Model *model, const Options *options, const DeviceFacts *facts) {
+    static const FusionLevel levels[] = {[FUSION_OPTION_AUTO] = LEVEL_AUTO,
+                                         [FUSION_OPTION_NONE] = LEVEL_NONE,
+                                         [FUSION_OPTION_MAX] = LEVEL_MAX};
+    Job job = {model, chosen_outputs(arena, model, options->outputs)};
+    lower_check(arena, model, job.outputs.items, job.outputs.count);
+    job.needed = lower_needed(arena, model, job.outputs.items, job.outputs.count);
+    job.options = (PlanOptions){*facts,
+                                levels[options->fusion],
+                                rules_parse(arena, options->disable_rule),
+                                options->exact,
+                                .half_storage = options->precision == PRECISION_OPTION_F16,
+                                .flexible = has_free_extent(&job),
+                                .library_gemm = options->gemm != GEMM_OPTION_TEMPLATE,
+                                .always_library_gemm = options->gemm == GEMM_OPTION_CLBLAST};
+    job.log =
+        arena_copy(arena, &(Options){.log = options->log, .log_user = options->log_user}, sizeof(Options));
+    job.warned = NEW_N(arena, bool, model->values.count);
+    if (job.options.always_library_gemm &&
+        (job.options.half_storage || options->exact || facts->kind == TARGET_FPGA))
+        fail(STATUS_UNSUPPORTED,
+             "CLBlast serves neither f16 precision, exact results nor FPGAs; choose the gemm \"template\"");
+    if (job.options.always_library_gemm && !clblast_is_available())
+        fail(STATUS_UNSUPPORTED,
+             "CLBlast was asked for, and is not installed: on Debian and Ubuntu it is libclblast1");
+    return job;
+}
+
+/* ---- Inputs */
+
+void job_check_inputs(Arena *scratch, const Job *job, const Tensor *inputs) {
+    const Model *model = job->model;
+    Table extents = {.arena = scratch};
+    for (int i = 0; i < model->inputs.count; i++) {
+        const Value *value = &model->values.items[model->inputs.items[i]];
+        const Declared *declared = value->declared;
+        const Shape *shape = &inputs[i].shape;
+        if (!job->needed[model->inputs.items[i]])
+            continue;
+        if (inputs[i].dtype != declared->dtype)
+            fail(STATUS_BAD_INPUT, "%s: input \"%s\" must be %s, but is %s", model->path, value->name,
+                 dtype_name(declared->dtype), dtype_name(inputs[i].dtype));
+        if (!declared_fits(declared, shape))
+            fail(STATUS_BAD_INPUT, "%s: input \"%s\" must have shape %s, but has %s%s", model->path,
+                 value->name, declared_text(scratch, declared, &declared->shape), shape_text(scratch, shape),
+                 shape_mend(shape, &declared->shape));
+        for (int axis = 0; axis < shape->rank && !declared->is_hint; axis++) {
+            const char *name = declared->dim_names[axis];
+            const int64_t *earlier = name ? table_get_name(&extents, name) : NULL;
+            if (earlier && *earlier != shape->dims[axis])
+                fail(STATUS_BAD_INPUT, "%s: dimension \"%s\" is %lld in input \"%s\", but %lld before it",
+                     model->path, name, (long long)shape->dims[axis], value->name, (long long)*earlier);
+            if (name)
+                table_put_name(&extents, name, &shape->dims[axis]);
+        }
+    }
+}
+
+/* ---- Plans */
+
+static void plan_lowered(Arena *arena, Planned *planned) {
+    const Job *job = planned->job;
+    Prim **outputs = NEW_N(arena, Prim *, job->outputs.count);
+    for (int i = 0; i < job->outputs.count; i++)
+        outputs[i] = planned->lowered.values[job->outputs.items[i]];
+    PlanOptions options = job->options; /* Unasked, CLBlast is opened only if tuning could choose it. */
+    options.library_gemm =
+        options.always_library_gemm || (options.library_gemm && options.tuning && clblast_is_available());
+    planned->plan = plan_graph(arena, planned->lowered.graph, outputs, job->outputs.count, &options);
+}
+
+/* Exporters and graph editors often leave a declared shape that the operators no longer give. */
+static void warn_of_stale_shapes(Arena *arena, const Job *job, const Lowered *lowered) {
+    EACH(const int, id, job->outputs) {
+        const Value *value = &job->model->values.items[*id];
+        const Shape *shape = &lowered->values[*id]->shape;
+        if (!value->declared || declared_fits(value->declared, shape) || job->warned[*id])
+            continue;
+        job->warned[*id] = true;
+        options_warn(
+            job->log, "%s: output \"%s\" is declared with shape %s, but has %s; the declaration is ignored",
+            job->model->path, value->name, declared_text(arena, value->declared, &value->declared->shape),
+            shape_text(arena, shape));
+    }
+}
+
+Planned *job_lower(Arena *arena, const Job *job, const Tensor *inputs) {
+    const Model *model = job->model;
+    job_check_inputs(arena, job, inputs);
+    Planned *planned = NEW(arena, Planned);
+    planned->job = job;
+    planned->lowered =
+        lower_model(arena, &(LowerRequest){model, inputs, job->outputs.items, job->outputs.count});
+    warn_of_stale_shapes(arena, job, &planned->lowered);
+    Tensor *kept = arena_copy(arena, inputs, (size_t)model->inputs.count * sizeof *inputs);
+    for (int i = 0; i < model->inputs.count; i++)
+        kept[i].data = planned->lowered.shapes_graph[i]
+                           ? arena_copy(arena, inputs[i].data, tensor_bytes(&inputs[i]))
+                           : NULL;
+    planned->inputs = kept;
+    return planned;
+}
+
+const Planned *job_plan_lowered(Arena *arena, Planned *planned) {
+    const Model *model = planned->job->model;
+    for (int value = model->values.count - 1; value >= 0; value--)
+        if (planned->lowered.values[value])
+            planned->lowered.values[value]->value = value;
+    Status status;
+    CATCH(status, plan_lowered(arena, planned));
+    if (status != STATUS_OK)
+        fail(status, "%s: %s", model->path, last_error());
+    return planned;
+}
+
+const Planned *job_plan(Arena *arena, const Job *job, const Tensor *inputs) {
+    return job_plan_lowered(arena, job_lower(arena, job, inputs));
+}

@@ -1,0 +1,311 @@
+#include "runtime/program/programs.h"
+
+#include <string.h>
+#include <time.h>
+
+#include "base/integers.h"
+#include "base/shared.h"
+#include "base/table.h"
+#include "base/text.h"
+#include "cl_templates/emit/specialise.h"
+#include "runtime/program/compile.h"
+#include "runtime/program/disk_cache.h"
+
+/* Each program has a fixed cost, but progress is seen, and cancelling heard, only between programs. */
+enum { KERNELS_PER_PROGRAM = 64 };
+
+typedef struct Program {
+    Shared shared; /* For its arena alone: `users` counts under the owner's lock. */
+    Programs *owner;
+    struct Program *next;
+    int users;
+
+    Hash flavour; /* Of the flags and the prelude, or of a binary that was given. */
+    Table names;  /* Of its kernels; empty for a given binary, which is taken to hold all. */
+    cl_program built;
+    Hash disk_key;
+    bool saves_after_run;
+} Program;
+
+struct Programs {
+    cl_context context;
+    const Device *device;
+    const Options *options;
+    Lock building; /* Held over a build, so that two threads do not compile the same kernel. Taken first. */
+    Lock lock;     /* Guards the list, and each program's `users` and `saves_after_run`. */
+    Program *list; /* The most recently used first. */
+};
+
+/* Those kernels of a request that are compiled with the same flags, while they are being made. */
+typedef struct Job {
+    Programs *programs;
+    const KernelRequest *request;
+    Arena *arena, *scratch;
+    bool rounds_division;
+    const char *flags;
+    Hash flavour;
+    cl_kernel *kernels;          /* NULL until found. */
+    ARRAY(KernelSource) missing; /* Each name once. */
+} Job;
+
+/* ---- The list of programs */
+
+static void release_all(void *resource) {
+    Programs *programs = resource;
+    for (Program *program; (program = programs->list) != NULL;) {
+        programs->list = program->next;
+        shared_release(&program->shared);
+    }
+}
+
+Programs *programs_create(Arena *arena, cl_context context, const Device *device, const Options *options) {
+    Programs *programs = NEW(arena, Programs);
+    *programs = (Programs){context, device, options};
+    arena_defer(arena, release_all, programs);
+    return programs;
+}
+
+/* Moves a program to the front, and takes out the oldest idle one if there are too many. */
+static Program *reorder(Programs *programs, Program *used) {
+    Program **link = &programs->list;
+    while (*link != used)
+        link = &(*link)->next;
+    *link = used->next;
+    used->next = programs->list;
+    programs->list = used;
+    int idle = 0;
+    for (link = &programs->list; *link; link = &(*link)->next) {
+        Program *program = *link;
+        if (program->users == 0 && ++idle > MAX_IDLE_PROGRAMS) {
+            *link = program->next;
+            return program;
+        }
+    }
+    return NULL;
+}
+
+static void let_go(void *resource) {
+    Program *program = resource;
+    Programs *programs = program->owner;
+    lock_acquire(&programs->lock);
+    Program *dropped = --program->users == 0 ? reorder(programs, program) : NULL;
+    lock_release(&programs->lock);
+    if (dropped)
+        shared_release(&dropped->shared);
+}
+
+/* The program with this kernel, held for as long as the job's arena lives; or NULL. */
+static Program *hold_program_with(const Job *job, const char *name) {
+    lock_acquire(&job->programs->lock);
+    Program *program = job->programs->list;
+    while (program && !(hash_equal(program->flavour, job->flavour) &&
+                        (program->names.count == 0 || table_get_name(&program->names, name))))
+        program = program->next;
+    if (program)
+        program->users++;
+    lock_release(&job->programs->lock);
+    if (program)
+        arena_defer(job->arena, let_go, program);
+    return program;
+}
+
+/* ---- The disk cache */
+
+static void save_binary(Arena *scratch, const Program *program) {
+    disk_cache_write(program->owner->options, program->disk_key, program_binary(scratch, program->built),
+                     DISK_CACHE_BYTES);
+}
+
+static void save(const Program *program) {
+    Arena scratch = {0};
+    Status status;
+    CATCH(status, save_binary(&scratch, program));
+    arena_release(&scratch);
+    if (status != STATUS_OK)
+        options_warn(program->owner->options, "a program was not cached: %s", last_error());
+}
+
+/* Asking a late compiler for a binary doubles a cold start, and its own cache mostly makes ours needless. So
+ * a slow build leaves only an empty entry; a second one shows that its cache does not last, and is saved. */
+static void remember(Program *program, double build_seconds, bool seen_before) {
+    const Programs *programs = program->owner;
+    const Quirks *quirks = programs->device->quirks;
+    if (!programs->options->cache_dir || build_seconds < quirks->cached_build_seconds)
+        return;
+    if (!quirks->compiles_late)
+        save(program);
+    else if (seen_before)
+        program->saves_after_run = true;
+    else
+        disk_cache_write(programs->options, program->disk_key, (Bytes){0}, DISK_CACHE_BYTES);
+}
+
+static Program *hold_unsaved(Programs *programs) {
+    lock_acquire(&programs->lock);
+    Program *program = programs->list;
+    while (program && !program->saves_after_run)
+        program = program->next;
+    if (program) {
+        program->saves_after_run = false;
+        program->users++;
+    }
+    lock_release(&programs->lock);
+    return program;
+}
+
+void programs_after_first_run(Programs *programs) {
+    for (Program *program; (program = hold_unsaved(programs)) != NULL; let_go(program))
+        save(program);
+}
+
+static bool load_cached(Program *program, const Job *job, Bytes binary) {
+    const Programs *programs = job->programs;
+    Status status;
+    CATCH(status, program->built = load_binary(&program->shared.arena, programs->context, programs->device,
+                                               binary, job->flags));
+    if (status != STATUS_OK)
+        options_warn(programs->options, "ignoring a cached program: %s", last_error());
+    return status == STATUS_OK;
+}
+
+/* ---- Building */
+
+/* Some drivers print a count of their warnings, in the host's name. */
+static const char *flags_for(bool rounds_division) {
+    return rounds_division ? "-w -cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt -DDIVISION_IS_ROUNDED"
+                           : "-w -cl-std=CL1.2";
+}
+
+/* The flag slows every division of a program, so the kernels that need it get programs of their own. */
+static bool needs_rounding_flag(const Job *job, const KernelSource *kernel) {
+    return job->programs->device->rounds_division && !job->request->binary.data &&
+           (job->request->exact || strstr(kernel->source, ROUNDED_DIVISION));
+}
+
+/* Each kernel once. */
+static const char *joined_source(Arena *arena, const char *prelude, const KernelSource *kernels, int count) {
+    Text text = {.arena = arena};
+    Table seen = {.arena = arena};
+    text_add(&text, prelude ? prelude : "");
+    for (int i = 0; i < count; i++) {
+        if (!table_get_name(&seen, kernels[i].name))
+            text_format(&text, "\n%s", kernels[i].source);
+        table_put_name(&seen, kernels[i].name, &kernels[i]);
+    }
+    return text_string(&text);
+}
+
+static void build(Program *program, const Job *job, const char *source) {
+    const Programs *programs = job->programs;
+    Hash key = hash_more(programs->device->identity, job->flags, strlen(job->flags));
+    program->disk_key = hash_more(key, source, strlen(source));
+    Bytes cached = disk_cache_read(job->scratch, programs->options, program->disk_key);
+    if (cached.size > 0 && load_cached(program, job, cached))
+        return;
+    clock_t start = clock(); /* Processor time, which a busy machine does not stretch. */
+    program->built =
+        compile_source(&program->shared.arena, programs->context, programs->device, source, job->flags);
+    remember(program, (double)(clock() - start) / CLOCKS_PER_SEC, cached.data != NULL);
+}
+
+static void fill_program(void *object, const void *user) {
+    Program *program = object;
+    const Job *job = user;
+    Programs *programs = job->programs;
+    program->owner = programs;
+    program->users = 1;
+    program->flavour = job->flavour;
+    program->names.arena = &program->shared.arena;
+    if (job->request->binary.data) {
+        program->built = load_binary(&program->shared.arena, programs->context, programs->device,
+                                     job->request->binary, "");
+        return;
+    }
+    /* Equal shares, so that no program is left with a handful. */
+    int count = (int)ceil_div(job->missing.count, ceil_div(job->missing.count, KERNELS_PER_PROGRAM));
+    for (int i = 0; i < count; i++)
+        table_put_name(&program->names, job->missing.items[i].name, program);
+    build(program, job, joined_source(job->scratch, job->request->prelude, job->missing.items, count));
+}
+
+static cl_kernel create_kernel(const Job *job, const Program *program, const char *name) {
+    cl_int error;
+    cl_kernel kernel = cl.CreateKernel(program->built, name, &error);
+    if (error == CL_INVALID_KERNEL_NAME && job->request->binary.data)
+        fail(STATUS_STALE, "the binary was built from other kernels: it lacks %s", name);
+    check_cl(error, "create a kernel");
+    return own_kernel(job->arena, kernel);
+}
+
+/* Makes the kernels whose programs are at hand, lists the others, and counts them. */
+static int find_kernels(Job *job) {
+    arena_release(job->scratch);
+    memset(&job->missing, 0, sizeof job->missing);
+    Table seen = {.arena = job->scratch};
+    for (int i = 0; i < job->request->count; i++) {
+        const KernelSource *wanted = &job->request->kernels[i];
+        if (job->kernels[i] || table_get_name(&seen, wanted->name) ||
+            needs_rounding_flag(job, wanted) != job->rounds_division)
+            continue;
+        const Program *program = hold_program_with(job, wanted->name);
+        if (program) {
+            job->kernels[i] = create_kernel(job, program, wanted->name);
+        } else {
+            table_put_name(&seen, wanted->name, wanted);
+            PUSH(job->scratch, job->missing, *wanted);
+        }
+    }
+    return job->missing.count;
+}
+
+static void add_program(Job *job) {
+    if (find_kernels(job) == 0) /* Another thread built them while we waited. */
+        return;
+    Program *program = shared_create(sizeof *program, fill_program, job);
+    lock_acquire(&job->programs->lock);
+    program->next = job->programs->list;
+    job->programs->list = program;
+    lock_release(&job->programs->lock);
+    arena_defer(job->arena, let_go, program);
+}
+
+static void report(const KernelRequest *request, int done, int total) {
+    if (request->progress && total > 0 &&
+        request->progress(request->progress_user, "compiling", done, total) != 0)
+        fail(STATUS_CANCELLED, "cancelled");
+}
+
+cl_kernel *programs_kernels(Programs *programs, Arena *arena, const KernelRequest *request) {
+    const char *prelude = request->prelude ? request->prelude : "";
+    cl_kernel *kernels = NEW_N(arena, cl_kernel, request->count);
+    Job jobs[2];
+    int missing[2];
+    for (int i = 0; i < COUNT_OF(jobs); i++) {
+        Job *job = &jobs[i];
+        *job = (Job){programs,          request,           arena, arena_child(arena), i == 1,
+                     flags_for(i == 1), .kernels = kernels};
+        job->flavour = request->binary.data ? hash_bytes(request->binary.data, request->binary.size)
+                                            : hash_more(hash_string(job->flags), prelude, strlen(prelude));
+        missing[i] = find_kernels(job);
+    }
+    int total = missing[0] + missing[1];
+    for (int i = 0; i < COUNT_OF(jobs); i++) {
+        for (; missing[i] > 0; missing[i] = find_kernels(&jobs[i])) {
+            report(request, total - missing[0] - missing[1], total);
+            WITH_LOCK(&programs->building, add_program(&jobs[i]));
+        }
+        arena_release(jobs[i].scratch);
+    }
+    report(request, total, total);
+    return kernels;
+}
+
+Bytes programs_binary(Programs *programs, Arena *arena, const KernelRequest *request) {
+    Arena *scratch = arena_child(arena);
+    const char *source = joined_source(scratch, request->prelude, request->kernels, request->count);
+    const char *flags = flags_for(request->exact && programs->device->rounds_division);
+    Bytes binary =
+        program_binary(arena, compile_source(scratch, programs->context, programs->device, source, flags));
+    arena_release(scratch);
+    return binary;
+}

@@ -1,0 +1,289 @@
+#include "runtime/report/verify.h"
+
+#include <math.h>
+
+#include "base/json_writer.h"
+#include "fusion/eval/evaluate.h"
+#include "fusion/eval/evaluate_view.h"
+#include "runtime/device/report_version.h"
+#include "runtime/exec/explanation.h"
+#include "runtime/runner/bundled.h"
+#include "runtime/runner/prepare.h"
+#include "runtime/runner/runner.h"
+#include "runtime/verify/agreement.h"
+#include "runtime/verify/checklist.h"
+#include "runtime/verify/output_check.h"
+
+#define OUTPUTS_ONLY_NOTE                                                                                    \
+    "Another version of clfuse planned this bundle, and what each of its kernels computes is no longer "     \
+    "known. They were run together, and only the outputs were compared with the reference."
+
+typedef struct Verifier {
+    Arena *arena, *scratch;
+    Execution *execution;
+    Run run;
+    Tensor *inputs; /* For each of the model's Values. */
+    double tolerance;
+    bool flushes_halves;
+} Verifier;
+
+/* A kernel's worst element; or if none is wrong, its first to overflow. */
+typedef struct Finding {
+    double error;
+    bool overflows;
+    const Deposit *deposit;
+    int64_t at;
+    double got, want;
+} Finding;
+
+/* ---- The device's values */
+
+static void *read_buffer(Arena *arena, const Verifier *verifier, cl_mem buffer, size_t bytes) {
+    void *data = arena_alloc(arena, bytes, 1);
+    if (bytes)
+        execution_read(verifier->execution, &verifier->run, buffer, data, bytes);
+    return data;
+}
+
+static void take_inputs(Verifier *verifier, clf_runner *runner) {
+    const Model *model = runner->job.model;
+    const Tensor *bound = runner_input_tensors(runner, verifier->arena);
+    verifier->inputs = NEW_N(verifier->arena, Tensor, model->values.count);
+    for (int port = 0; port < model->inputs.count; port++) {
+        Tensor *input = &verifier->inputs[model->inputs.items[port]];
+        *input = bound[port];
+        if (runner->inputs[port].buffer)
+            input->data =
+                read_buffer(verifier->arena, verifier, runner->inputs[port].buffer, tensor_bytes(input));
+    }
+}
+
+/* Without a plan, the graph as lowered tells. */
+static bool rounds_to_halves(const Planned *planned) {
+    return graph_rounds_to_halves(&planned->job->options,
+                                  planned->plan ? planned->plan->rewritten->graph : planned->lowered.graph);
+}
+
+/* The run that has just finished, with copies of its outputs. */
+static FinishedRun take_outputs(const Verifier *verifier, const Planned *planned) {
+    const Execution *execution = verifier->execution;
+    const ValueList *values = &planned->job->outputs;
+    Prim **outputs = NEW_N(verifier->arena, Prim *, values->count);
+    Tensor *results = NEW_N(verifier->arena, Tensor, values->count);
+    for (int port = 0; port < values->count; port++) {
+        outputs[port] = planned->lowered.values[values->items[port]];
+        results[port] = execution->script->outputs.items[port];
+        size_t bytes = tensor_bytes(&results[port]);
+        cl_mem buffer = bytes ? execution->bound[execution->output_memory[port]] : NULL;
+        results[port].data = read_buffer(verifier->arena, verifier, buffer, bytes);
+    }
+    return (FinishedRun){planned->lowered.graph,  outputs, values->count,
+                         verifier->inputs,        results, rounds_to_halves(planned),
+                         verifier->flushes_halves};
+}
+
+/* Gives the deposit a dense copy, in the dtype that it is stored as. */
+static void read_deposit(Verifier *verifier, Deposit *deposit) {
+    int64_t origin[MAX_RANK];
+    const Buffer *buffer = place_buffer(deposit->place, origin);
+    const Execution *execution = verifier->execution;
+    Arena *raw = arena_child(verifier->scratch);
+    View from = {buffer->dtype, deposit->prim->shape,
+                 read_buffer(raw, verifier, execution->bound[execution->script->memory_of[buffer->id]],
+                             (size_t)buffer_bytes(buffer))};
+    layout_strides(&buffer->layout, &buffer->prim->shape, from.strides);
+    for (int axis = 0; axis < from.shape.rank; axis++)
+        from.offset += origin[axis] * from.strides[axis];
+    deposit->memory = arena_child(verifier->arena);
+    View to = view_dense(from.dtype, &from.shape,
+                         arena_alloc(deposit->memory, (size_t)deposit->prim->count, dtype_size(from.dtype)));
+    view_copy(&to, &from);
+    deposit->tensor = (Tensor){to.dtype, to.shape, to.data};
+    arena_release(raw);
+}
+
+static void release_if_spent(Deposit *deposit, int kernel) {
+    if (deposit && deposit->last_use == kernel)
+        arena_release(deposit->memory);
+}
+
+/* ---- The reference */
+
+static Tensor nudged(Arena *arena, const Tensor *tensor, double share) {
+    int64_t count = shape_count(&tensor->shape);
+    double typical = typical_size(tensor), *values = NEW_N(arena, double, count);
+    for (int64_t at = 0; at < count; at++) {
+        double value = element_real(tensor->dtype, tensor->data, at);
+        values[at] = isfinite(value) ? value + share * (fabs(value) + typical) : value;
+    }
+    return (Tensor){F64, tensor->shape, values};
+}
+
+/* What the kernel should store, had each of its brittle values been off by `nudge` of its size. */
+static Tensor *reference(Verifier *verifier, const Check *check, double nudge) {
+    Arena *arena = verifier->scratch;
+    ARRAY(Given) given = {0};
+    EACH(Premise, premise, check->premises)
+        PUSH(arena, given,
+             (Given){premise->prim,
+                     premise->deposit ? premise->deposit->tensor : verifier->inputs[premise->prim->input]});
+    if (nudge != 0) {
+        Tensor *values = NEW_N(arena, Tensor, check->brittle.count);
+        evaluate(arena, check->brittle.items, check->brittle.count, given.items, given.count, values);
+        for (int i = 0; i < check->brittle.count; i++)
+            PUSH(arena, given, (Given){check->brittle.items[i], nudged(arena, &values[i], nudge)});
+    }
+    const Prim **roots = NEW_N(arena, const Prim *, check->stored.count);
+    for (int i = 0; i < check->stored.count; i++)
+        roots[i] = check->stored.items[i]->reference;
+    Tensor *results = NEW_N(arena, Tensor, check->stored.count);
+    evaluate(arena, roots, check->stored.count, given.items, given.count, results);
+    return results;
+}
+
+/* ---- Judging */
+
+enum { MOST_REFERENCES = 3 };
+
+static void point_at(Finding *finding, const Deposit *deposit, const Tensor *want, int64_t at) {
+    finding->deposit = deposit;
+    finding->at = at;
+    finding->got = element_real(deposit->tensor.dtype, deposit->tensor.data, at);
+    finding->want = element_real(want->dtype, want->data, at);
+}
+
+static Finding judge(const Verifier *verifier, const Check *check, Tensor *const *references, int count) {
+    Finding worst = {0}, overflow = {0};
+    for (int i = 0; i < check->stored.count; i++) {
+        const Deposit *deposit = check->stored.items[i];
+        Tensor want[MOST_REFERENCES];
+        for (int j = 0; j < count; j++)
+            want[j] = references[j][i];
+        Agreement agreement =
+            agreement_on_device(&deposit->tensor, want, count, verifier->tolerance, verifier->flushes_halves);
+        if (!worst.deposit || agreement.error > worst.error) {
+            worst.error = agreement.error;
+            point_at(&worst, deposit, want, agreement.at);
+        }
+        if (!overflow.deposit && agreement.overflow_at >= 0)
+            point_at(&overflow, deposit, want, agreement.overflow_at);
+    }
+    overflow.error = worst.error;
+    overflow.overflows = worst.overflows = overflow.deposit != NULL;
+    return overflow.deposit && worst.error <= 1 ? overflow : worst;
+}
+
+static Finding check_kernel(Verifier *verifier, const Check *check, int kernel) {
+    execution_launch(verifier->execution, &verifier->run, kernel, 1);
+    EACH(Deposit *, deposit, check->stored)
+        read_deposit(verifier, *deposit);
+    Tensor *references[MOST_REFERENCES] = {reference(verifier, check, 0)};
+    Finding finding = judge(verifier, check, references, 1);
+    if (finding.error > 1 && check->brittle.count) {
+        references[1] = reference(verifier, check, verifier->tolerance);
+        references[2] = reference(verifier, check, -verifier->tolerance);
+        finding = judge(verifier, check, references, MOST_REFERENCES);
+    }
+    EACH(Deposit *, deposit, check->completed)
+        if ((*deposit)->last_use > kernel)
+            read_deposit(verifier, *deposit);
+    EACH(Deposit *, deposit, check->stored)
+        release_if_spent(*deposit, kernel);
+    EACH(Premise, premise, check->premises)
+        release_if_spent(premise->deposit, kernel);
+    arena_release(verifier->scratch);
+    return finding;
+}
+
+static void check_kernels(Verifier *verifier, const Plan *plan, Finding *findings) {
+    const Check *checks = checklist_for(verifier->arena, plan);
+    execution_upload(verifier->execution, &verifier->run);
+    for (int i = 0; i < plan->kernels.count; i++)
+        findings[i] = check_kernel(verifier, &checks[i], i);
+}
+
+/* ---- The report */
+
+static void put_finding(JsonWriter *out, Explainer *explainer, const Kernel *kernel, const Finding *finding) {
+    KernelFacts facts = explain_kernel(explainer, kernel);
+    json_open_object(out, NULL, JSON_ONE_LINE);
+    json_put_integer(out, "index", kernel->id);
+    json_open_array(out, "labels", JSON_ONE_LINE);
+    for (int i = 0; i < facts.nodes.count; i++)
+        json_put_string(out, NULL, explain_node(explainer, facts.nodes.items[i]));
+    json_close_array(out);
+    json_put_bool(out, "ok", finding->error <= 1);
+    json_put_bool(out, "overflow", finding->overflows);
+    put_any_number(out, "error", finding->error);
+    if (finding->deposit)
+        put_worst_element(out, explain_tensor(explainer, finding->deposit->prim),
+                          &finding->deposit->prim->shape, finding->at, finding->got, finding->want);
+    json_close_object(out);
+}
+
+static void put_index(JsonWriter *out, const char *key, int index) {
+    if (index < 0)
+        json_put_string(out, key, NULL);
+    else
+        json_put_integer(out, key, index);
+}
+
+static const char *findings_json(Arena *arena, const Planned *planned, const Finding *findings,
+                                 const FinishedRun *run, double tolerance) {
+    int first_wrong = -1, first_overflow = -1, count = planned->plan ? planned->plan->kernels.count : 0;
+    for (int i = count - 1; i >= 0; i--) {
+        first_wrong = findings[i].error > 1 ? i : first_wrong;
+        first_overflow = findings[i].overflows ? i : first_overflow;
+    }
+    /* A faulty kernel already explains the outputs, so the second evaluation is saved. */
+    bool ok = first_wrong < 0 && first_overflow < 0;
+    const OutputFinding *outputs = ok ? check_outputs(arena, run) : NULL;
+    for (int port = 0; outputs && port < run->output_count; port++)
+        ok &= !output_is_wrong(&outputs[port]);
+    Explainer *explainer = count ? explainer_create(arena, planned) : NULL;
+    JsonWriter *out = &(JsonWriter){.text = &(Text){.arena = arena}};
+    json_open_object(out, NULL, JSON_LINES);
+    json_put_integer(out, "clfuse", REPORT_VERSION);
+    json_put_bool(out, "ok", ok);
+    json_put_real(out, "tolerance", tolerance);
+    json_put_bool(out, "plan_known", planned->plan != NULL);
+    json_put_string(out, "note", planned->plan ? NULL : OUTPUTS_ONLY_NOTE);
+    put_index(out, "first_wrong", first_wrong);
+    put_index(out, "first_overflow", first_overflow);
+    json_open_array(out, "kernels", JSON_LINES);
+    for (int i = 0; i < count; i++)
+        put_finding(out, explainer, planned->plan->kernels.items[i], &findings[i]);
+    json_close_array(out);
+    json_open_array(out, "outputs", JSON_LINES);
+    for (int port = 0; outputs && port < run->output_count; port++)
+        put_output_finding(out, planned->job->model->values.items[planned->job->outputs.items[port]].name,
+                           &run->results[port].shape, &outputs[port]);
+    json_close_array(out);
+    json_close_object(out);
+    return text_string(out->text);
+}
+
+const char *report_verify(Arena *arena, clf_runner *runner) {
+    Run run = runner_begin(runner);
+    const Planned *planned = runner_recall_plan(runner, runner->current)
+                                 ? runner->current->planned
+                                 : job_lower(arena, &runner->job, runner->bundle->inputs);
+    Verifier verifier = {arena,
+                         arena_child(arena),
+                         runner->current->execution,
+                         run,
+                         .tolerance = kernel_tolerance(rounds_to_halves(planned)),
+                         .flushes_halves = !planned->job->options.device.has_half_denormals};
+    execution_run(verifier.execution, &run); /* An index out of range is the input's fault: say so first. */
+    take_inputs(&verifier, runner);
+    FinishedRun finished = take_outputs(&verifier, planned);
+    if (!planned->plan)
+        return findings_json(arena, planned, NULL, &finished, verifier.tolerance);
+    Finding *findings = NEW_N(arena, Finding, planned->plan->kernels.count);
+    Status status;
+    CATCH(status, check_kernels(&verifier, planned->plan, findings));
+    cl_int error = cl.Finish(run.queue); /* Nothing may still point at the caller's memory. */
+    fail_again(status);
+    check_cl(error, "finish a run");
+    return findings_json(arena, planned, findings, &finished, verifier.tolerance);
+}

@@ -1,0 +1,22 @@
+/* Choosing, making and dropping a runner's plans. */
+#ifndef RUNTIME_RUNNER_PREPARE_H
+#define RUNTIME_RUNNER_PREPARE_H
+
+#include "runtime/runner/runner.h"
+
+/* Plans for the bound inputs: sets `planned` and `batch_axes`, which live in `arena`. */
+void runner_plan(clf_runner *runner, Arena *arena, Prepared *prepared);
+
+/* The prepared plan for the bound inputs, or NULL. */
+Prepared *runner_find_plan(clf_runner *runner);
+
+/* Makes runner->current the plan for the bound inputs. */
+void runner_prepare(clf_runner *runner, clf_progress_fn progress, void *user);
+
+/* Prepares, checks that all memory is there, and describes a run on the context's queue. */
+Run runner_begin(clf_runner *runner);
+
+/* Takes the choices in the tuning file, and drops the plans that were made without them. */
+void runner_read_tuning(clf_runner *runner);
+
+#endif

@@ -1,0 +1,126 @@
+#include "runtime/runner/runner.h"
+
+#include <string.h>
+
+#include "runtime/exec/tensor.h"
+
+static const Value *input_value(const clf_runner *runner, int port) {
+    const Model *model = runner->job.model;
+    return &model->values.items[model->inputs.items[port]];
+}
+
+static bool is_needed(const clf_runner *runner, int port) {
+    return runner->job.needed[runner->job.model->inputs.items[port]];
+}
+
+void runner_require_idle(const clf_runner *runner) {
+    if (runner->is_running)
+        fail(STATUS_BAD_INPUT, "a run is in flight: call clf_runner_wait() first");
+}
+
+void runner_end_flight(clf_runner *runner) {
+    if (runner->in_flight)
+        cl.ReleaseEvent(runner->in_flight);
+    runner->in_flight = NULL;
+    runner->is_running = false;
+}
+
+/* Gives the runner a model of its own, and room for all the inputs that it can come to have. Nothing changes
+ * until all is allocated. */
+static void copy_model(clf_runner *runner) {
+    Arena *arena = &runner->shared.arena;
+    Model *model = model_copy(arena, runner->job.model);
+    clf_tensor *inputs = NEW_N(arena, clf_tensor, model->inputs.capacity);
+    Arena *fed_back = NEW_N(arena, Arena, model->inputs.capacity);
+    Table ports = {.arena = arena};
+    for (int port = 0; port < model->inputs.count; port++) {
+        inputs[port] = runner->inputs[port];
+        fed_back[port] = runner->fed_back[port];
+        table_put_name(&ports, input_value(runner, port)->name, &model->inputs.items[port]);
+    }
+    runner->job.model = runner->own_model = model;
+    runner->inputs = inputs;
+    runner->fed_back = fed_back;
+    runner->input_ports = ports;
+}
+
+void runner_override(clf_runner *runner, int value) {
+    if (!runner->own_model)
+        copy_model(runner);
+    Model *model = runner->own_model;
+    int port = model->inputs.count;
+    const Tensor *constant = model->values.items[value].constant;
+    table_put_name(&runner->input_ports, model->values.items[value].name, &model->inputs.items[port]);
+    runner->inputs[port] = dense_tensor(constant->dtype, &constant->shape, (void *)constant->data);
+    model_override(model, value);
+}
+
+static const void *dense_data(Arena *arena, const clf_tensor *tensor) {
+    if (!tensor->data || tensor->is_dense)
+        return tensor->data;
+    void *dense = arena_alloc(arena, (size_t)shape_count(&tensor->shape), dtype_size(tensor->dtype));
+    tensor_gather(tensor, dense);
+    return dense;
+}
+
+const Tensor *runner_input_tensors(clf_runner *runner, Arena *arena) {
+    const Model *model = runner->job.model;
+    Tensor *tensors = NEW_N(arena, Tensor, model->inputs.count);
+    for (int port = 0; port < model->inputs.count; port++) {
+        const clf_tensor *input = &runner->inputs[port];
+        for (int axis = 0; axis < input->shape.rank && is_needed(runner, port); axis++)
+            if (input->shape.dims[axis] == UNKNOWN_DIM)
+                fail(STATUS_BAD_INPUT, "%s: input \"%s\" is not bound, and its shape is not fixed",
+                     model->path, input_value(runner, port)->name);
+        tensors[port] = (Tensor){input->dtype, input->shape, dense_data(arena, input)};
+    }
+    return tensors;
+}
+
+static bool is_bound_as(Arena *scratch, const clf_tensor *bound, const Tensor *planned) {
+    if (planned->dtype != bound->dtype || !shape_equal(&planned->shape, &bound->shape))
+        return false;
+    return !planned->data || tensor_bytes(planned) == 0 ||
+           (bound->data && memcmp(planned->data, dense_data(scratch, bound), tensor_bytes(planned)) == 0);
+}
+
+int runner_differing_input(clf_runner *runner, const Tensor *planned) {
+    for (int port = 0; port < runner->job.model->inputs.count; port++)
+        if (is_needed(runner, port) && !is_bound_as(runner->scratch, &runner->inputs[port], &planned[port]))
+            return port;
+    return -1;
+}
+
+/* ---- Checks before a run */
+
+void runner_check_output(clf_runner *runner, int port, const Tensor *made) {
+    const clf_tensor *given = &runner->outputs[port];
+    const Model *model = runner->job.model;
+    const char *name = model->values.items[runner->job.outputs.items[port]].name;
+    if ((given->data || given->buffer) &&
+        (given->dtype != made->dtype || !shape_equal(&given->shape, &made->shape)))
+        fail(STATUS_BAD_INPUT, "%s: output \"%s\" is %s%s, but its tensor is %s%s", model->path, name,
+             dtype_name(made->dtype), shape_text(runner->scratch, &made->shape), dtype_name(given->dtype),
+             shape_text(runner->scratch, &given->shape));
+    int uses = 0;
+    for (int i = 0; given->buffer && i < model->inputs.count; i++)
+        uses += runner->inputs[i].buffer == given->buffer;
+    for (int i = 0; given->buffer && i < runner->job.outputs.count; i++)
+        uses += runner->outputs[i].buffer == given->buffer;
+    if (uses > 1)
+        fail(STATUS_BAD_INPUT, "%s: the cl_mem of output \"%s\" is also bound to another tensor", model->path,
+             name);
+}
+
+void runner_require_inputs(const clf_runner *runner) {
+    const Model *model = runner->job.model;
+    for (int port = 0; port < model->inputs.count; port++) {
+        const clf_tensor *input = &runner->inputs[port];
+        bool is_empty = false;
+        for (int axis = 0; axis < input->shape.rank; axis++)
+            is_empty |= input->shape.dims[axis] == 0;
+        if (is_needed(runner, port) && !input->data && !input->buffer && !is_empty)
+            fail(STATUS_BAD_INPUT, "%s: input \"%s\" is missing", model->path,
+                 input_value(runner, port)->name);
+    }
+}

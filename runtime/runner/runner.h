@@ -1,0 +1,77 @@
+/* A model on a context: what is bound to it, and its plans for the shapes seen lately. */
+#ifndef RUNTIME_RUNNER_RUNNER_H
+#define RUNTIME_RUNNER_RUNNER_H
+
+#include "base/shared.h"
+#include "runtime/bundle/bundle.h"
+#include "runtime/exec/execution.h"
+#include "runtime/runner/batch_cut.h"
+
+enum { MAX_PLANS = 32 };
+
+/* A plan for one set of input shapes, ready to run. */
+typedef struct Prepared {
+    Arena arena;
+    const Planned *planned; /* For a bundle's script, it has only the inputs until runner_recall_plan(). */
+    Execution *execution;   /* NULL while the place is free. */
+    bool is_bundled;        /* It runs the bundle's own script. */
+    Share share;
+    const int *batch_axes; /* Of the outputs, if it has a share. */
+    int input_count;       /* The model's, when it was planned. Overriding a constant adds one. */
+    uint64_t last_used;
+} Prepared;
+
+struct clf_runner {
+    Shared shared;
+    clf_context *context;
+    Options options;
+    Job job;
+    Variation variation;
+    const Bundle *bundle; /* Or NULL. */
+    Model *own_model;     /* Once a constant is overridden, the copy that is the job's model. */
+
+    clf_tensor *inputs;  /* For each of the model's; at first its declared shape, without memory. */
+    clf_tensor *outputs; /* For each of the job's: the caller's, or one without memory. */
+    clf_tensor *results; /* What clf_runner_output() hands out. */
+    Arena *fed_back;     /* For each input: a copy of the result that it was last bound to. */
+
+    Table input_ports, output_ports; /* By name, into the lists of Values. */
+
+    Prepared plans[MAX_PLANS + 1];
+    Prepared *current;
+    uint64_t clock;
+
+    struct Split *split; /* On several devices, its members do the work. */
+
+    /* For such a member: whose it is, its rows (all zero for all of them), and their axis in each input. */
+    clf_runner *whole;
+    Share share;
+    const int *batch_axes;
+
+    bool is_running, has_results;
+    cl_event in_flight;      /* The end of the run, on one device. */
+    Arena *scratch, *report; /* Emptied at each use. */
+};
+
+/* Makes an overridable constant the last input of this runner's model, bound to its own value. */
+void runner_override(clf_runner *runner, int value);
+
+/* The first needed input that is not bound as in `planned`, which is as a Planned's; or -1. */
+int runner_differing_input(clf_runner *runner, const Tensor *planned);
+
+/* Fails if the caller's memory for an output does not suit what a run makes. */
+void runner_check_output(clf_runner *runner, int port, const Tensor *made);
+
+/* The bound inputs, dense, with data where it is on the host. */
+const Tensor *runner_input_tensors(clf_runner *runner, Arena *arena);
+
+/* Fails if a needed input has no memory. */
+void runner_require_inputs(const clf_runner *runner);
+
+/* Forgets the run in flight, which must have finished. */
+void runner_end_flight(clf_runner *runner);
+
+/* Fails if a run has been started and not waited for. */
+void runner_require_idle(const clf_runner *runner);
+
+#endif
