@@ -27,31 +27,31 @@ static const KernelSource *renamed(Arena *arena, const KernelSource *kernel, Has
     return made;
 }
 
-Script bundle_script(Arena *arena, const Planned *planned) {
-    Script script = *script_from_plan(arena, planned, NULL);
-    if (!script_uses_int64(&script)) {
+Executable bundle_executable(Arena *arena, const Planned *planned) {
+    Executable executable = *executable_from_plan(arena, planned, NULL);
+    if (!executable_uses_int64(&executable)) {
         Plan narrow = *planned->plan;
         narrow.options.device.has_int64 = false;
-        script.prelude = specialise_prelude(arena, &narrow);
+        executable.prelude = specialise_prelude(arena, &narrow);
     }
-    Hash prelude = hash_string(script.prelude);
+    Hash prelude = hash_string(executable.prelude);
     Table kernels = {.arena = arena};
-    EACH(Launch, launch, script.launches) {
+    EACH(Launch, launch, executable.launches) {
         const KernelSource *kernel = table_get_name(&kernels, launch->kernel.name);
         kernel = kernel ? kernel : renamed(arena, &launch->kernel, prelude);
         table_put_name(&kernels, launch->kernel.name, kernel);
         launch->kernel = *kernel;
     }
-    return script;
+    return executable;
 }
 
 /* ---- Limits */
 
-DeviceFacts script_needs(const Script *script, int64_t pointer_bytes) {
+DeviceFacts executable_needs(const Executable *executable, int64_t pointer_bytes) {
     DeviceFacts needs = {0};
-    EACH(Memory, memory, script->memories)
+    EACH(Memory, memory, executable->memories)
         needs.allocation_bytes = max64(needs.allocation_bytes, memory->bytes);
-    EACH(Launch, launch, script->launches) {
+    EACH(Launch, launch, executable->launches) {
         needs.work_group_size = max64(needs.work_group_size, launch->local_size);
         needs.argument_bytes = max64(needs.argument_bytes, launch->arguments.count * pointer_bytes);
         EACH(Binding, binding, launch->arguments)
@@ -105,7 +105,7 @@ static bool same_launch(const Launch *a, const Launch *b) {
     return same;
 }
 
-static bool same_script(const Script *a, const Script *b) {
+static bool same_executable(const Executable *a, const Executable *b) {
     bool same = a->launches.count == b->launches.count && a->memories.count == b->memories.count;
     for (int i = 0; same && i < a->launches.count; i++)
         same = same_launch(&a->launches.items[i], &b->launches.items[i]);
@@ -115,27 +115,27 @@ static bool same_script(const Script *a, const Script *b) {
     return same;
 }
 
-static void plan_again(Arena *arena, const Bundle *bundle, const Planned **planned, Script *script) {
+static void plan_again(Arena *arena, const Bundle *bundle, const Planned **planned, Executable *executable) {
     Job *job = NEW(arena, Job);
     *job = job_create(arena, bundle->model, &bundle->options, &bundle->facts);
     job->options.tuning = &bundle->tuning;
     *planned = job_plan(arena, job, bundle->inputs);
-    *script = bundle_script(arena, *planned);
+    *executable = bundle_executable(arena, *planned);
 }
 
-const Planned *bundle_recall_plan(Arena *arena, const Bundle *bundle, Script *script) {
+const Planned *bundle_recall_plan(Arena *arena, const Bundle *bundle, Executable *executable) {
     Arena *own = arena_child(arena);
     const Planned **planned = NEW(own, const Planned *);
-    Script *again = NEW(own, Script);
+    Executable *again = NEW(own, Executable);
     Status status;
     CATCH(status, plan_again(own, bundle, planned, again));
     if (status != STATUS_BAD_INPUT && status != STATUS_UNSUPPORTED)
         fail_again(status);
-    if (status != STATUS_OK || !same_script(again, &bundle->script)) {
+    if (status != STATUS_OK || !same_executable(again, &bundle->executable)) {
         arena_release(own);
         return NULL;
     }
-    *script = bundle->script;
-    script->memory_of = again->memory_of;
+    *executable = bundle->executable;
+    executable->memory_of = again->memory_of;
     return *planned;
 }

@@ -1,4 +1,4 @@
-/* A bundle is a folder that holds a script, written out, with the graph that it was planned from.
+/* A bundle is a folder that holds an executable, written out, with the graph that it was planned from.
  * docs/bundles.md has the format. */
 #ifndef RUNTIME_BUNDLE_BUNDLE_H
 #define RUNTIME_BUNDLE_BUNDLE_H
@@ -25,8 +25,8 @@ typedef struct Bundle {
     Table tuning;         /* As in PlanOptions. */
     const Tensor *inputs; /* As a Planned's. */
 
-    Script script;     /* Without `memory_of`. */
-    DeviceFacts needs; /* The least limits that it runs under. */
+    Executable executable; /* Without `memory_of`. */
+    DeviceFacts needs;     /* The least limits that it runs under. */
     Bytes weights;
     Bytes binary;          /* May be empty. */
     const char *built_for; /* The identity of the binary's device and driver, as text. */
@@ -34,14 +34,15 @@ typedef struct Bundle {
 
 extern const char *const memory_kind_names[MEMORY_FAULTS + 1];
 
-/* A plan's script as a bundle holds it. Each kernel's name also stands for the prelude, so that a binary has
- * the names only if it was built from the same text. The prelude has 64-bit integers only if a kernel does.
+/* A plan's executable as a bundle holds it. Each kernel's name also stands for the prelude, so that a binary
+ * has the names only if it was built from the same text. The prelude has 64-bit integers only if a kernel
+ * does.
  */
-Script bundle_script(Arena *arena, const Planned *planned);
+Executable bundle_executable(Arena *arena, const Planned *planned);
 
-/* The limits that a script's launches and memories need. Local memory, halves and 64-bit integers do not show
- * there. */
-DeviceFacts script_needs(const Script *script, int64_t pointer_bytes);
+/* The limits that an executable's launches and memories need. Local memory, halves and 64-bit integers do not
+ * show there. */
+DeviceFacts executable_needs(const Executable *executable, int64_t pointer_bytes);
 
 /* A limit in `needs` that is above the one in `facts`, in words; or NULL. */
 const char *unmet_need(Arena *arena, const DeviceFacts *needs, const DeviceFacts *facts);
@@ -52,8 +53,8 @@ void bundle_lend_options(const Bundle *bundle, Options *options);
 /* An option that asks for another plan than the bundle's, or NULL. */
 const char *bundle_contrary_option(const Bundle *bundle, const Options *options);
 
-/* Plans the bundle's graph again as it was planned, for reports, and gives the script with its `memory_of`.
- * NULL if this version of clfuse arrives at other kernels, or at none. */
-const Planned *bundle_recall_plan(Arena *arena, const Bundle *bundle, Script *script);
+/* Plans the bundle's graph again as it was planned, for reports, and gives the executable with its
+ * `memory_of`. NULL if this version of clfuse arrives at other kernels, or at none. */
+const Planned *bundle_recall_plan(Arena *arena, const Bundle *bundle, Executable *executable);
 
 #endif

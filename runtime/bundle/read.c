@@ -79,7 +79,7 @@ static void read_choices(Reader *reader, Json root) {
         fail_again(status);
     }
     bundle->options.gemm = GEMM_OPTION_TEMPLATE;
-    bundle->script.exact = bundle->options.exact;
+    bundle->executable.exact = bundle->options.exact;
     bundle->tuning.arena = reader->arena;
     JSON_MEMBERS(decision, json_get(root, "tuning")) {
         /* Version 1 has ranks here, whose text is the name of no candidate. */
@@ -93,7 +93,7 @@ static void read_choices(Reader *reader, Json root) {
 static void read_limits(Reader *reader, Json root) {
     Bundle *bundle = reader->bundle;
     bundle->facts = read_facts(reader->scratch, json_get(root, "planned_for"));
-    bundle->script.narrows_i64 = !bundle->facts.has_int64;
+    bundle->executable.narrows_i64 = !bundle->facts.has_int64;
     Json needs = json_get(root, "needs");
     for (const FactField *field = fact_fields; field->key; field++) {
         Json need = json_find(needs, field->key);
@@ -151,7 +151,7 @@ static void read_outputs(Reader *reader, Json ports) {
     Json port = json_first(ports, JSON_ARRAY);
     EACH(int, value, bundle->model->outputs) {
         json_check_keys(next_port(ports, port), KEYS("name", "dtype", "shape"));
-        PUSH(reader->arena, bundle->script.outputs, read_port(reader, port, *value));
+        PUSH(reader->arena, bundle->executable.outputs, read_port(reader, port, *value));
         port = json_next(port);
     }
     if (port.item)
@@ -177,7 +177,7 @@ static void fit_to_tensor(Json json, Memory *memory, const Tensor *tensors, cons
 
 static Memory read_memory(const Reader *reader, Json json) {
     const Bundle *bundle = reader->bundle;
-    const Script *script = &bundle->script;
+    const Executable *executable = &bundle->executable;
     json_check_keys(json, KEYS("kind", "bytes", "input", "output", "dtype", "offset", "hash"));
     Memory memory = {read_kind(json_get(json, "kind"))};
     bool may_be_empty = memory.kind == MEMORY_INPUT || memory.kind == MEMORY_OUTPUT;
@@ -188,28 +188,28 @@ static Memory read_memory(const Reader *reader, Json json) {
             json_fail(json, "there is no such input");
         fit_to_tensor(json, &memory, bundle->inputs, input);
     } else if (memory.kind == MEMORY_OUTPUT) {
-        int64_t port = json_integer(json_get(json, "output"), 0, script->outputs.count - 1);
-        fit_to_tensor(json, &memory, script->outputs.items, &script->outputs.items[port]);
+        int64_t port = json_integer(json_get(json, "output"), 0, executable->outputs.count - 1);
+        fit_to_tensor(json, &memory, executable->outputs.items, &executable->outputs.items[port]);
     } else if (memory.kind == MEMORY_CONSTANT) {
         memory.dtype = read_dtype(json);
         memory.data = read_data(reader, json, memory.bytes, &memory.identity);
     } else if (memory.kind == MEMORY_FAULTS &&
-               memory.bytes != script->faults.count * (int64_t)sizeof(int32_t)) {
+               memory.bytes != executable->faults.count * (int64_t)sizeof(int32_t)) {
         json_fail(json, "it must have four bytes for each of the faults");
     }
     return memory;
 }
 
 static void read_memories(Reader *reader, Json memories) {
-    Script *script = &reader->bundle->script;
-    int *homes = NEW_N(reader->scratch, int, script->outputs.count);
+    Executable *executable = &reader->bundle->executable;
+    int *homes = NEW_N(reader->scratch, int, executable->outputs.count);
     JSON_EACH(json, memories) {
         Memory memory = read_memory(reader, json);
         if (memory.kind == MEMORY_OUTPUT)
             homes[memory.port]++;
-        PUSH(reader->arena, script->memories, memory);
+        PUSH(reader->arena, executable->memories, memory);
     }
-    for (int port = 0; port < script->outputs.count; port++)
+    for (int port = 0; port < executable->outputs.count; port++)
         if (homes[port] != 1)
             json_fail(memories, "output %d must have one memory, and has %d", port, homes[port]);
 }
@@ -220,7 +220,7 @@ static void read_source(Reader *reader, Json json) {
     json_check_keys(json, KEYS("kernels", "hash"));
     Bytes text = read_checked(reader, reader->scratch, BUNDLE_SOURCE, json_get(json, "hash"));
     const char *chars = text.size ? (const char *)text.data : "";
-    const char **piece = &reader->bundle->script.prelude; /* Each runs up to the next kernel. */
+    const char **piece = &reader->bundle->executable.prelude; /* Each runs up to the next kernel. */
     int64_t start = 0;
     JSON_EACH(entry, json_get(json, "kernels")) {
         json_check_keys(entry, KEYS("name", "offset"));
@@ -237,11 +237,11 @@ static void read_source(Reader *reader, Json json) {
     *piece = arena_substring(reader->arena, chars + start, text.size - (size_t)start);
 }
 
-static Binding read_binding(const Script *script, Json json) {
+static Binding read_binding(const Executable *executable, Json json) {
     bool is_image = json_kind(json) == JSON_OBJECT;
     Binding binding = {
-        (int)json_integer(is_image ? json_get(json, "memory") : json, 0, script->memories.count - 1)};
-    int64_t bytes = script->memories.items[binding.memory].bytes;
+        (int)json_integer(is_image ? json_get(json, "memory") : json, 0, executable->memories.count - 1)};
+    int64_t bytes = executable->memories.items[binding.memory].bytes;
     if (bytes == 0)
         json_fail(json, "this memory is empty, so no kernel can be given it");
     if (!is_image)
@@ -265,20 +265,20 @@ static Launch read_launch(const Reader *reader, Json json) {
     if (launch.global_size % launch.local_size)
         json_fail(json, "global_size must be a multiple of local_size");
     JSON_EACH(argument, json_get(json, "arguments"))
-        PUSH(reader->arena, launch.arguments, read_binding(&reader->bundle->script, argument));
+        PUSH(reader->arena, launch.arguments, read_binding(&reader->bundle->executable, argument));
     return launch;
 }
 
-static void read_script(Reader *reader, Json root) {
+static void read_executable(Reader *reader, Json root) {
     Bundle *bundle = reader->bundle;
     JSON_EACH(message, json_get(root, "faults"))
-        PUSH(reader->arena, bundle->script.faults,
+        PUSH(reader->arena, bundle->executable.faults,
              arena_format(reader->arena, "%s: %s", bundle->folder, json_string(message)));
     read_memories(reader, json_get(root, "memories"));
     read_source(reader, json_get(root, "source"));
     JSON_EACH(launch, json_get(root, "launches"))
-        PUSH(reader->arena, bundle->script.launches, read_launch(reader, launch));
-    DeviceFacts shown = script_needs(&bundle->script, bundle->facts.pointer_bytes);
+        PUSH(reader->arena, bundle->executable.launches, read_launch(reader, launch));
+    DeviceFacts shown = executable_needs(&bundle->executable, bundle->facts.pointer_bytes);
     const char *unmet = unmet_need(reader->scratch, &shown, &bundle->needs);
     if (unmet)
         json_fail(json_get(root, "needs"), "the launches ask for more than this: %s", unmet);
@@ -336,7 +336,7 @@ const Bundle *bundle_read(Arena *arena, const char *folder, const FileSource *so
     read_limits(&reader, root);
     read_inputs(&reader, json_get(root, "inputs"));
     read_outputs(&reader, json_get(root, "outputs"));
-    read_script(&reader, root);
+    read_executable(&reader, root);
     if (json_find(root, "binary").item)
         read_binary(&reader, json_get(root, "binary"));
     arena_release(scratch);

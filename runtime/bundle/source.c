@@ -28,9 +28,9 @@ static bool is_long_type(const char *word, size_t length) {
     return strncmp(word + sign, "long", strlen("long")) == 0 && stem + strspn(word + stem, DIGITS) == length;
 }
 
-bool script_uses_int64(const Script *script) {
+bool executable_uses_int64(const Executable *executable) {
     size_t length = 0;
-    EACH(Launch, launch, script->launches)
+    EACH(Launch, launch, executable->launches)
         for (const char *word = next_word(launch->kernel.source, &length); word;
              word = next_word(word + length, &length))
             if (is_long_type(word, length))

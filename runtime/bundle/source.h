@@ -4,7 +4,7 @@
 
 #include "runtime/exec/executable.h"
 
-bool script_uses_int64(const Script *script);
+bool executable_uses_int64(const Executable *executable);
 
 /* False if the kernel declares this argument as read-only. */
 bool kernel_may_write(const KernelSource *kernel, int argument);

@@ -18,7 +18,7 @@ typedef struct Writer {
     Arena *arena;
     const Export *export;
     const Planned *planned;
-    Script script;
+    Executable executable;
     ARRAY(KernelSource) kernels; /* Each once. */
     Bytes binary;
 
@@ -59,7 +59,7 @@ static Model needed_part(Arena *arena, const Job *job) {
 static void list_kernels(Writer *writer) {
     Table seen = {.arena = writer->arena};
     writer->kernels.count = 0;
-    EACH(Launch, launch, writer->script.launches) {
+    EACH(Launch, launch, writer->executable.launches) {
         if (!table_get_name(&seen, launch->kernel.name))
             PUSH(writer->arena, writer->kernels, launch->kernel);
         table_put_name(&seen, launch->kernel.name, launch);
@@ -68,12 +68,12 @@ static void list_kernels(Writer *writer) {
 
 /* Compiles, and loads the binary as a runner will. Gives execution_group_limit(). */
 static int64_t compile_kernels(Writer *writer, clf_context *context) {
-    KernelRequest request = {writer->script.prelude, writer->kernels.items, writer->kernels.count,
-                             writer->script.exact};
+    KernelRequest request = {writer->executable.prelude, writer->kernels.items, writer->kernels.count,
+                             writer->executable.exact};
     writer->binary = programs_binary(context->programs, writer->arena, &request);
     Arena *scratch = arena_child(writer->arena);
-    int64_t limit = execution_group_limit(
-        execution_create(scratch, context, &(ExecutionRequest){&writer->script, .binary = writer->binary}));
+    int64_t limit = execution_group_limit(execution_create(
+        scratch, context, &(ExecutionRequest){&writer->executable, .binary = writer->binary}));
     arena_release(scratch);
     return limit;
 }
@@ -95,7 +95,7 @@ static void plan(Writer *writer) {
         job->options.tuning = tuning_table(writer->arena, tuning_read(writer->arena, &file));
     for (;;) {
         writer->planned = job_plan(writer->arena, job, export->inputs);
-        writer->script = bundle_script(writer->arena, writer->planned);
+        writer->executable = bundle_executable(writer->arena, writer->planned);
         list_kernels(writer);
         bool compiles = context && context->device->has_compiler && writer->kernels.count;
         int64_t limit = compiles ? compile_kernels(writer, context) : 0;
@@ -158,8 +158,8 @@ static void put_facts(JsonWriter *out, const DeviceFacts *facts, bool only_limit
 static void put_limits(Writer *writer) {
     const Plan *plan = writer->planned->plan;
     const DeviceFacts *facts = &plan->options.device;
-    DeviceFacts needs = script_needs(&writer->script, facts->pointer_bytes);
-    needs.has_int64 = script_uses_int64(&writer->script);
+    DeviceFacts needs = executable_needs(&writer->executable, facts->pointer_bytes);
+    needs.has_int64 = executable_uses_int64(&writer->executable);
     needs.has_fp16 = facts->has_fp16 && plan->options.half_storage;
     needs.has_half_denormals = facts->has_half_denormals && plan->options.half_storage;
     Explainer *explainer = explainer_create(writer->arena, writer->planned);
@@ -195,7 +195,7 @@ static void put_ports(Writer *writer) {
     json_close_array(&writer->out);
     json_open_array(&writer->out, "outputs", JSON_LINES);
     for (int i = 0; i < job->outputs.count; i++)
-        put_port(writer, job->outputs.items[i], &writer->script.outputs.items[i]);
+        put_port(writer, job->outputs.items[i], &writer->executable.outputs.items[i]);
     json_close_array(&writer->out);
 }
 
@@ -240,19 +240,20 @@ static void put_launch(JsonWriter *out, const Launch *launch) {
     json_close_object(out);
 }
 
-static void put_script(Writer *writer) {
+static void put_executable(Writer *writer) {
     JsonWriter *out = &writer->out;
     Arena *scratch = arena_child(writer->arena);
     json_open_array(out, "memories", JSON_LINES);
-    EACH(Memory, memory, writer->script.memories)
+    EACH(Memory, memory, writer->executable.memories)
         put_memory(writer, scratch, memory);
     json_close_array(out);
     json_open_array(out, "launches", JSON_LINES);
-    EACH(Launch, launch, writer->script.launches)
+    EACH(Launch, launch, writer->executable.launches)
         put_launch(out, launch);
     json_close_array(out);
     json_open_array(out, "faults", JSON_LINES);
-    EACH(const char *, message, writer->script.faults) /* Less the path, which the reader puts its own for. */
+    EACH(const char *, message,
+         writer->executable.faults) /* Less the path, which the reader puts its own for. */
         json_put_string(out, NULL, *message + strlen(writer->export->model->path) + strlen(": "));
     json_close_array(out);
 }
@@ -266,7 +267,7 @@ static const char *path_in(const Writer *writer, const char *name) {
 static void write_source(Writer *writer) {
     JsonWriter *out = &writer->out;
     Text text = {.arena = writer->arena};
-    text_add(&text, writer->script.prelude);
+    text_add(&text, writer->executable.prelude);
     json_open_object(out, "source", JSON_LINES);
     json_open_array(out, "kernels", JSON_LINES);
     EACH(KernelSource, kernel, writer->kernels) {
@@ -352,7 +353,7 @@ void bundle_write(Arena *scratch, const Export *export) {
     put_choices(&writer);
     put_limits(&writer);
     put_ports(&writer);
-    put_script(&writer);
+    put_executable(&writer);
     write_graph(&writer);
     write_source(&writer);
     write_binary(&writer);

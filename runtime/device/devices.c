@@ -99,7 +99,7 @@ static bool is_embedded(const Device *device) {
     return strcmp(device->profile, "EMBEDDED_PROFILE") == 0;
 }
 
-static TargetKind family_of(const Device *device) {
+static TargetKind target_kind_of(const Device *device) {
     if (device->quirks->cuts_loops_short)
         return TARGET_GPU;
     if (strcmp(device->type, "cpu") == 0)
@@ -118,7 +118,7 @@ static bool has_half_denormals(const Device *device) {
 }
 
 static DeviceFacts ask_facts(Arena *arena, const Device *device) {
-    DeviceFacts facts = usual_facts(family_of(device));
+    DeviceFacts facts = usual_facts(target_kind_of(device));
     facts.argument_bytes = ASK(device, size_t, MAX_PARAMETER_SIZE);
     facts.pointer_bytes = ASK(device, cl_uint, ADDRESS_BITS) == 32 ? 4 : 8;
     facts.local_bytes = ASK(device, cl_ulong, LOCAL_MEM_SIZE);

@@ -52,16 +52,16 @@ void estimate_rates(DeviceFacts *facts) {
 
 /* TARGET_KIND_COUNT if there is none of that name. */
 static TargetKind kind_named(const char *name) {
-    int family = 0;
-    while (family < TARGET_KIND_COUNT && strcmp(target_kind_name((TargetKind)family), name) != 0)
-        family++;
-    return (TargetKind)family;
+    int kind = 0;
+    while (kind < TARGET_KIND_COUNT && strcmp(target_kind_name((TargetKind)kind), name) != 0)
+        kind++;
+    return (TargetKind)kind;
 }
 
-static const char *family_hint(Arena *scratch, const char *name) {
+static const char *kind_hint(Arena *scratch, const char *name) {
     const char *names[TARGET_KIND_COUNT];
-    for (int family = 0; family < TARGET_KIND_COUNT; family++)
-        names[family] = target_kind_name((TargetKind)family);
+    for (int kind = 0; kind < TARGET_KIND_COUNT; kind++)
+        names[kind] = target_kind_name((TargetKind)kind);
     return did_you_mean(scratch, name, names, TARGET_KIND_COUNT);
 }
 
@@ -80,11 +80,10 @@ static Json saved_device(Json file) {
 }
 
 DeviceFacts read_facts(Arena *scratch, Json device) {
-    Json family = json_get(device, "family");
-    if (kind_named(json_string(family)) == TARGET_KIND_COUNT)
-        json_fail(family, "unknown family \"%s\"%s", json_string(family),
-                  family_hint(scratch, json_string(family)));
-    DeviceFacts facts = usual_facts(kind_named(json_string(family)));
+    Json kind = json_get(device, "family");
+    if (kind_named(json_string(kind)) == TARGET_KIND_COUNT)
+        json_fail(kind, "unknown family \"%s\"%s", json_string(kind), kind_hint(scratch, json_string(kind)));
+    DeviceFacts facts = usual_facts(kind_named(json_string(kind)));
     for (const FactField *field = fact_fields; field->key; field++) {
         Json value = json_find(device, field->key);
         if (value.item)
@@ -111,13 +110,13 @@ DeviceFacts target_facts(Arena *scratch, const char *target, const DeviceFacts *
     DeviceFacts facts;
     if (kind_named(target) != TARGET_KIND_COUNT) {
         facts = usual_facts(kind_named(target));
-        facts.has_fp16 |= device && device->has_fp16; /* It goes with the driver, not with the family. */
+        facts.has_fp16 |= device && device->has_fp16; /* It goes with the driver, not with the target kind. */
     } else if (file_exists(target)) {
         facts = read_facts(scratch, saved_device(json_parse(scratch, target, file_map(scratch, target))));
     } else {
         fail(STATUS_BAD_INPUT,
              "target \"%s\" is not cpu, gpu, mobile, fpga or a file from `clfuse devices --json`%s", target,
-             family_hint(scratch, target));
+             kind_hint(scratch, target));
     }
     if (device)
         lower_limits(&facts, device);

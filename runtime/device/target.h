@@ -1,13 +1,13 @@
-/* `--target`: planning for a family of devices, or for one described in a file. */
+/* `--target`: planning for a kind of device, or for a device described in a file. */
 #ifndef RUNTIME_DEVICE_TARGET_H
 #define RUNTIME_DEVICE_TARGET_H
 
 #include "base/json_reader.h"
 #include "fusion/target/device_facts.h"
 
-/* The facts to plan with. `target` is a family's name, a file saved from `clfuse devices --json` (of which
- * the device marked "default" counts, or else the first), or NULL for the device's own. No limit is above
- * that of `device`, which is NULL when planning with none; one of the two must be given. */
+/* The facts to plan with. `target` is a target kind's name, a file saved from `clfuse devices --json` (of
+ * which the device marked "default" counts, or else the first), or NULL for the device's own. No limit is
+ * above that of `device`, which is NULL when planning with none; one of the two must be given. */
 DeviceFacts target_facts(Arena *scratch, const char *target, const DeviceFacts *device);
 
 /* The facts that a device reports and a target file holds, by key. Each is an int64_t or a bool. */
@@ -23,10 +23,10 @@ int64_t fact_value(const DeviceFacts *facts, const FactField *field);
 void set_fact(DeviceFacts *facts, const FactField *field, int64_t value);
 
 /* From an object with a "family" and those keys. One that is missing, as in a file of an earlier version,
- * takes the family's usual value. */
+ * takes the target kind's usual value. */
 DeviceFacts read_facts(Arena *scratch, Json device);
 
-/* Sets the cost model's figures from the family and the size. */
+/* Sets the cost model's figures from the target kind and the size. */
 void estimate_rates(DeviceFacts *facts);
 
 #endif

@@ -6,12 +6,12 @@
 #include "cl_templates/emit/specialise.h"
 #include "fusion/eval/evaluate.h"
 
-static int add_memory(Arena *arena, Script *script, Memory memory) {
-    PUSH(arena, script->memories, memory);
-    return script->memories.count - 1;
+static int add_memory(Arena *arena, Executable *executable, Memory memory) {
+    PUSH(arena, executable->memories, memory);
+    return executable->memories.count - 1;
 }
 
-static void plan_memory(Arena *arena, Script *script, const Planned *planned) {
+static void plan_memory(Arena *arena, Executable *executable, const Planned *planned) {
     static const MemoryKind kinds[] = {[BUFFER_INPUT] = MEMORY_INPUT,
                                        [BUFFER_OUTPUT] = MEMORY_OUTPUT,
                                        [BUFFER_WEIGHT] = MEMORY_CONSTANT,
@@ -21,25 +21,25 @@ static void plan_memory(Arena *arena, Script *script, const Planned *planned) {
     int *input_port = NEW_N(arena, int, model->values.count);
     for (int i = 0; i < model->inputs.count; i++)
         input_port[model->inputs.items[i]] = i;
-    script->memory_of = NEW_N(arena, int, planned->plan->buffers.count);
+    executable->memory_of = NEW_N(arena, int, planned->plan->buffers.count);
     EACH(Buffer *, each, planned->plan->buffers) {
         const Buffer *buffer = *each;
         Memory memory = {kinds[buffer->kind], buffer_bytes(buffer), buffer->port, buffer->dtype};
         if (buffer->kind == BUFFER_INPUT)
             memory.port = input_port[buffer->port];
         if (buffer->kind == BUFFER_WEIGHT) {
-            memory.recipe = buffer->prim;
+            memory.initialiser = buffer->prim;
             memory.identity = hash_more(buffer->prim->hash, &buffer->dtype, sizeof buffer->dtype);
         }
-        script->memory_of[buffer->id] =
-            memory.kind == MEMORY_SCRATCH ? -1 : add_memory(arena, script, memory);
+        executable->memory_of[buffer->id] =
+            memory.kind == MEMORY_SCRATCH ? -1 : add_memory(arena, executable, memory);
     }
     const SharedMemory *shared = &planned->plan->temporaries;
     for (int id = 0; id < planned->plan->buffers.count; id++)
         if (shared->allocation_of[id] >= 0)
-            script->memory_of[id] = script->memories.count + shared->allocation_of[id];
+            executable->memory_of[id] = executable->memories.count + shared->allocation_of[id];
     EACH(int64_t, bytes, shared->bytes)
-        add_memory(arena, script, (Memory){MEMORY_SCRATCH, *bytes});
+        add_memory(arena, executable, (Memory){MEMORY_SCRATCH, *bytes});
 }
 
 /* ---- Launches */
@@ -67,7 +67,7 @@ static const bool *find_lifted(Arena *scratch, const Plan *plan, const Kernel *k
     return seen->varies;
 }
 
-static Launch make_launch(Arena *arena, Script *script, const Kernel *kernel, const Specialised *made,
+static Launch make_launch(Arena *arena, Executable *executable, const Kernel *kernel, const Specialised *made,
                           Table *sources) {
     KernelSource *source = table_get_name(sources, made->name);
     if (!source) {
@@ -79,7 +79,7 @@ static Launch make_launch(Arena *arena, Script *script, const Kernel *kernel, co
     EACH(Argument, argument, kernel->arguments) {
         const Buffer *buffer = argument->buffer;
         PUSH(arena, launch.arguments,
-             (Binding){script->memory_of[buffer->id], argument->as_image ? buffer->count / 4 : 0,
+             (Binding){executable->memory_of[buffer->id], argument->as_image ? buffer->count / 4 : 0,
                        buffer->dtype});
     }
     size_t bytes = (size_t)made->table.count * sizeof(int32_t);
@@ -87,7 +87,7 @@ static Launch make_launch(Arena *arena, Script *script, const Kernel *kernel, co
         Memory table = {MEMORY_CONSTANT, (int64_t)bytes, .dtype = I32,
                         .data = arena_copy(arena, made->table.items, bytes),
                         .identity = hash_bytes(made->table.items, bytes)};
-        PUSH(arena, launch.arguments, (Binding){add_memory(arena, script, table)});
+        PUSH(arena, launch.arguments, (Binding){add_memory(arena, executable, table)});
     }
     return launch;
 }
@@ -96,17 +96,17 @@ static const Gemm *gemm_of(const Kernel *kernel) {
     return first_instance(kernel)->nest.group->gemm;
 }
 
-static Launch make_gemm_launch(Arena *arena, const Script *script, const Gemm *gemm) {
+static Launch make_gemm_launch(Arena *arena, const Executable *executable, const Gemm *gemm) {
     GemmShape shape = {gemm->rows,        gemm->columns,      gemm->depth,       gemm->left.offset,
                        gemm->left.stride, gemm->right.offset, gemm->right.stride};
     Launch launch = {{"clblast_sgemm", ""}, .gemm = arena_copy(arena, &shape, sizeof shape)};
     const Buffer *operands[] = {gemm->left.buffer, gemm->right.buffer, gemm->result};
     for (int i = 0; i < COUNT_OF(operands); i++)
-        PUSH(arena, launch.arguments, (Binding){script->memory_of[operands[i]->id]});
+        PUSH(arena, launch.arguments, (Binding){executable->memory_of[operands[i]->id]});
     return launch;
 }
 
-static void make_launches(Arena *arena, Script *script, const Plan *plan, Variation *variation) {
+static void make_launches(Arena *arena, Executable *executable, const Plan *plan, Variation *variation) {
     Arena *scratch = arena_child(arena);
     Table sources = {.arena = arena}, own = {.arena = arena};
     const bool **lifted = NEW_N(arena, const bool *, plan->kernels.count);
@@ -118,11 +118,13 @@ static void make_launches(Arena *arena, Script *script, const Plan *plan, Variat
     }
     for (int i = 0; i < plan->kernels.count; i++) {
         if (gemm_of(plan->kernels.items[i])) {
-            PUSH(arena, script->launches, make_gemm_launch(arena, script, gemm_of(plan->kernels.items[i])));
+            PUSH(arena, executable->launches,
+                 make_gemm_launch(arena, executable, gemm_of(plan->kernels.items[i])));
             continue;
         }
         Specialised made = specialise(scratch, plan, plan->kernels.items[i], lifted[i]);
-        PUSH(arena, script->launches, make_launch(arena, script, plan->kernels.items[i], &made, &sources));
+        PUSH(arena, executable->launches,
+             make_launch(arena, executable, plan->kernels.items[i], &made, &sources));
         arena_release(scratch);
     }
 }
@@ -137,32 +139,33 @@ static const char *fault_message(Arena *arena, const Model *model, const Prim *g
                         model_node_label(arena, &model->nodes.items[gather->source]), -extent, extent - 1);
 }
 
-const Script *script_from_plan(Arena *arena, const Planned *planned, Variation *variation) {
+const Executable *executable_from_plan(Arena *arena, const Planned *planned, Variation *variation) {
     const Plan *plan = planned->plan;
-    Script *script = NEW(arena, Script);
-    *script = (Script){specialise_prelude(arena, plan), plan->options.exact, !plan->options.device.has_int64};
-    plan_memory(arena, script, planned);
+    Executable *executable = NEW(arena, Executable);
+    *executable =
+        (Executable){specialise_prelude(arena, plan), plan->options.exact, !plan->options.device.has_int64};
+    plan_memory(arena, executable, planned);
     Status status;
-    CATCH(status, make_launches(arena, script, plan, variation));
+    CATCH(status, make_launches(arena, executable, plan, variation));
     if (status != STATUS_OK)
         fail(status, "%s: %s", planned->job->model->path, last_error());
     EACH(Buffer *, output, plan->outputs)
-        PUSH(arena, script->outputs, (Tensor){(*output)->dtype, (*output)->prim->shape});
+        PUSH(arena, executable->outputs, (Tensor){(*output)->dtype, (*output)->prim->shape});
     EACH(Fault, fault, plan->faults)
-        PUSH(arena, script->faults, fault_message(arena, planned->job->model, fault->gather));
-    return script;
+        PUSH(arena, executable->faults, fault_message(arena, planned->job->model, fault->gather));
+    return executable;
 }
 
 void memory_fill(const Memory *memory, void *destination) {
     if (memory->data)
         memcpy(destination, memory->data, (size_t)memory->bytes);
     else
-        evaluate_into(memory->recipe, memory->dtype, destination);
+        evaluate_into(memory->initialiser, memory->dtype, destination);
 }
 
-int64_t script_bytes(const Script *script, MemoryKind kind) {
+int64_t executable_bytes(const Executable *executable, MemoryKind kind) {
     int64_t bytes = 0;
-    EACH(Memory, memory, script->memories)
+    EACH(Memory, memory, executable->memories)
         bytes += memory->kind == kind ? memory->bytes : 0;
     return bytes;
 }

@@ -1,5 +1,5 @@
-/* A script is all that a run needs of a plan: memory, and a list of launches. It names no OpenCL object, so
- * it can be made without a device, and stored. */
+/* An executable is all that a run needs of a plan: memory, and a list of launches. It names no OpenCL object,
+ * so it can be made without a device, and stored. */
 #ifndef RUNTIME_EXEC_EXECUTABLE_H
 #define RUNTIME_EXEC_EXECUTABLE_H
 
@@ -24,7 +24,7 @@ typedef struct Memory {
 
     /* MEMORY_CONSTANT: its contents, ready or to be evaluated, and what stands for them. */
     const void *data;
-    const Prim *recipe;
+    const Prim *initialiser;
     Hash identity;
 } Memory;
 
@@ -41,7 +41,7 @@ typedef struct Launch {
     const GemmShape *gemm; /* If set, CLBlast computes it from three arguments, and there is no source. */
 } Launch;
 
-typedef struct Script {
+typedef struct Executable {
     const char *prelude;
     bool exact;
     bool narrows_i64; /* Kernels see only the low word of an i64. */
@@ -50,7 +50,7 @@ typedef struct Script {
     ARRAY(Tensor) outputs;      /* Their dtypes and shapes. */
     ARRAY(const char *) faults; /* The message for each word of MEMORY_FAULTS. */
     int *memory_of;             /* For each of the plan's buffers. */
-} Script;
+} Executable;
 
 /* What a job's earlier plans have shown to vary from shape to shape. Such numbers are lifted out of the
  * kernels' text, so that later shapes need no compile; all else stays literal, and fast. Zero it, and give it
@@ -60,12 +60,12 @@ typedef struct Variation {
 } Variation;
 
 /* `variation` may be NULL. */
-const Script *script_from_plan(Arena *arena, const Planned *planned, Variation *variation);
+const Executable *executable_from_plan(Arena *arena, const Planned *planned, Variation *variation);
 
 /* Writes a constant's `bytes`. */
 void memory_fill(const Memory *memory, void *destination);
 
 /* Of all memory of this kind. */
-int64_t script_bytes(const Script *script, MemoryKind kind);
+int64_t executable_bytes(const Executable *executable, MemoryKind kind);
 
 #endif

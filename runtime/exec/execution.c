@@ -22,7 +22,7 @@ static void *map_buffer(Execution *execution, cl_mem buffer, cl_map_flags flags,
 }
 
 static void require_32_bits(const Execution *execution, const Memory *memory, const void *data) {
-    for (int64_t i = 0; execution->script->narrows_i64 && memory->dtype == I64 && i < memory->bytes / 8;
+    for (int64_t i = 0; execution->executable->narrows_i64 && memory->dtype == I64 && i < memory->bytes / 8;
          i++) {
         int64_t value = element_integer(I64, data, i);
         if (value < INT32_MIN || value > INT32_MAX)
@@ -63,9 +63,9 @@ static cl_mem upload_constant(Execution *execution, const Memory *memory, const 
 }
 
 static void allocate(Execution *execution, const ExecutionRequest *request) {
-    const Script *script = execution->script;
-    for (int i = 0; i < script->memories.count; i++) {
-        const Memory *memory = &script->memories.items[i];
+    const Executable *executable = execution->executable;
+    for (int i = 0; i < executable->memories.count; i++) {
+        const Memory *memory = &executable->memories.items[i];
         if (memory->kind == MEMORY_CONSTANT)
             execution->own[i] = upload_constant(execution, memory, request->constants);
         else if (memory->kind == MEMORY_SCRATCH || memory->kind == MEMORY_FAULTS)
@@ -88,9 +88,9 @@ static cl_mem image_over(Execution *execution, cl_mem buffer, const Binding *bin
 
 /* Sets the arguments whose memories are flagged. */
 static void set_arguments(Execution *execution) {
-    const Script *script = execution->script;
-    for (int i = 0; i < script->launches.count; i++) {
-        const Launch *launch = &script->launches.items[i];
+    const Executable *executable = execution->executable;
+    for (int i = 0; i < executable->launches.count; i++) {
+        const Launch *launch = &executable->launches.items[i];
         for (int at = 0; at < launch->arguments.count && !launch->gemm; at++) {
             const Binding *binding = &launch->arguments.items[at];
             cl_mem memory = execution->bound[binding->memory];
@@ -102,29 +102,29 @@ static void set_arguments(Execution *execution) {
                 "set a kernel's argument");
         }
     }
-    memset(execution->changed, 0, (size_t)script->memories.count * sizeof(bool));
+    memset(execution->changed, 0, (size_t)executable->memories.count * sizeof(bool));
     execution->any_changed = false;
 }
 
 static void build_kernels(Execution *execution, const ExecutionRequest *request) {
-    const Script *script = execution->script;
-    KernelSource *sources = NEW_N(execution->arena, KernelSource, script->launches.count);
-    KernelRequest kernels = {script->prelude,       sources,         0,
-                             script->exact,         request->binary, request->progress,
+    const Executable *executable = execution->executable;
+    KernelSource *sources = NEW_N(execution->arena, KernelSource, executable->launches.count);
+    KernelRequest kernels = {executable->prelude,   sources,         0,
+                             executable->exact,     request->binary, request->progress,
                              request->progress_user};
-    EACH(Launch, launch, script->launches)
+    EACH(Launch, launch, executable->launches)
         if (!launch->gemm)
             sources[kernels.count++] = launch->kernel;
     cl_kernel *built =
         kernels.count ? programs_kernels(execution->context->programs, execution->arena, &kernels) : NULL;
-    execution->kernels = NEW_N(execution->arena, cl_kernel, script->launches.count);
-    for (int i = 0; i < script->launches.count && built; i++)
-        execution->kernels[i] = script->launches.items[i].gemm ? NULL : *built++;
+    execution->kernels = NEW_N(execution->arena, cl_kernel, executable->launches.count);
+    for (int i = 0; i < executable->launches.count && built; i++)
+        execution->kernels[i] = executable->launches.items[i].gemm ? NULL : *built++;
 }
 
 static void prepare_library(Execution *execution) {
     int64_t bytes = -1;
-    EACH(Launch, launch, execution->script->launches) {
+    EACH(Launch, launch, execution->executable->launches) {
         if (launch->gemm && bytes < 0)
             clblast_hold(execution->arena);
         if (launch->gemm)
@@ -134,24 +134,24 @@ static void prepare_library(Execution *execution) {
 }
 
 Execution *execution_create(Arena *arena, clf_context *context, const ExecutionRequest *request) {
-    const Script *script = request->script;
-    int count = script->memories.count;
+    const Executable *executable = request->executable;
+    int count = executable->memories.count;
     Execution *execution = NEW(arena, Execution);
     *execution = (Execution){arena,
                              context,
-                             script,
+                             executable,
                              .own = NEW_N(arena, cl_mem, count),
                              .bound = NEW_N(arena, cl_mem, count),
                              .staging = NEW_N(arena, void *, count),
                              .changed = NEW_N(arena, bool, count),
-                             .output_memory = NEW_N(arena, int, script->outputs.count),
-                             .faults = NEW_N(arena, int32_t, script->faults.count),
+                             .output_memory = NEW_N(arena, int, executable->outputs.count),
+                             .faults = NEW_N(arena, int32_t, executable->faults.count),
                              .commands = command_log_create(arena),
                              .may_hold_faults = true};
     for (int i = 0; i < count; i++) {
         execution->changed[i] = true;
-        if (script->memories.items[i].kind == MEMORY_OUTPUT)
-            execution->output_memory[script->memories.items[i].port] = i;
+        if (executable->memories.items[i].kind == MEMORY_OUTPUT)
+            execution->output_memory[executable->memories.items[i].port] = i;
     }
     build_kernels(execution, request);
     prepare_library(execution);
@@ -163,8 +163,8 @@ Execution *execution_create(Arena *arena, clf_context *context, const ExecutionR
 }
 
 void execution_share_constants(const Execution *execution, Table *constants) {
-    for (int i = 0; i < execution->script->memories.count; i++) {
-        const Memory *memory = &execution->script->memories.items[i];
+    for (int i = 0; i < execution->executable->memories.count; i++) {
+        const Memory *memory = &execution->executable->memories.items[i];
         if (memory->kind == MEMORY_CONSTANT)
             table_put(constants, &memory->identity, sizeof memory->identity, execution->own[i]);
     }
@@ -172,14 +172,14 @@ void execution_share_constants(const Execution *execution, Table *constants) {
 
 int64_t execution_group_limit(const Execution *execution) {
     int64_t limit = 0;
-    for (int i = 0; i < execution->script->launches.count; i++) {
+    for (int i = 0; i < execution->executable->launches.count; i++) {
         size_t allowed = 0;
         if (!execution->kernels[i])
             continue;
         check_cl(cl.GetKernelWorkGroupInfo(execution->kernels[i], execution->context->device->id,
                                            CL_KERNEL_WORK_GROUP_SIZE, sizeof allowed, &allowed, NULL),
                  "ask for a kernel's work-group size");
-        if (allowed && allowed < (size_t)execution->script->launches.items[i].local_size)
+        if (allowed && allowed < (size_t)execution->executable->launches.items[i].local_size)
             limit = limit ? min64(limit, (int64_t)allowed) : (int64_t)allowed;
     }
     return limit;
@@ -202,7 +202,7 @@ static void unmap(void *resource) {
 /* A device with memory of its own copies faster to and from pages that its driver has pinned. */
 static void *staging_for(Execution *execution, int memory) {
     enum { WORTH_PINNING = 64 * 1024 };
-    int64_t bytes = execution->script->memories.items[memory].bytes;
+    int64_t bytes = execution->executable->memories.items[memory].bytes;
     if (execution->staging[memory])
         return execution->staging[memory];
     if (execution->context->device->shares_host_memory || bytes < WORTH_PINNING)
@@ -224,7 +224,7 @@ static const clf_tensor *tensor_for(const Run *run, const Memory *memory) {
 static void bind(Execution *execution, int memory, cl_mem callers) {
     if (!callers && !execution->own[memory])
         execution->own[memory] =
-            new_buffer(execution, CL_MEM_READ_WRITE, execution->script->memories.items[memory].bytes);
+            new_buffer(execution, CL_MEM_READ_WRITE, execution->executable->memories.items[memory].bytes);
     cl_mem wanted = callers ? callers : execution->own[memory];
     if (wanted != execution->bound[memory])
         execution->any_changed = execution->changed[memory] = true;
@@ -238,7 +238,7 @@ static void note_event(Timeline *timeline, Events *events, cl_event event) {
 }
 
 static void upload_input(Execution *execution, const Run *run, int at, const clf_tensor *tensor) {
-    const Memory *memory = &execution->script->memories.items[at];
+    const Memory *memory = &execution->executable->memories.items[at];
     void *dense = tensor->is_dense ? tensor->data : staging_for(execution, at);
     if (!tensor->is_dense)
         tensor_gather(tensor, dense);
@@ -252,7 +252,7 @@ static void upload_input(Execution *execution, const Run *run, int at, const clf
 }
 
 static void clear_faults(Execution *execution, cl_command_queue queue, int memory) {
-    size_t bytes = (size_t)execution->script->memories.items[memory].bytes;
+    size_t bytes = (size_t)execution->executable->memories.items[memory].bytes;
     memset(execution->faults, 0, bytes);
     check_cl(cl.EnqueueWriteBuffer(queue, execution->own[memory], CL_FALSE, 0, bytes, execution->faults, 0,
                                    NULL, command_log_add(execution->commands, "write a buffer", NULL)),
@@ -262,8 +262,8 @@ static void clear_faults(Execution *execution, cl_command_queue queue, int memor
 /* Nothing that an earlier run left when it failed may count against this one. */
 static void begin_run(Execution *execution, const Run *run) {
     command_log_clear(execution->commands);
-    for (int at = 0; execution->may_hold_faults && at < execution->script->memories.count; at++)
-        if (execution->script->memories.items[at].kind == MEMORY_FAULTS)
+    for (int at = 0; execution->may_hold_faults && at < execution->executable->memories.count; at++)
+        if (execution->executable->memories.items[at].kind == MEMORY_FAULTS)
             clear_faults(execution, run->queue, at);
     execution->may_hold_faults = true;
     if (run->wait_count)
@@ -274,8 +274,8 @@ static void begin_run(Execution *execution, const Run *run) {
 
 void execution_upload(Execution *execution, const Run *run) {
     begin_run(execution, run);
-    for (int at = 0; at < execution->script->memories.count; at++) {
-        const Memory *memory = &execution->script->memories.items[at];
+    for (int at = 0; at < execution->executable->memories.count; at++) {
+        const Memory *memory = &execution->executable->memories.items[at];
         const clf_tensor *tensor = tensor_for(run, memory);
         if (tensor)
             bind(execution, at, tensor->buffer);
@@ -311,7 +311,7 @@ static cl_event launch_kernel(Execution *execution, const Run *run, const Launch
 void execution_launch(Execution *execution, const Run *run, int first, int count) {
     int64_t interval = execution->context->facts.flush_interval;
     for (int i = first; i < first + count; i++) {
-        const Launch *launch = &execution->script->launches.items[i];
+        const Launch *launch = &execution->executable->launches.items[i];
         cl_event event = launch->gemm ? launch_gemm(execution, run, launch)
                                       : launch_kernel(execution, run, launch, execution->kernels[i]);
         if (run->timeline) {
@@ -325,8 +325,8 @@ void execution_launch(Execution *execution, const Run *run, int first, int count
 }
 
 void execution_download(Execution *execution, const Run *run) {
-    for (int at = 0; at < execution->script->memories.count; at++) {
-        const Memory *memory = &execution->script->memories.items[at];
+    for (int at = 0; at < execution->executable->memories.count; at++) {
+        const Memory *memory = &execution->executable->memories.items[at];
         const clf_tensor *tensor = memory->kind == MEMORY_OUTPUT ? tensor_for(run, memory) : NULL;
         void *dense = memory->kind == MEMORY_FAULTS ? execution->faults : NULL;
         if (tensor && !tensor->buffer)
@@ -354,12 +354,12 @@ void execution_collect(Execution *execution, const Run *run) {
     if (!execution->has_run)
         programs_after_first_run(execution->context->programs);
     execution->has_run = true;
-    for (int i = 0; i < execution->script->faults.count; i++)
+    for (int i = 0; i < execution->executable->faults.count; i++)
         if (execution->faults[i])
-            fail(STATUS_BAD_INPUT, "%s", execution->script->faults.items[i]);
+            fail(STATUS_BAD_INPUT, "%s", execution->executable->faults.items[i]);
     execution->may_hold_faults = false;
-    for (int at = 0; at < execution->script->memories.count; at++) {
-        const Memory *memory = &execution->script->memories.items[at];
+    for (int at = 0; at < execution->executable->memories.count; at++) {
+        const Memory *memory = &execution->executable->memories.items[at];
         const clf_tensor *tensor = tensor_for(run, memory);
         if (memory->kind == MEMORY_OUTPUT && tensor && tensor->data && !tensor->is_dense)
             tensor_scatter(tensor, execution->staging[at]);
@@ -368,7 +368,7 @@ void execution_collect(Execution *execution, const Run *run) {
 
 static void enqueue_all(Execution *execution, const Run *run) {
     execution_upload(execution, run);
-    execution_launch(execution, run, 0, execution->script->launches.count);
+    execution_launch(execution, run, 0, execution->executable->launches.count);
     execution_download(execution, run);
 }
 
@@ -410,13 +410,13 @@ void execution_run(Execution *execution, const Run *run) {
 }
 
 void execution_forget(Execution *execution, cl_mem buffer) {
-    for (int at = 0; at < execution->script->memories.count; at++)
+    for (int at = 0; at < execution->executable->memories.count; at++)
         if (execution->bound[at] == buffer)
             execution->bound[at] = NULL;
 }
 
 clf_tensor execution_output(Execution *execution, int port) {
-    const Tensor *output = &execution->script->outputs.items[port];
+    const Tensor *output = &execution->executable->outputs.items[port];
     return dense_tensor(output->dtype, &output->shape,
                         staging_for(execution, execution->output_memory[port]));
 }

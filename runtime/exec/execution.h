@@ -1,5 +1,5 @@
-/* A script made ready on a device: its buffers allocated, its weights uploaded, its kernels built and bound.
- * Running it again allocates nothing, and sets no argument that has not changed. */
+/* An executable made ready on a device: its buffers allocated, its weights uploaded, its kernels built and
+ * bound. Running it again allocates nothing, and sets no argument that has not changed. */
 #ifndef RUNTIME_EXEC_EXECUTION_H
 #define RUNTIME_EXEC_EXECUTION_H
 
@@ -11,10 +11,10 @@
 typedef struct Execution {
     Arena *arena;
     clf_context *context;
-    const Script *script;
+    const Executable *executable;
     cl_kernel *kernels; /* For each launch. */
 
-    /* For each of the script's memories. */
+    /* For each of the executable's memories. */
     cl_mem *own;   /* An input's or output's is made when first needed. */
     cl_mem *bound; /* What the kernels now have: `own`, or the caller's. */
     void **
@@ -33,7 +33,7 @@ typedef struct Execution {
 } Execution;
 
 typedef struct ExecutionRequest {
-    const Script *script;
+    const Executable *executable;
     const Table *constants; /* From a Memory's identity to a cl_mem that already holds it; or NULL. */
     Bytes binary;           /* As for a KernelRequest. */
     clf_progress_fn progress;
@@ -68,10 +68,11 @@ Span launch_span(const Timeline *timeline, int launch);
 
 typedef struct Run {
     cl_command_queue queue;
-    const clf_tensor *inputs;  /* For each of the model's. */
-    const clf_tensor *outputs; /* For each of the script's. One without memory goes to execution_output(). */
-    Timeline *timeline;        /* Or NULL. */
-    const cl_event *wait_for;  /* The run starts after these. */
+    const clf_tensor *inputs; /* For each of the model's. */
+    const clf_tensor
+        *outputs;       /* For each of the executable's. One without memory goes to execution_output(). */
+    Timeline *timeline; /* Or NULL. */
+    const cl_event *wait_for; /* The run starts after these. */
     int wait_count;
 } Run;
 

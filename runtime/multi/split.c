@@ -237,7 +237,7 @@ static void deal_output(Split *split, int port) {
             continue;
         int axis = member->current->batch_axes ? member->current->batch_axes[port] : NO_AXIS;
         if (is_first) {
-            Tensor made = member->current->execution->script->outputs.items[port];
+            Tensor made = member->current->execution->executable->outputs.items[port];
             if (axis != NO_AXIS)
                 made.shape.dims[axis] = made.shape.dims[axis] / member->share.count * member->share.total;
             *result = whole_output(split, port, &made);

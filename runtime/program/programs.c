@@ -37,7 +37,7 @@ struct Programs {
 };
 
 /* Those kernels of a request that are compiled with the same flags, while they are being made. */
-typedef struct Job {
+typedef struct KernelBatch {
     Programs *programs;
     const KernelRequest *request;
     Arena *arena, *scratch;
@@ -46,7 +46,7 @@ typedef struct Job {
     Hash flavour;
     cl_kernel *kernels;          /* NULL until found. */
     ARRAY(KernelSource) missing; /* Each name once. */
-} Job;
+} KernelBatch;
 
 /* ---- The list of programs */
 
@@ -94,18 +94,18 @@ static void let_go(void *resource) {
         shared_release(&dropped->shared);
 }
 
-/* The program with this kernel, held for as long as the job's arena lives; or NULL. */
-static Program *hold_program_with(const Job *job, const char *name) {
-    lock_acquire(&job->programs->lock);
-    Program *program = job->programs->list;
-    while (program && !(hash_equal(program->flavour, job->flavour) &&
+/* The program with this kernel, held for as long as the batch's arena lives; or NULL. */
+static Program *hold_program_with(const KernelBatch *batch, const char *name) {
+    lock_acquire(&batch->programs->lock);
+    Program *program = batch->programs->list;
+    while (program && !(hash_equal(program->flavour, batch->flavour) &&
                         (program->names.count == 0 || table_get_name(&program->names, name))))
         program = program->next;
     if (program)
         program->users++;
-    lock_release(&job->programs->lock);
+    lock_release(&batch->programs->lock);
     if (program)
-        arena_defer(job->arena, let_go, program);
+        arena_defer(batch->arena, let_go, program);
     return program;
 }
 
@@ -158,11 +158,11 @@ void programs_after_first_run(Programs *programs) {
         save(program);
 }
 
-static bool load_cached(Program *program, const Job *job, Bytes binary) {
-    const Programs *programs = job->programs;
+static bool load_cached(Program *program, const KernelBatch *batch, Bytes binary) {
+    const Programs *programs = batch->programs;
     Status status;
     CATCH(status, program->built = load_binary(&program->shared.arena, programs->context, programs->device,
-                                               binary, job->flags));
+                                               binary, batch->flags));
     if (status != STATUS_OK)
         options_warn(programs->options, "ignoring a cached program: %s", last_error());
     return status == STATUS_OK;
@@ -177,9 +177,9 @@ static const char *flags_for(bool rounds_division) {
 }
 
 /* The flag slows every division of a program, so the kernels that need it get programs of their own. */
-static bool needs_rounding_flag(const Job *job, const KernelSource *kernel) {
-    return job->programs->device->rounds_division && !job->request->binary.data &&
-           (job->request->exact || strstr(kernel->source, ROUNDED_DIVISION));
+static bool needs_rounding_flag(const KernelBatch *batch, const KernelSource *kernel) {
+    return batch->programs->device->rounds_division && !batch->request->binary.data &&
+           (batch->request->exact || strstr(kernel->source, ROUNDED_DIVISION));
 }
 
 /* Each kernel once. */
@@ -195,78 +195,79 @@ static const char *joined_source(Arena *arena, const char *prelude, const Kernel
     return text_string(&text);
 }
 
-static void build(Program *program, const Job *job, const char *source) {
-    const Programs *programs = job->programs;
-    Hash key = hash_more(programs->device->identity, job->flags, strlen(job->flags));
+static void build(Program *program, const KernelBatch *batch, const char *source) {
+    const Programs *programs = batch->programs;
+    Hash key = hash_more(programs->device->identity, batch->flags, strlen(batch->flags));
     program->disk_key = hash_more(key, source, strlen(source));
-    Bytes cached = disk_cache_read(job->scratch, programs->options, program->disk_key);
-    if (cached.size > 0 && load_cached(program, job, cached))
+    Bytes cached = disk_cache_read(batch->scratch, programs->options, program->disk_key);
+    if (cached.size > 0 && load_cached(program, batch, cached))
         return;
     clock_t start = clock(); /* Processor time, which a busy machine does not stretch. */
     program->built =
-        compile_source(&program->shared.arena, programs->context, programs->device, source, job->flags);
+        compile_source(&program->shared.arena, programs->context, programs->device, source, batch->flags);
     remember(program, (double)(clock() - start) / CLOCKS_PER_SEC, cached.data != NULL);
 }
 
 static void fill_program(void *object, const void *user) {
     Program *program = object;
-    const Job *job = user;
-    Programs *programs = job->programs;
+    const KernelBatch *batch = user;
+    Programs *programs = batch->programs;
     program->owner = programs;
     program->users = 1;
-    program->flavour = job->flavour;
+    program->flavour = batch->flavour;
     program->names.arena = &program->shared.arena;
-    if (job->request->binary.data) {
+    if (batch->request->binary.data) {
         program->built = load_binary(&program->shared.arena, programs->context, programs->device,
-                                     job->request->binary, "");
+                                     batch->request->binary, "");
         return;
     }
     /* Equal shares, so that no program is left with a handful. */
-    int count = (int)ceil_div(job->missing.count, ceil_div(job->missing.count, KERNELS_PER_PROGRAM));
+    int count = (int)ceil_div(batch->missing.count, ceil_div(batch->missing.count, KERNELS_PER_PROGRAM));
     for (int i = 0; i < count; i++)
-        table_put_name(&program->names, job->missing.items[i].name, program);
-    build(program, job, joined_source(job->scratch, job->request->prelude, job->missing.items, count));
+        table_put_name(&program->names, batch->missing.items[i].name, program);
+    build(program, batch,
+          joined_source(batch->scratch, batch->request->prelude, batch->missing.items, count));
 }
 
-static cl_kernel create_kernel(const Job *job, const Program *program, const char *name) {
+static cl_kernel create_kernel(const KernelBatch *batch, const Program *program, const char *name) {
     cl_int error;
     cl_kernel kernel = cl.CreateKernel(program->built, name, &error);
-    if (error == CL_INVALID_KERNEL_NAME && job->request->binary.data)
+    if (error == CL_INVALID_KERNEL_NAME && batch->request->binary.data)
         fail(STATUS_STALE, "the binary was built from other kernels: it lacks %s", name);
     check_cl(error, "create a kernel");
-    return own_kernel(job->arena, kernel);
+    return own_kernel(batch->arena, kernel);
 }
 
 /* Makes the kernels whose programs are at hand, lists the others, and counts them. */
-static int find_kernels(Job *job) {
-    arena_release(job->scratch);
-    memset(&job->missing, 0, sizeof job->missing);
-    Table seen = {.arena = job->scratch};
-    for (int i = 0; i < job->request->count; i++) {
-        const KernelSource *wanted = &job->request->kernels[i];
-        if (job->kernels[i] || table_get_name(&seen, wanted->name) ||
-            needs_rounding_flag(job, wanted) != job->rounds_division)
+static int find_kernels(KernelBatch *batch) {
+    arena_release(batch->scratch);
+    memset(&batch->missing, 0, sizeof batch->missing);
+    Table seen = {.arena = batch->scratch};
+    for (int i = 0; i < batch->request->count; i++) {
+        const KernelSource *wanted = &batch->request->kernels[i];
+        if (batch->kernels[i] || table_get_name(&seen, wanted->name) ||
+            needs_rounding_flag(batch, wanted) != batch->rounds_division)
             continue;
-        const Program *program = hold_program_with(job, wanted->name);
+        const Program *program = hold_program_with(batch, wanted->name);
         if (program) {
-            job->kernels[i] = create_kernel(job, program, wanted->name);
+            batch->kernels[i] = create_kernel(batch, program, wanted->name);
         } else {
             table_put_name(&seen, wanted->name, wanted);
-            PUSH(job->scratch, job->missing, *wanted);
+            PUSH(batch->scratch, batch->missing, *wanted);
         }
     }
-    return job->missing.count;
+    return batch->missing.count;
 }
 
-static void add_program(Job *job) {
-    if (find_kernels(job) == 0) /* Another thread built them while we waited. */
+static void add_program(KernelBatch *batch) {
+    if (find_kernels(batch) == 0) /* Another thread built them while we waited. */
         return;
-    Program *program = shared_create(sizeof *program, fill_program, job);
-    lock_acquire(&job->programs->lock);
-    program->next = job->programs->list;
-    job->programs->list = program;
-    lock_release(&job->programs->lock);
-    arena_defer(job->arena, let_go, program);
+    Program *program = shared_create(sizeof *program, fill_program, batch);
+    lock_acquire(&batch->programs->lock);
+    program->next = batch->programs->list;
+    batch->programs->list = program;
+    lock_release(&batch->programs->lock);
+    arena_defer(batch->arena, let_go, program);
 }
 
 static void report(const KernelRequest *request, int done, int total) {
@@ -278,23 +279,24 @@ static void report(const KernelRequest *request, int done, int total) {
 cl_kernel *programs_kernels(Programs *programs, Arena *arena, const KernelRequest *request) {
     const char *prelude = request->prelude ? request->prelude : "";
     cl_kernel *kernels = NEW_N(arena, cl_kernel, request->count);
-    Job jobs[2];
+    KernelBatch batches[2];
     int missing[2];
-    for (int i = 0; i < COUNT_OF(jobs); i++) {
-        Job *job = &jobs[i];
-        *job = (Job){programs,          request,           arena, arena_child(arena), i == 1,
-                     flags_for(i == 1), .kernels = kernels};
-        job->flavour = request->binary.data ? hash_bytes(request->binary.data, request->binary.size)
-                                            : hash_more(hash_string(job->flags), prelude, strlen(prelude));
-        missing[i] = find_kernels(job);
+    for (int i = 0; i < COUNT_OF(batches); i++) {
+        KernelBatch *batch = &batches[i];
+        *batch = (KernelBatch){programs,          request,           arena, arena_child(arena), i == 1,
+                               flags_for(i == 1), .kernels = kernels};
+        batch->flavour = request->binary.data
+                             ? hash_bytes(request->binary.data, request->binary.size)
+                             : hash_more(hash_string(batch->flags), prelude, strlen(prelude));
+        missing[i] = find_kernels(batch);
     }
     int total = missing[0] + missing[1];
-    for (int i = 0; i < COUNT_OF(jobs); i++) {
-        for (; missing[i] > 0; missing[i] = find_kernels(&jobs[i])) {
+    for (int i = 0; i < COUNT_OF(batches); i++) {
+        for (; missing[i] > 0; missing[i] = find_kernels(&batches[i])) {
             report(request, total - missing[0] - missing[1], total);
-            WITH_LOCK(&programs->building, add_program(&jobs[i]));
+            WITH_LOCK(&programs->building, add_program(&batches[i]));
         }
-        arena_release(jobs[i].scratch);
+        arena_release(batches[i].scratch);
     }
     report(request, total, total);
     return kernels;

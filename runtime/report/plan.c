@@ -30,7 +30,7 @@ static void put_tensor(JsonWriter *out, const char *name, const Tensor *tensor) 
     json_close_object(out);
 }
 
-static void put_ports(JsonWriter *out, const Planned *planned, const Script *script) {
+static void put_ports(JsonWriter *out, const Planned *planned, const Executable *executable) {
     const Job *job = planned->job;
     const Model *model = job->model;
     json_open_array(out, "inputs", JSON_LINES);
@@ -40,7 +40,7 @@ static void put_ports(JsonWriter *out, const Planned *planned, const Script *scr
     json_close_array(out);
     json_open_array(out, "outputs", JSON_LINES);
     for (int i = 0; i < job->outputs.count; i++)
-        put_tensor(out, model->values.items[job->outputs.items[i]].name, &script->outputs.items[i]);
+        put_tensor(out, model->values.items[job->outputs.items[i]].name, &executable->outputs.items[i]);
     json_close_array(out);
 }
 
@@ -119,22 +119,23 @@ static void put_edges(JsonWriter *out, Explainer *explainer) {
 }
 
 /* `flops` is NAN if it is not known. */
-static void put_totals(JsonWriter *out, const Script *script, double flops, int64_t bytes) {
+static void put_totals(JsonWriter *out, const Executable *executable, double flops, int64_t bytes) {
     Table distinct = {.arena = out->text->arena};
-    EACH(Launch, launch, script->launches)
+    EACH(Launch, launch, executable->launches)
         table_put_name(&distinct, launch->kernel.name, launch);
-    json_put_integer(out, "launches", script->launches.count);
+    json_put_integer(out, "launches", executable->launches.count);
     json_put_integer(out, "distinct_kernels", (int64_t)distinct.count);
     json_put_real(out, "flops", flops);
     json_put_integer(out, "bytes", bytes);
-    json_put_integer(out, "weight_bytes", script_bytes(script, MEMORY_CONSTANT));
+    json_put_integer(out, "weight_bytes", executable_bytes(executable, MEMORY_CONSTANT));
     json_put_integer(out, "peak_bytes",
-                     script_bytes(script, MEMORY_SCRATCH) + script_bytes(script, MEMORY_INPUT) +
-                         script_bytes(script, MEMORY_OUTPUT));
+                     executable_bytes(executable, MEMORY_SCRATCH) +
+                         executable_bytes(executable, MEMORY_INPUT) +
+                         executable_bytes(executable, MEMORY_OUTPUT));
 }
 
 /* Opens the report. `planned` has no plan if that is no longer known. */
-static void put_heading(JsonWriter *out, const Planned *planned, const Script *script, bool tuned,
+static void put_heading(JsonWriter *out, const Planned *planned, const Executable *executable, bool tuned,
                         const char *note) {
     static const char *const levels[] = {[LEVEL_NONE] = "none", [LEVEL_AUTO] = "auto", [LEVEL_MAX] = "max"};
     const PlanOptions *options = planned->plan ? &planned->plan->options : &planned->job->options;
@@ -148,18 +149,18 @@ static void put_heading(JsonWriter *out, const Planned *planned, const Script *s
     json_put_bool(out, "tuned", tuned);
     json_put_bool(out, "plan_known", planned->plan != NULL);
     json_put_string(out, "note", note);
-    put_ports(out, planned, script);
+    put_ports(out, planned, executable);
 }
 
-static const char *close_plan(JsonWriter *out, const Script *script, bool with_source) {
+static const char *close_plan(JsonWriter *out, const Executable *executable, bool with_source) {
     if (with_source)
-        json_put_string(out, "prelude", script->prelude);
+        json_put_string(out, "prelude", executable->prelude);
     json_close_object(out);
     return text_string(out->text);
 }
 
-static const char *plan_json(Arena *arena, const Planned *planned, const Script *script, const char *note,
-                             bool with_source) {
+static const char *plan_json(Arena *arena, const Planned *planned, const Executable *executable,
+                             const char *note, bool with_source) {
     const Plan *plan = planned->plan;
     Explainer *explainer = explainer_create(arena, planned);
     JsonWriter *out = &(JsonWriter){.text = &(Text){.arena = arena}};
@@ -167,7 +168,7 @@ static const char *plan_json(Arena *arena, const Planned *planned, const Script 
     EACH(Decision, decision, plan->decisions)
         tuned |=
             plan->options.tuning && !decision->stale && table_get_name(plan->options.tuning, decision->key);
-    put_heading(out, planned, script, tuned, note);
+    put_heading(out, planned, executable, tuned, note);
     double flops = 0;
     int64_t bytes = 0;
     EACH(Kernel *, kernel, plan->kernels) {
@@ -175,22 +176,22 @@ static const char *plan_json(Arena *arena, const Planned *planned, const Script 
         flops += facts.flops;
         bytes += facts.bytes_read + facts.bytes_written;
     }
-    put_totals(out, script, flops, bytes);
+    put_totals(out, executable, flops, bytes);
     json_open_array(out, "kernels", JSON_LINES);
     EACH(Kernel *, kernel, plan->kernels)
-        put_kernel(out, explainer, *kernel, &script->launches.items[(*kernel)->id].kernel, with_source);
+        put_kernel(out, explainer, *kernel, &executable->launches.items[(*kernel)->id].kernel, with_source);
     json_close_array(out);
     put_edges(out, explainer);
-    return close_plan(out, script, with_source);
+    return close_plan(out, executable, with_source);
 }
 
 /* ---- A bundle whose plan is no longer known */
 
 /* The sizes of the buffers that a launch may write, or else of those that it only reads. */
-static int64_t argument_bytes(const Script *script, const Launch *launch, bool written) {
+static int64_t argument_bytes(const Executable *executable, const Launch *launch, bool written) {
     int64_t bytes = 0;
     for (int i = 0; i < launch->arguments.count; i++) {
-        const Memory *memory = &script->memories.items[launch->arguments.items[i].memory];
+        const Memory *memory = &executable->memories.items[launch->arguments.items[i].memory];
         bool is_fixed = memory->kind == MEMORY_INPUT || memory->kind == MEMORY_CONSTANT;
         if (memory->kind != MEMORY_FAULTS && written == (!is_fixed && kernel_may_write(&launch->kernel, i)))
             bytes += memory->bytes;
@@ -203,7 +204,7 @@ static void put_empty(JsonWriter *out, const char *key) {
 }
 
 static void put_stored_kernel(JsonWriter *out, const Bundle *bundle, int index, bool with_source) {
-    const Launch *launch = &bundle->script.launches.items[index];
+    const Launch *launch = &bundle->executable.launches.items[index];
     json_open_object(out, NULL, JSON_LINES);
     json_put_integer(out, "index", index);
     json_put_string(out, "name", launch->kernel.name);
@@ -215,34 +216,35 @@ static void put_stored_kernel(JsonWriter *out, const Bundle *bundle, int index, 
     json_put_integer(out, "local_size", launch->local_size);
     json_put_raw(out, "local_bytes", bundle->needs.local_bytes ? "null" : "0"); /* Only the most is stored. */
     json_put_raw(out, "flops", "null");
-    json_put_integer(out, "bytes_read", argument_bytes(&bundle->script, launch, false));
-    json_put_integer(out, "bytes_written", argument_bytes(&bundle->script, launch, true));
+    json_put_integer(out, "bytes_read", argument_bytes(&bundle->executable, launch, false));
+    json_put_integer(out, "bytes_written", argument_bytes(&bundle->executable, launch, true));
     if (with_source)
         json_put_string(out, "source", launch->kernel.source);
     json_close_object(out);
 }
 
 static const char *stored_json(Arena *arena, const Bundle *bundle, bool with_source) {
-    const Script *script = &bundle->script;
+    const Executable *executable = &bundle->executable;
     Job job = job_create(arena, bundle->model, &bundle->options, &bundle->facts);
     JsonWriter *out = &(JsonWriter){.text = &(Text){.arena = arena}};
-    put_heading(out, &(Planned){&job, bundle->inputs}, script, bundle->tuning.count > 0, STORED_PLAN_NOTE);
+    put_heading(out, &(Planned){&job, bundle->inputs}, executable, bundle->tuning.count > 0,
+                STORED_PLAN_NOTE);
     int64_t bytes = 0;
-    EACH(Launch, launch, script->launches)
-        bytes += argument_bytes(script, launch, false) + argument_bytes(script, launch, true);
-    put_totals(out, script, NAN, bytes);
+    EACH(Launch, launch, executable->launches)
+        bytes += argument_bytes(executable, launch, false) + argument_bytes(executable, launch, true);
+    put_totals(out, executable, NAN, bytes);
     json_open_array(out, "kernels", JSON_LINES);
-    for (int i = 0; i < script->launches.count; i++)
+    for (int i = 0; i < executable->launches.count; i++)
         put_stored_kernel(out, bundle, i, with_source);
     json_close_array(out);
     put_empty(out, "edges");
-    return close_plan(out, script, with_source);
+    return close_plan(out, executable, with_source);
 }
 
 static const char *bundle_json(Arena *arena, const Bundle *bundle, bool with_source) {
-    Script *script = NEW(arena, Script);
-    const Planned *recalled = bundle_recall_plan(arena, bundle, script);
-    return recalled ? plan_json(arena, recalled, script, NULL, with_source)
+    Executable *executable = NEW(arena, Executable);
+    const Planned *recalled = bundle_recall_plan(arena, bundle, executable);
+    return recalled ? plan_json(arena, recalled, executable, NULL, with_source)
                     : stored_json(arena, bundle, with_source);
 }
 
@@ -251,10 +253,10 @@ static const char *bundle_json(Arena *arena, const Bundle *bundle, bool with_sou
 static bool was_made_for(Arena *arena, const Bundle *bundle, const Job *job, const Options *options,
                          const Tensor *inputs) {
     const DeviceFacts *facts = &job->options.device;
-    /* A family's name stands for any of its devices, while a target file gives the limits of one. */
-    bool names_family = options->target && strcmp(options->target, target_kind_name(facts->kind)) == 0;
+    /* A target kind's name stands for any of its devices, while a target file gives the limits of one. */
+    bool names_kind = options->target && strcmp(options->target, target_kind_name(facts->kind)) == 0;
     bool suits = !bundle_contrary_option(bundle, options) && facts->kind == bundle->facts.kind &&
-                 (names_family || !unmet_need(arena, &bundle->needs, facts));
+                 (names_kind || !unmet_need(arena, &bundle->needs, facts));
     for (int port = 0; suits && port < job->model->inputs.count; port++) {
         const Tensor *own = &bundle->inputs[port], *given = &inputs[port];
         suits = !job->needed[job->model->inputs.items[port]] ||
@@ -270,8 +272,8 @@ const char *report_for_target(Arena *arena, const Model *model, const Bundle *bu
     if (bundle && was_made_for(arena, bundle, &job, options, inputs))
         return bundle_json(arena, bundle, with_source);
     const Planned *planned = job_plan(arena, &job, inputs);
-    return plan_json(arena, planned, script_from_plan(arena, planned, NULL), bundle ? NEW_PLAN_NOTE : NULL,
-                     with_source);
+    return plan_json(arena, planned, executable_from_plan(arena, planned, NULL),
+                     bundle ? NEW_PLAN_NOTE : NULL, with_source);
 }
 
 /* A plan that is not prepared yet is only planned: explaining compiles nothing. */
@@ -281,8 +283,9 @@ const char *report_plan(Arena *arena, clf_runner *runner, bool with_source) {
         return bundle_json(arena, runner->bundle, with_source);
     const char *note = runner->bundle ? NEW_PLAN_NOTE : NULL;
     if (prepared)
-        return plan_json(arena, prepared->planned, prepared->execution->script, note, with_source);
+        return plan_json(arena, prepared->planned, prepared->execution->executable, note, with_source);
     Prepared draft = {0};
     runner_plan(runner, arena, &draft);
-    return plan_json(arena, draft.planned, script_from_plan(arena, draft.planned, NULL), note, with_source);
+    return plan_json(arena, draft.planned, executable_from_plan(arena, draft.planned, NULL), note,
+                     with_source);
 }

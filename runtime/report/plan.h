@@ -6,7 +6,7 @@
 
 /* Plans with no device. `inputs` has a tensor for each of the model's; data is read only if it decides a
  * shape. `bundle` is the one that the model is from, or NULL; its own kernels are described if it was made
- * for these options, family of target and inputs. */
+ * for these options, target kind of target and inputs. */
 const char *report_for_target(Arena *arena, const Model *model, const Bundle *bundle, const Options *options,
                               const DeviceFacts *facts, const Tensor *inputs, bool with_source);
 

@@ -31,7 +31,7 @@ typedef struct Verifier {
 typedef struct Finding {
     double error;
     bool overflows;
-    const Deposit *deposit;
+    const CheckedOutput *checked_output;
     int64_t at;
     double got, want;
 } Finding;
@@ -72,7 +72,7 @@ static FinishedRun take_outputs(const Verifier *verifier, const Planned *planned
     Tensor *results = NEW_N(verifier->arena, Tensor, values->count);
     for (int port = 0; port < values->count; port++) {
         outputs[port] = planned->lowered.values[values->items[port]];
-        results[port] = execution->script->outputs.items[port];
+        results[port] = execution->executable->outputs.items[port];
         size_t bytes = tensor_bytes(&results[port]);
         cl_mem buffer = bytes ? execution->bound[execution->output_memory[port]] : NULL;
         results[port].data = read_buffer(verifier->arena, verifier, buffer, bytes);
@@ -82,29 +82,30 @@ static FinishedRun take_outputs(const Verifier *verifier, const Planned *planned
                          verifier->flushes_halves};
 }
 
-/* Gives the deposit a dense copy, in the dtype that it is stored as. */
-static void read_deposit(Verifier *verifier, Deposit *deposit) {
+/* Gives the checked output a dense copy, in the dtype that it is stored as. */
+static void read_checked_output(Verifier *verifier, CheckedOutput *checked_output) {
     int64_t origin[MAX_RANK];
-    const Buffer *buffer = place_buffer(deposit->place, origin);
+    const Buffer *buffer = place_buffer(checked_output->place, origin);
     const Execution *execution = verifier->execution;
     Arena *raw = arena_child(verifier->scratch);
-    View from = {buffer->dtype, deposit->prim->shape,
-                 read_buffer(raw, verifier, execution->bound[execution->script->memory_of[buffer->id]],
+    View from = {buffer->dtype, checked_output->prim->shape,
+                 read_buffer(raw, verifier, execution->bound[execution->executable->memory_of[buffer->id]],
                              (size_t)buffer_bytes(buffer))};
     layout_strides(&buffer->layout, &buffer->prim->shape, from.strides);
     for (int axis = 0; axis < from.shape.rank; axis++)
         from.offset += origin[axis] * from.strides[axis];
-    deposit->memory = arena_child(verifier->arena);
-    View to = view_dense(from.dtype, &from.shape,
-                         arena_alloc(deposit->memory, (size_t)deposit->prim->count, dtype_size(from.dtype)));
+    checked_output->memory = arena_child(verifier->arena);
+    View to = view_dense(
+        from.dtype, &from.shape,
+        arena_alloc(checked_output->memory, (size_t)checked_output->prim->count, dtype_size(from.dtype)));
     view_copy(&to, &from);
-    deposit->tensor = (Tensor){to.dtype, to.shape, to.data};
+    checked_output->tensor = (Tensor){to.dtype, to.shape, to.data};
     arena_release(raw);
 }
 
-static void release_if_spent(Deposit *deposit, int kernel) {
-    if (deposit && deposit->last_use == kernel)
-        arena_release(deposit->memory);
+static void release_if_spent(CheckedOutput *checked_output, int kernel) {
+    if (checked_output && checked_output->last_use == kernel)
+        arena_release(checked_output->memory);
 }
 
 /* ---- The reference */
@@ -119,19 +120,21 @@ static Tensor nudged(Arena *arena, const Tensor *tensor, double share) {
     return (Tensor){F64, tensor->shape, values};
 }
 
-/* What the kernel should store, had each of its brittle values been off by `nudge` of its size. */
-static Tensor *reference(Verifier *verifier, const Check *check, double nudge) {
+/* What the kernel should store, had each of its rounding-sensitive values been off by `nudge` of its size. */
+static Tensor *reference(Verifier *verifier, const KernelCheck *check, double nudge) {
     Arena *arena = verifier->scratch;
     ARRAY(Given) given = {0};
-    EACH(Premise, premise, check->premises)
+    EACH(ReferenceInput, reference_input, check->reference_inputs)
         PUSH(arena, given,
-             (Given){premise->prim,
-                     premise->deposit ? premise->deposit->tensor : verifier->inputs[premise->prim->input]});
+             (Given){reference_input->prim, reference_input->checked_output
+                                                ? reference_input->checked_output->tensor
+                                                : verifier->inputs[reference_input->prim->input]});
     if (nudge != 0) {
-        Tensor *values = NEW_N(arena, Tensor, check->brittle.count);
-        evaluate(arena, check->brittle.items, check->brittle.count, given.items, given.count, values);
-        for (int i = 0; i < check->brittle.count; i++)
-            PUSH(arena, given, (Given){check->brittle.items[i], nudged(arena, &values[i], nudge)});
+        Tensor *values = NEW_N(arena, Tensor, check->rounding_sensitive.count);
+        evaluate(arena, check->rounding_sensitive.items, check->rounding_sensitive.count, given.items,
+                 given.count, values);
+        for (int i = 0; i < check->rounding_sensitive.count; i++)
+            PUSH(arena, given, (Given){check->rounding_sensitive.items[i], nudged(arena, &values[i], nudge)});
     }
     const Prim **roots = NEW_N(arena, const Prim *, check->stored.count);
     for (int i = 0; i < check->stored.count; i++)
@@ -145,58 +148,59 @@ static Tensor *reference(Verifier *verifier, const Check *check, double nudge) {
 
 enum { MOST_REFERENCES = 3 };
 
-static void point_at(Finding *finding, const Deposit *deposit, const Tensor *want, int64_t at) {
-    finding->deposit = deposit;
+static void point_at(Finding *finding, const CheckedOutput *checked_output, const Tensor *want, int64_t at) {
+    finding->checked_output = checked_output;
     finding->at = at;
-    finding->got = element_real(deposit->tensor.dtype, deposit->tensor.data, at);
+    finding->got = element_real(checked_output->tensor.dtype, checked_output->tensor.data, at);
     finding->want = element_real(want->dtype, want->data, at);
 }
 
-static Finding judge(const Verifier *verifier, const Check *check, Tensor *const *references, int count) {
+static Finding judge(const Verifier *verifier, const KernelCheck *check, Tensor *const *references,
+                     int count) {
     Finding worst = {0}, overflow = {0};
     for (int i = 0; i < check->stored.count; i++) {
-        const Deposit *deposit = check->stored.items[i];
+        const CheckedOutput *checked_output = check->stored.items[i];
         Tensor want[MOST_REFERENCES];
         for (int j = 0; j < count; j++)
             want[j] = references[j][i];
-        Agreement agreement =
-            agreement_on_device(&deposit->tensor, want, count, verifier->tolerance, verifier->flushes_halves);
-        if (!worst.deposit || agreement.error > worst.error) {
+        Agreement agreement = agreement_on_device(&checked_output->tensor, want, count, verifier->tolerance,
+                                                  verifier->flushes_halves);
+        if (!worst.checked_output || agreement.error > worst.error) {
             worst.error = agreement.error;
-            point_at(&worst, deposit, want, agreement.at);
+            point_at(&worst, checked_output, want, agreement.at);
         }
-        if (!overflow.deposit && agreement.overflow_at >= 0)
-            point_at(&overflow, deposit, want, agreement.overflow_at);
+        if (!overflow.checked_output && agreement.overflow_at >= 0)
+            point_at(&overflow, checked_output, want, agreement.overflow_at);
     }
     overflow.error = worst.error;
-    overflow.overflows = worst.overflows = overflow.deposit != NULL;
-    return overflow.deposit && worst.error <= 1 ? overflow : worst;
+    overflow.overflows = worst.overflows = overflow.checked_output != NULL;
+    return overflow.checked_output && worst.error <= 1 ? overflow : worst;
 }
 
-static Finding check_kernel(Verifier *verifier, const Check *check, int kernel) {
+static Finding check_kernel(Verifier *verifier, const KernelCheck *check, int kernel) {
     execution_launch(verifier->execution, &verifier->run, kernel, 1);
-    EACH(Deposit *, deposit, check->stored)
-        read_deposit(verifier, *deposit);
+    EACH(CheckedOutput *, checked_output, check->stored)
+        read_checked_output(verifier, *checked_output);
     Tensor *references[MOST_REFERENCES] = {reference(verifier, check, 0)};
     Finding finding = judge(verifier, check, references, 1);
-    if (finding.error > 1 && check->brittle.count) {
+    if (finding.error > 1 && check->rounding_sensitive.count) {
         references[1] = reference(verifier, check, verifier->tolerance);
         references[2] = reference(verifier, check, -verifier->tolerance);
         finding = judge(verifier, check, references, MOST_REFERENCES);
     }
-    EACH(Deposit *, deposit, check->completed)
-        if ((*deposit)->last_use > kernel)
-            read_deposit(verifier, *deposit);
-    EACH(Deposit *, deposit, check->stored)
-        release_if_spent(*deposit, kernel);
-    EACH(Premise, premise, check->premises)
-        release_if_spent(premise->deposit, kernel);
+    EACH(CheckedOutput *, checked_output, check->completed)
+        if ((*checked_output)->last_use > kernel)
+            read_checked_output(verifier, *checked_output);
+    EACH(CheckedOutput *, checked_output, check->stored)
+        release_if_spent(*checked_output, kernel);
+    EACH(ReferenceInput, reference_input, check->reference_inputs)
+        release_if_spent(reference_input->checked_output, kernel);
     arena_release(verifier->scratch);
     return finding;
 }
 
 static void check_kernels(Verifier *verifier, const Plan *plan, Finding *findings) {
-    const Check *checks = checklist_for(verifier->arena, plan);
+    const KernelCheck *checks = checklist_for(verifier->arena, plan);
     execution_upload(verifier->execution, &verifier->run);
     for (int i = 0; i < plan->kernels.count; i++)
         findings[i] = check_kernel(verifier, &checks[i], i);
@@ -215,9 +219,9 @@ static void put_finding(JsonWriter *out, Explainer *explainer, const Kernel *ker
     json_put_bool(out, "ok", finding->error <= 1);
     json_put_bool(out, "overflow", finding->overflows);
     put_any_number(out, "error", finding->error);
-    if (finding->deposit)
-        put_worst_element(out, explain_tensor(explainer, finding->deposit->prim),
-                          &finding->deposit->prim->shape, finding->at, finding->got, finding->want);
+    if (finding->checked_output)
+        put_worst_element(out, explain_tensor(explainer, finding->checked_output->prim),
+                          &finding->checked_output->prim->shape, finding->at, finding->got, finding->want);
     json_close_object(out);
 }
 

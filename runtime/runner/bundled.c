@@ -13,7 +13,7 @@ static const char *input_misfit(clf_runner *runner) {
                         dtype_name(own->dtype), shape_text(runner->scratch, &own->shape));
 }
 
-/* Why the bundle's script will not serve, as far as can be told before it is loaded; or NULL. */
+/* Why the bundle's executable will not serve, as far as can be told before it is loaded; or NULL. */
 static const char *misfit(clf_runner *runner) {
     const Bundle *bundle = runner->bundle;
     const clf_context *context = runner->context;
@@ -42,7 +42,7 @@ static void give_up(const clf_runner *runner, const char *reason, const char *re
 }
 
 static void create(clf_runner *runner, Prepared *prepared, ExecutionRequest request, Bytes binary) {
-    request.script = arena_copy(&prepared->arena, &runner->bundle->script, sizeof(Script));
+    request.executable = arena_copy(&prepared->arena, &runner->bundle->executable, sizeof(Executable));
     request.binary = binary;
     prepared->execution = execution_create(&prepared->arena, runner->context, &request);
 }
@@ -66,7 +66,7 @@ static void create_from_binary(clf_runner *runner, Prepared *prepared, const Exe
 static void create_execution(clf_runner *runner, Prepared *prepared, const ExecutionRequest *request) {
     const Bundle *bundle = runner->bundle;
     bool has_binary = runner->options.binary || bundle->binary.size;
-    if (bundle->script.launches.count && (has_binary || !runner->context->device->has_compiler)) {
+    if (bundle->executable.launches.count && (has_binary || !runner->context->device->has_compiler)) {
         Status status;
         CATCH(status, create_from_binary(runner, prepared, request));
         if (status != STATUS_STALE) {
@@ -107,11 +107,11 @@ bool runner_suits_bundle(clf_runner *runner) {
 bool runner_recall_plan(clf_runner *runner, Prepared *prepared) {
     if (prepared->planned->plan)
         return true;
-    Script *script = NEW(&prepared->arena, Script);
-    const Planned *recalled = bundle_recall_plan(&prepared->arena, runner->bundle, script);
+    Executable *executable = NEW(&prepared->arena, Executable);
+    const Planned *recalled = bundle_recall_plan(&prepared->arena, runner->bundle, executable);
     if (!recalled)
         return false;
     prepared->planned = recalled;
-    prepared->execution->script = script;
+    prepared->execution->executable = executable;
     return true;
 }

@@ -7,10 +7,11 @@
 /* Whether there is a bundle, and it was made for these inputs, options and limits. */
 bool runner_suits_bundle(clf_runner *runner);
 
-/* Fills an empty place with the bundle's script. False, with a warning, if a new plan must serve instead. */
+/* Fills an empty place with the bundle's executable. False, with a warning, if a new plan must serve instead.
+ */
 bool runner_load_bundle(clf_runner *runner, Prepared *prepared, const ExecutionRequest *request);
 
-/* Gives `prepared` its whole plan, which only reports need. False if it runs a bundle's script that this
+/* Gives `prepared` its whole plan, which only reports need. False if it runs a bundle's executable that this
  * version of clfuse does not arrive at. */
 bool runner_recall_plan(clf_runner *runner, Prepared *prepared);
 

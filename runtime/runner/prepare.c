@@ -27,9 +27,10 @@ static void drop_old_plans(clf_runner *runner) {
         for (Prepared *plan = runner->plans; plan <= runner->plans + MAX_PLANS; plan++) {
             if (!plan->execution || plan == runner->current)
                 continue;
-            const Script *script = plan->execution->script;
-            bytes += script_bytes(script, MEMORY_SCRATCH) + 2 * script_bytes(script, MEMORY_OUTPUT) +
-                     script_bytes(script, MEMORY_INPUT);
+            const Executable *executable = plan->execution->executable;
+            bytes += executable_bytes(executable, MEMORY_SCRATCH) +
+                     2 * executable_bytes(executable, MEMORY_OUTPUT) +
+                     executable_bytes(executable, MEMORY_INPUT);
             count++;
             oldest = !oldest || plan->last_used < oldest->last_used ? plan : oldest;
         }
@@ -75,7 +76,7 @@ static void make_plan(clf_runner *runner, Prepared *prepared, ExecutionRequest r
         return;
     for (;;) {
         runner_plan(runner, &prepared->arena, prepared);
-        request.script = script_from_plan(&prepared->arena, prepared->planned, &runner->variation);
+        request.executable = executable_from_plan(&prepared->arena, prepared->planned, &runner->variation);
         Execution *execution = execution_create(&prepared->arena, runner->context, &request);
         /* Only the built kernel knows how many work-items its registers leave room for. */
         int64_t limit = execution_group_limit(execution);
@@ -126,6 +127,6 @@ Run runner_begin(clf_runner *runner) {
     runner_require_inputs(runner);
     runner_prepare(runner, NULL, NULL);
     for (int port = 0; port < runner->job.outputs.count; port++)
-        runner_check_output(runner, port, &runner->current->execution->script->outputs.items[port]);
+        runner_check_output(runner, port, &runner->current->execution->executable->outputs.items[port]);
     return (Run){runner->context->queue, runner->inputs, runner->outputs};
 }

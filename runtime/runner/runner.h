@@ -12,9 +12,10 @@ enum { MAX_PLANS = 32 };
 /* A plan for one set of input shapes, ready to run. */
 typedef struct Prepared {
     Arena arena;
-    const Planned *planned; /* For a bundle's script, it has only the inputs until runner_recall_plan(). */
-    Execution *execution;   /* NULL while the place is free. */
-    bool is_bundled;        /* It runs the bundle's own script. */
+    const Planned
+        *planned;         /* For a bundle's executable, it has only the inputs until runner_recall_plan(). */
+    Execution *execution; /* NULL while the place is free. */
+    bool is_bundled;      /* It runs the bundle's own executable. */
     Share share;
     const int *batch_axes; /* Of the outputs, if it has a share. */
     int input_count;       /* The model's, when it was planned. Overriding a constant adds one. */

@@ -8,33 +8,34 @@
 
 enum { MOST_ALTERNATIVES = 64, IDLE_PENALTY = 100 };
 
-static Knob *knob_for(Knobs *knobs, const Decision *decision) {
-    Arena *arena = knobs->by_key.arena;
-    Knob *knob = table_get_name(&knobs->by_key, decision->key);
-    if (!knob) {
-        knob = NEW(arena, Knob);
-        *knob = (Knob){arena_string(arena, decision->key), .company = INT_MAX};
-        table_put_name(&knobs->by_key, knob->key, knob);
+static Parameter *parameter_for(Parameters *parameters, const Decision *decision) {
+    Arena *arena = parameters->by_key.arena;
+    Parameter *parameter = table_get_name(&parameters->by_key, decision->key);
+    if (!parameter) {
+        parameter = NEW(arena, Parameter);
+        *parameter = (Parameter){arena_string(arena, decision->key), .batch_limit = INT_MAX};
+        table_put_name(&parameters->by_key, parameter->key, parameter);
     }
-    if (knob->survey != knobs->surveys) {
-        knob->survey = knobs->surveys;
-        knob->offered = knob->taken = 0;
-        knob->launches.count = 0;
-        knob->ms = 0;
-        PUSH(arena, knobs->present, knob);
+    if (parameter->generation != parameters->generation) {
+        parameter->generation = parameters->generation;
+        parameter->offered = parameter->taken = 0;
+        parameter->launches.count = 0;
+        parameter->ms = 0;
+        PUSH(arena, parameters->present, parameter);
     }
-    return knob;
+    return parameter;
 }
 
-/* The set of the one alternative with this name; or the empty set, if the knob has no room for another. */
-static uint64_t alternative_named(Arena *arena, Knob *knob, const char *name) {
-    for (int i = 0; i < knob->names.count; i++)
-        if (strcmp(knob->names.items[i], name) == 0)
+/* The set of the one alternative with this name; or the empty set, if the parameter has no room for another.
+ */
+static uint64_t alternative_named(Arena *arena, Parameter *parameter, const char *name) {
+    for (int i = 0; i < parameter->names.count; i++)
+        if (strcmp(parameter->names.items[i], name) == 0)
             return ALTERNATIVE(i);
-    int next = knob->names.count;
+    int next = parameter->names.count;
     if (next >= MOST_ALTERNATIVES)
         return 0;
-    PUSH(arena, knob->names, arena_string(arena, name));
+    PUSH(arena, parameter->names, arena_string(arena, name));
     return ALTERNATIVE(next);
 }
 
@@ -60,60 +61,63 @@ static int launch_of(const Plan *plan, const Decision *decision) {
     return copier;
 }
 
-void knobs_survey(Knobs *knobs, const Contest *contest, int side) {
-    const Contender *contender = contest->sides[side];
-    knobs->surveys++;
-    knobs->present.count = 0;
-    knobs->launch_count = contender->script->launches.count;
-    EACH(Decision, decision, contender->planned->plan->decisions) {
-        int launch = launch_of(contender->planned->plan, decision);
+void parameters_update(Parameters *parameters, const Comparison *comparison, int side) {
+    const TimedPlan *timed_plan = comparison->sides[side];
+    parameters->generation++;
+    parameters->present.count = 0;
+    parameters->launch_count = timed_plan->executable->launches.count;
+    EACH(Decision, decision, timed_plan->planned->plan->decisions) {
+        int launch = launch_of(timed_plan->planned->plan, decision);
         if (launch < 0)
             continue;
-        Knob *knob = knob_for(knobs, decision);
+        Parameter *parameter = parameter_for(parameters, decision);
         for (int i = 0; i < decision->count; i++) {
-            uint64_t alternative = alternative_named(knobs->by_key.arena, knob, decision->alternatives[i]);
-            knob->offered |= alternative;
-            knob->taken |= i == decision->taken ? alternative : 0;
+            uint64_t alternative =
+                alternative_named(parameters->by_key.arena, parameter, decision->alternatives[i]);
+            parameter->offered |= alternative;
+            parameter->taken |= i == decision->taken ? alternative : 0;
         }
-        knob->ms += contest_launch_ms(contest, side, launch);
-        PUSH(knobs->by_key.arena, knob->launches, launch);
+        parameter->ms += comparison_launch_ms(comparison, side, launch);
+        PUSH(parameters->by_key.arena, parameter->launches, launch);
     }
-    EACH(Knob *, each, knobs->present) {
-        Knob *knob = *each;
+    EACH(Parameter *, each, parameters->present) {
+        Parameter *parameter = *each;
         uint64_t signature = 0;
-        EACH(int, launch, knob->launches)
-            signature += launch_signature(contender->script, *launch);
-        knob->idle = signature == knob->signature ? knob->idle : 0;
-        knob->signature = signature;
-        if (!(knob->taken & (knob->taken - 1))) /* If its decisions differ, none has been tried for all. */
-            knob->tried |= knob->taken;
+        EACH(int, launch, parameter->launches)
+            signature += launch_signature(timed_plan->executable, *launch);
+        parameter->idle = signature == parameter->signature ? parameter->idle : 0;
+        parameter->signature = signature;
+        if (!(parameter->taken &
+              (parameter->taken - 1))) /* If its decisions differ, none has been tried for all. */
+            parameter->tried |= parameter->taken;
     }
 }
 
-static int count_in(const Knob *knob, uint64_t set) {
+static int count_in(const Parameter *parameter, uint64_t set) {
     int count = 0;
-    for (int alternative = 0; alternative < knob->names.count; alternative++)
-        count += (set & knob->offered & ALTERNATIVE(alternative)) != 0;
+    for (int alternative = 0; alternative < parameter->names.count; alternative++)
+        count += (set & parameter->offered & ALTERNATIVE(alternative)) != 0;
     return count;
 }
 
-int knobs_open(const Knobs *knobs) {
+int parameters_open(const Parameters *parameters) {
     int open = 0;
-    EACH(Knob *, knob, knobs->present)
-        open += count_in(*knob, ~((*knob)->tried | (*knob)->idle));
+    EACH(Parameter *, parameter, parameters->present)
+        open += count_in(*parameter, ~((*parameter)->tried | (*parameter)->idle));
     return open;
 }
 
 typedef struct Ranked {
-    Knob *knob;
+    Parameter *parameter;
     double promise;
     int order;
 } Ranked;
 
 /* The planner ranks alternatives, so each promises less than the last; and where one has changed nothing, as
  * with the tile of a stage whose chain has the last word, the rest hardly will. */
-static double promise_of(const Knob *knob) {
-    return knob->ms / (1 + count_in(knob, knob->tried) + IDLE_PENALTY * count_in(knob, knob->idle));
+static double promise_of(const Parameter *parameter) {
+    return parameter->ms /
+           (1 + count_in(parameter, parameter->tried) + IDLE_PENALTY * count_in(parameter, parameter->idle));
 }
 
 static int by_promise(const void *left, const void *right) {
@@ -121,27 +125,28 @@ static int by_promise(const void *left, const void *right) {
     return a->promise > b->promise ? -1 : a->promise < b->promise ? 1 : a->order - b->order;
 }
 
-Turns knobs_pick(Arena *arena, const Knobs *knobs, int most) {
-    Ranked *ranked = NEW_N(arena, Ranked, knobs->present.count);
-    for (int i = 0; i < knobs->present.count; i++)
-        ranked[i] = (Ranked){knobs->present.items[i], promise_of(knobs->present.items[i]), i};
-    qsort(ranked, (size_t)knobs->present.count, sizeof *ranked, by_promise);
-    bool *busy = NEW_N(arena, bool, knobs->launch_count);
-    Turns turns = {0};
-    for (int i = 0; i < knobs->present.count && turns.count < most; i++) {
-        Knob *knob = ranked[i].knob;
+TuningCandidates parameters_pick(Arena *arena, const Parameters *parameters, int most) {
+    Ranked *ranked = NEW_N(arena, Ranked, parameters->present.count);
+    for (int i = 0; i < parameters->present.count; i++)
+        ranked[i] = (Ranked){parameters->present.items[i], promise_of(parameters->present.items[i]), i};
+    qsort(ranked, (size_t)parameters->present.count, sizeof *ranked, by_promise);
+    bool *busy = NEW_N(arena, bool, parameters->launch_count);
+    TuningCandidates candidates = {0};
+    for (int i = 0; i < parameters->present.count && candidates.count < most; i++) {
+        Parameter *parameter = ranked[i].parameter;
         int next = 0;
-        while (next < knob->names.count && (knob->tried | knob->idle | ~knob->offered) & ALTERNATIVE(next))
+        while (next < parameter->names.count &&
+               (parameter->tried | parameter->idle | ~parameter->offered) & ALTERNATIVE(next))
             next++;
-        bool fits = next < knob->names.count && turns.count < knob->company;
-        EACH(int, launch, knob->launches)
+        bool fits = next < parameter->names.count && candidates.count < parameter->batch_limit;
+        EACH(int, launch, parameter->launches)
             fits &= !busy[*launch];
         if (!fits)
             continue;
-        EACH(int, launch, knob->launches)
+        EACH(int, launch, parameter->launches)
             busy[*launch] = true;
-        most = (int)min64(most, knob->company);
-        PUSH(arena, turns, (Turn){knob, next});
+        most = (int)min64(most, parameter->batch_limit);
+        PUSH(arena, candidates, (TuningCandidate){parameter, next});
     }
-    return turns;
+    return candidates;
 }

@@ -5,44 +5,44 @@
 #include "runtime/tune/comparison.h"
 
 /* All the decisions with one key. Sets of alternatives have a bit for each. */
-typedef struct Knob {
+typedef struct Parameter {
     const char *key;
     ARRAY(const char *) names; /* Of all the alternatives seen so far, which are numbered in this order. */
     bool was_measured;
     uint64_t tried;
-    uint64_t idle;      /* Those that change nothing, */
-    uint64_t signature; /* for as long as its kernels are these. */
-    int company;        /* The most knobs that it may be tried among. */
+    uint64_t idle;      /* The alternatives that do not change its kernels. */
+    uint64_t signature; /* Of its kernels. `idle` is cleared when this changes. */
+    int batch_limit;    /* The most parameters that it may be tried among. */
 
-    /* In the plan last surveyed. */
-    int survey;
+    /* As of the latest parameters_update(). */
+    int generation;
     uint64_t offered, taken;
     ARRAY(int) launches;
     double ms;
-} Knob;
+} Parameter;
 
 /* Zero it, and give `by_key` an arena. */
-typedef struct Knobs {
+typedef struct Parameters {
     Table by_key;
-    ARRAY(Knob *) present;
-    int surveys, launch_count;
-} Knobs;
+    ARRAY(Parameter *) present;
+    int generation, launch_count;
+} Parameters;
 
 /* Takes in the decisions and the times of one side. */
-void knobs_survey(Knobs *knobs, const Contest *contest, int side);
+void parameters_update(Parameters *parameters, const Comparison *comparison, int side);
 
-typedef struct Turn {
-    Knob *knob;
+typedef struct TuningCandidate {
+    Parameter *parameter;
     int alternative;
-} Turn;
+} TuningCandidate;
 
-typedef ARRAY(Turn) Turns;
+typedef ARRAY(TuningCandidate) TuningCandidates;
 
-/* What to try next: up to `most` knobs that share no kernel, the most promising first. */
-Turns knobs_pick(Arena *arena, const Knobs *knobs, int most);
+/* What to try next: up to `most` parameters that share no kernel, the most promising first. */
+TuningCandidates parameters_pick(Arena *arena, const Parameters *parameters, int most);
 
 /* The alternatives that are left to try. */
-int knobs_open(const Knobs *knobs);
+int parameters_open(const Parameters *parameters);
 
 #define ALTERNATIVE(number) ((uint64_t)1 << (number))
 

@@ -31,8 +31,8 @@ typedef struct Tuner {
 
     Choices inherited;
     ARRAY(Gain) gains;
-    Contender *original, *best;
-    Knobs knobs;
+    TimedPlan *original, *best;
+    Parameters parameters;
     int trials, tried, rejected;
     Score whole;
     bool undone;
@@ -49,25 +49,26 @@ static double seconds_left(const Tuner *tuner) {
     return tuner->budget - elapsed(tuner) - FEWEST_ROUNDS * tuner->round_seconds;
 }
 
-static void announce(const Tuner *tuner, const char *activity) {
+static void report_progress(const Tuner *tuner, const char *activity) {
     double total = fmin(ceil(tuner->budget * 1e3), INT32_MAX), done = fmin(elapsed(tuner) * 1e3, total);
     if (tuner->progress && tuner->progress(tuner->user, activity, (int32_t)done, (int32_t)total) != 0)
         fail(STATUS_CANCELLED, "tuning was cancelled; what it had found is in %s", tuner->file.path);
 }
 
-static void play(Tuner *tuner, Contest *contest, int fewest, double seconds) {
+static void time_rounds(Tuner *tuner, Comparison *comparison, int fewest, double seconds) {
     double start = clock_seconds();
-    while (contest->rounds < fewest || (contest->rounds < MOST_ROUNDS && clock_seconds() - start < seconds)) {
-        announce(tuner, "timing");
-        contest_round(contest);
+    while (comparison->rounds < fewest ||
+           (comparison->rounds < MOST_ROUNDS && clock_seconds() - start < seconds)) {
+        report_progress(tuner, "timing");
+        comparison_round(comparison);
     }
-    tuner->round_seconds = (clock_seconds() - start) / contest->rounds;
+    tuner->round_seconds = (clock_seconds() - start) / comparison->rounds;
 }
 
 /* ---- Choices */
 
-static Choice choice_of(const Turn *turn) {
-    return (Choice){turn->knob->key, turn->knob->names.items[turn->alternative]};
+static Choice choice_of(const TuningCandidate *candidate) {
+    return (Choice){candidate->parameter->key, candidate->parameter->names.items[candidate->alternative]};
 }
 
 static Choices gained(Arena *arena, const Tuner *tuner, Choices before) {
@@ -79,165 +80,171 @@ static Choices gained(Arena *arena, const Tuner *tuner, Choices before) {
     return all;
 }
 
-static Contest *challenge(Arena *arena, const Tuner *tuner, Turns turns) {
+static Comparison *compare_with_best(Arena *arena, const Tuner *tuner, TuningCandidates candidates) {
     Choices choices = gained(arena, tuner, tuner->inherited);
-    EACH(Turn, turn, turns)
-        PUSH(arena, choices, choice_of(turn));
-    Contest *contest = contest_create(arena, tuner->best, contender_plan(arena, tuner->runner, choices));
-    EACH(Turn, turn, turns)
-        EACH(int, launch, turn->knob->launches)
-            contest_join(contest, *launch, turn->knob->launches.items[0]);
-    return contest;
+    EACH(TuningCandidate, candidate, candidates)
+        PUSH(arena, choices, choice_of(candidate));
+    Comparison *comparison =
+        comparison_create(arena, tuner->best, timed_plan_plan(arena, tuner->runner, choices));
+    EACH(TuningCandidate, candidate, candidates)
+        EACH(int, launch, candidate->parameter->launches)
+            comparison_join(comparison, *launch, candidate->parameter->launches.items[0]);
+    return comparison;
 }
 
-static int region_of(const Contest *contest, const Turn *turn) {
-    return contest_region(contest, HOLDER, turn->knob->launches.items[0]);
+static int region_of(const Comparison *comparison, const TuningCandidate *candidate) {
+    return comparison_region(comparison, BASELINE, candidate->parameter->launches.items[0]);
 }
 
 /* ---- One trial */
 
 typedef struct Trial {
-    Arena *arena, *sequel; /* The latter holds a plan of the winners alone, which may become the best. */
-    Turns turns, winners;
-    Contest *contest, *decider;
+    Arena *arena,
+        *winners_arena; /* The latter holds a plan of the winners alone, which may become the best. */
+    TuningCandidates candidates, winners;
+    Comparison *comparison, *confirmation;
     double compile_seconds;
 } Trial;
 
-static void enter(Tuner *tuner, const Contest *contest) {
-    announce(tuner, "compiling");
-    contender_build(contest->sides[CHALLENGER], tuner->best->execution);
-    contender_check(contest->sides[CHALLENGER], tuner->original);
+static void build_and_check(Tuner *tuner, const Comparison *comparison) {
+    report_progress(tuner, "compiling");
+    timed_plan_build(comparison->sides[CHALLENGER], tuner->best->execution);
+    timed_plan_check(comparison->sides[CHALLENGER], tuner->original);
 }
 
-/* Finding out that a turn changes nothing takes no compiling. */
-static bool has_idle_turn(const Trial *trial) {
+/* Finding out that a candidate changes nothing takes no compiling. */
+static bool has_idle_candidate(const Trial *trial) {
     bool any = false;
-    EACH(Turn, turn, trial->turns) {
-        if (!contest_differs(trial->contest, region_of(trial->contest, turn))) {
-            turn->knob->idle |= ALTERNATIVE(turn->alternative);
+    EACH(TuningCandidate, candidate, trial->candidates) {
+        if (!comparison_differs(trial->comparison, region_of(trial->comparison, candidate))) {
+            candidate->parameter->idle |= ALTERNATIVE(candidate->alternative);
             any = true;
         }
     }
     return any;
 }
 
-/* Turns that met in one region win together. If they lose, only the first has had its chance. */
+/* Candidates in one region are timed jointly. If they lose, only the first counts as tried. */
 static void find_winners(Tuner *tuner, Trial *trial) {
     bool *judged = NEW_N(trial->arena, bool, tuner->runner->job.model->nodes.count + 1);
-    EACH(Turn, turn, trial->turns) {
-        int region = region_of(trial->contest, turn);
-        bool wins = contest_score(trial->contest, region).is_gain;
+    EACH(TuningCandidate, candidate, trial->candidates) {
+        int region = region_of(trial->comparison, candidate);
+        bool wins = comparison_score(trial->comparison, region).is_gain;
         if (wins)
-            PUSH(trial->arena, trial->winners, *turn);
+            PUSH(trial->arena, trial->winners, *candidate);
         if (wins || !judged[region]) {
-            turn->knob->tried |= ALTERNATIVE(turn->alternative);
-            turn->knob->company = INT_MAX;
-            turn->knob->was_measured = true;
+            candidate->parameter->tried |= ALTERNATIVE(candidate->alternative);
+            candidate->parameter->batch_limit = INT_MAX;
+            candidate->parameter->was_measured = true;
             tuner->tried++;
         }
         judged[region] = true;
     }
 }
 
-/* Of so many turns, some win by luck. So the winners are timed again, alone, from kernels already built. */
+/* Of so many candidates, some win by luck. So the winners are timed again, alone, from kernels already built.
+ */
 static void run_trial(Tuner *tuner, Trial *trial) {
-    trial->contest = challenge(trial->arena, tuner, trial->turns);
-    if (has_idle_turn(trial))
+    trial->comparison = compare_with_best(trial->arena, tuner, trial->candidates);
+    if (has_idle_candidate(trial))
         return;
     tuner->trials++;
     double start = clock_seconds();
-    enter(tuner, trial->contest);
+    build_and_check(tuner, trial->comparison);
     trial->compile_seconds = clock_seconds() - start;
-    play(tuner, trial->contest, FEWEST_ROUNDS, TIMING_SECONDS);
+    time_rounds(tuner, trial->comparison, FEWEST_ROUNDS, TIMING_SECONDS);
     find_winners(tuner, trial);
     if (!trial->winners.count)
         return;
-    trial->decider = challenge(trial->sequel, tuner, trial->winners);
-    enter(tuner, trial->decider);
-    play(tuner, trial->decider, FEWEST_ROUNDS, TIMING_SECONDS);
+    trial->confirmation = compare_with_best(trial->winners_arena, tuner, trial->winners);
+    build_and_check(tuner, trial->confirmation);
+    time_rounds(tuner, trial->confirmation, FEWEST_ROUNDS, TIMING_SECONDS);
 }
 
-/* A trial that fails is tried again in halves, until the turn at fault stands alone. */
-static void blame(Tuner *tuner, const Trial *trial) {
-    EACH(Turn, turn, trial->turns)
-        turn->knob->company = (int)max64(trial->turns.count / 2, 1);
-    const Turn *turn = trial->turns.items;
-    if (trial->turns.count > 1)
+/* A trial that fails is tried again in halves, until the candidate at fault stands alone. */
+static void isolate_failure(Tuner *tuner, const Trial *trial) {
+    EACH(TuningCandidate, candidate, trial->candidates)
+        candidate->parameter->batch_limit = (int)max64(trial->candidates.count / 2, 1);
+    const TuningCandidate *candidate = trial->candidates.items;
+    if (trial->candidates.count > 1)
         return;
-    turn->knob->tried |= ALTERNATIVE(turn->alternative);
+    candidate->parameter->tried |= ALTERNATIVE(candidate->alternative);
     tuner->rejected++;
-    options_warn(tuner->file.listener, "tuning passes over \"%s\" for \"%s\": %s", choice_of(turn).name,
-                 turn->knob->key, last_error());
+    options_warn(tuner->file.listener, "tuning passes over \"%s\" for \"%s\": %s", choice_of(candidate).name,
+                 candidate->parameter->key, last_error());
 }
 
-/* The decider's challenger becomes the best if each of its regions is ahead again, and one is clearly so. */
+/* The confirmation's challenger becomes the best if each of its regions is ahead again, and one is clearly
+ * so. */
 static bool adopt(Tuner *tuner, const Trial *trial) {
     bool any_clear = false, all_ahead = true;
-    EACH(Turn, turn, trial->winners) {
-        Score score = contest_score(trial->decider, region_of(trial->decider, turn));
+    EACH(TuningCandidate, candidate, trial->winners) {
+        Score score = comparison_score(trial->confirmation, region_of(trial->confirmation, candidate));
         any_clear |= score.is_gain;
         all_ahead &= score.ratio < 1;
     }
-    EACH(Turn, turn, trial->winners) {
-        Score score = contest_score(trial->decider, region_of(trial->decider, turn));
+    EACH(TuningCandidate, candidate, trial->winners) {
+        Score score = comparison_score(trial->confirmation, region_of(trial->confirmation, candidate));
         if (any_clear && all_ahead)
-            PUSH(tuner->arena, tuner->gains, (Gain){choice_of(turn), turn->alternative, score});
-        else if (score.is_gain) /* It was only in bad company. */
-            turn->knob->tried &= ~ALTERNATIVE(turn->alternative);
+            PUSH(tuner->arena, tuner->gains, (Gain){choice_of(candidate), candidate->alternative, score});
+        else if (score.is_gain) /* Another candidate lost, so this one may be tried again. */
+            candidate->parameter->tried &= ~ALTERNATIVE(candidate->alternative);
     }
     if (!any_clear || !all_ahead)
         return false;
     tuning_merge(trial->arena, &tuner->file, gained(trial->arena, tuner, (Choices){0}));
-    knobs_survey(&tuner->knobs, trial->decider, CHALLENGER);
+    parameters_update(&tuner->parameters, trial->confirmation, CHALLENGER);
     if (tuner->best != tuner->original)
         arena_release(tuner->best->arena);
-    tuner->best = trial->decider->sides[CHALLENGER];
+    tuner->best = trial->confirmation->sides[CHALLENGER];
     return true;
 }
 
 /* False if there is nothing left to try. */
 static bool try_more(Tuner *tuner, Trial *trial, int width) {
-    announce(tuner, "planning");
-    trial->turns = knobs_pick(trial->arena, &tuner->knobs, width);
-    if (!trial->turns.count)
+    report_progress(tuner, "planning");
+    trial->candidates = parameters_pick(trial->arena, &tuner->parameters, width);
+    if (!trial->candidates.count)
         return false;
     Status status;
     CATCH(status, run_trial(tuner, trial));
     if (status == STATUS_CANCELLED)
         fail_again(status);
     if (status != STATUS_OK) {
-        blame(tuner, trial);
+        isolate_failure(tuner, trial);
         execution_run(tuner->best->execution, &tuner->best->run); /* Unless it is the device that failed. */
     }
-    if (status == STATUS_OK && trial->decider && adopt(tuner, trial))
-        trial->sequel = arena_child(tuner->arena);
+    if (status == STATUS_OK && trial->confirmation && adopt(tuner, trial))
+        trial->winners_arena = arena_child(tuner->arena);
     return true;
 }
 
 /* ---- The search */
 
-/* How many knobs the next trial has time for. A trial should not spend less on compiling than on timing. */
-static int affordable(const Tuner *tuner, double seconds_per_turn) {
+/* How many parameters the next trial has time for. A trial should not spend less on compiling than on timing.
+ */
+static int affordable(const Tuner *tuner, double seconds_per_candidate) {
     double timing = FEWEST_ROUNDS * tuner->round_seconds, spare = seconds_left(tuner) - 2 * timing;
-    if (spare <= seconds_per_turn)
+    if (spare <= seconds_per_candidate)
         return 0;
-    if (seconds_per_turn == 0)
+    if (seconds_per_candidate == 0)
         return FIRST_WIDTH;
     double share = fmin(spare, fmax(TRIAL_SHARE * tuner->budget, timing));
-    return (int)fmax(1, fmin(share / seconds_per_turn, tuner->knobs.present.count));
+    return (int)fmax(1, fmin(share / seconds_per_candidate, tuner->parameters.present.count));
 }
 
 static void search(Tuner *tuner) {
     Trial *trial = NEW(tuner->arena, Trial);
     *trial = (Trial){arena_child(tuner->arena), arena_child(tuner->arena)};
-    double seconds_per_turn = 0;
-    while (try_more(tuner, trial, affordable(tuner, seconds_per_turn))) {
+    double seconds_per_candidate = 0;
+    while (try_more(tuner, trial, affordable(tuner, seconds_per_candidate))) {
         /* A trial that came from a cache says little about the next. */
         if (trial->compile_seconds > 0)
-            seconds_per_turn = fmax(trial->compile_seconds / trial->turns.count, seconds_per_turn / 2);
+            seconds_per_candidate =
+                fmax(trial->compile_seconds / trial->candidates.count, seconds_per_candidate / 2);
         arena_release(trial->arena);
-        arena_release(trial->sequel);
-        *trial = (Trial){trial->arena, trial->sequel};
+        arena_release(trial->winners_arena);
+        *trial = (Trial){trial->arena, trial->winners_arena};
     }
 }
 
@@ -246,21 +253,21 @@ static void begin(Tuner *tuner) {
     check_cl(cl.Finish(runner_begin(runner).queue), "finish the queue");
     tuning_merge(tuner->arena, &tuner->file, (Choices){0}); /* Fails now, if it cannot be written. */
     tuner->inherited = tuning_read(tuner->arena, &tuner->file);
-    tuner->original = tuner->best = contender_plan(tuner->arena, runner, tuner->inherited);
-    contender_build(tuner->original, runner->current->execution);
+    tuner->original = tuner->best = timed_plan_plan(tuner->arena, runner, tuner->inherited);
+    timed_plan_build(tuner->original, runner->current->execution);
     tuner->start = clock_seconds();
-    Contest *alone = contest_create(tuner->arena, tuner->original, tuner->original);
-    play(tuner, alone, FIRST_ROUNDS, 0);
-    knobs_survey(&tuner->knobs, alone, HOLDER);
-    tuner->whole = contest_score(alone, EVERYWHERE);
-    tuner->whole.ms[CHALLENGER] = tuner->whole.ms[HOLDER];
+    Comparison *alone = comparison_create(tuner->arena, tuner->original, tuner->original);
+    time_rounds(tuner, alone, FIRST_ROUNDS, 0);
+    parameters_update(&tuner->parameters, alone, BASELINE);
+    tuner->whole = comparison_score(alone, EVERYWHERE);
+    tuner->whole.ms[CHALLENGER] = tuner->whole.ms[BASELINE];
 }
 
 /* Kernels share caches, so parts that are faster need not make a whole that is. */
 static void confirm(Tuner *tuner) {
-    Contest *contest = contest_create(tuner->arena, tuner->original, tuner->best);
-    play(tuner, contest, FEWEST_ROUNDS, fmin(seconds_left(tuner), 4 * TIMING_SECONDS));
-    tuner->whole = contest_score(contest, EVERYWHERE);
+    Comparison *comparison = comparison_create(tuner->arena, tuner->original, tuner->best);
+    time_rounds(tuner, comparison, FEWEST_ROUNDS, fmin(seconds_left(tuner), 4 * TIMING_SECONDS));
+    tuner->whole = comparison_score(comparison, EVERYWHERE);
     tuner->undone = tuner->whole.ratio > 1;
     Choices former = {0};
     const Table *inherited = tuning_table(tuner->arena, tuner->inherited);
@@ -272,11 +279,12 @@ static void confirm(Tuner *tuner) {
 
 /* A stale choice is withdrawn once its decision has been measured again, or has nothing left to measure. */
 static void withdraw_stale(Tuner *tuner) {
-    const Contender *kept = tuner->undone ? tuner->original : tuner->best;
+    const TimedPlan *kept = tuner->undone ? tuner->original : tuner->best;
     Choices stale = stale_choices(tuner->arena, kept->planned->plan), withdrawn = {0};
     EACH(Choice, choice, stale) {
-        const Knob *knob = table_get_name(&tuner->knobs.by_key, choice->key);
-        if (!knob || knob->was_measured || !(knob->offered & ~(knob->tried | knob->idle)))
+        const Parameter *parameter = table_get_name(&tuner->parameters.by_key, choice->key);
+        if (!parameter || parameter->was_measured ||
+            !(parameter->offered & ~(parameter->tried | parameter->idle)))
             PUSH(tuner->arena, withdrawn, (Choice){choice->key, NULL});
     }
     if (withdrawn.count)
@@ -292,8 +300,8 @@ static const char *summary(Arena *arena, const Tuner *tuner) {
     json_put_integer(out, "trials", tuner->trials);
     json_put_integer(out, "tried", tuner->tried);
     json_put_integer(out, "rejected", tuner->rejected);
-    json_put_integer(out, "untried", knobs_open(&tuner->knobs));
-    json_put_real(out, "before_ms", tuner->whole.ms[HOLDER]);
+    json_put_integer(out, "untried", parameters_open(&tuner->parameters));
+    json_put_real(out, "before_ms", tuner->whole.ms[BASELINE]);
     json_put_real(out, "after_ms", tuner->whole.ms[CHALLENGER]);
     json_put_bool(out, "undone", tuner->undone);
     json_open_array(out, "gains", JSON_LINES);
@@ -302,7 +310,7 @@ static const char *summary(Arena *arena, const Tuner *tuner) {
         json_put_string(out, "key", gain->choice.key);
         json_put_integer(out, "alternative", gain->alternative);
         json_put_string(out, "choice", gain->choice.name);
-        json_put_real(out, "before_ms", gain->score.ms[HOLDER]);
+        json_put_real(out, "before_ms", gain->score.ms[BASELINE]);
         json_put_real(out, "after_ms", gain->score.ms[CHALLENGER]);
         json_close_object(out);
     }
@@ -329,7 +337,7 @@ const char *tune_runner(clf_runner *runner, Arena *arena, double seconds, clf_pr
                      progress,
                      user,
                      .budget = seconds,
-                     .knobs = {{.arena = arena}}};
+                     .parameters = {{.arena = arena}}};
     if (!(seconds > 0) || isinf(seconds))
         fail(STATUS_BAD_INPUT, "the time for tuning must be a number of seconds above 0");
     if (runner->bundle)

@@ -5,9 +5,9 @@
 typedef struct Lister {
     Arena *arena, *scratch;
     const Plan *plan;
-    Check *checks;
-    int *last_writer; /* For each buffer. */
-    Table deposits;   /* Of the kernels so far, by their prims in either graph. */
+    KernelCheck *checks;
+    int *last_writer;      /* For each buffer. */
+    Table checked_outputs; /* Of the kernels so far, by their prims in either graph. */
 } Lister;
 
 static void *entry_for(const Table *table, const Prim *prim) {
@@ -23,28 +23,29 @@ static void enter_once(Table *table, const Prim *prim, const void *entry) {
 
 /* ---- What a kernel leaves */
 
-static Deposit *new_deposit(Lister *lister, const Kernel *kernel, const Prim *prim, const Place *place) {
+static CheckedOutput *new_checked_output(Lister *lister, const Kernel *kernel, const Prim *prim,
+                                         const Place *place) {
     const Plan *plan = lister->plan;
     const Prim *origin = origin_of(plan->rewritten, prim);
-    Deposit *deposit = NEW(lister->arena, Deposit);
-    *deposit = (Deposit){prim, origin ? origin : prim, place, kernel->id};
-    return deposit;
+    CheckedOutput *checked_output = NEW(lister->arena, CheckedOutput);
+    *checked_output = (CheckedOutput){prim, origin ? origin : prim, place, kernel->id};
+    return checked_output;
 }
 
 static void list_stores(Lister *lister, const Kernel *kernel, const FusionGroup *group) {
-    Check *check = &lister->checks[kernel->id];
+    KernelCheck *check = &lister->checks[kernel->id];
     EACH(Store, store, group->stores) {
         const Buffer *buffer = place_buffer(store->place, NULL);
         if (buffer->kind == BUFFER_PANEL || !store->prim->count)
             continue;
         REQUIRE(buffer->id >= 0);
-        PUSH(lister->arena, check->stored, new_deposit(lister, kernel, store->prim, store->place));
+        PUSH(lister->arena, check->stored, new_checked_output(lister, kernel, store->prim, store->place));
         if (!store->place->within || lister->last_writer[buffer->id] != kernel->id)
             continue;
         lister->last_writer[buffer->id] = -1;
         Place *whole = NEW(lister->arena, Place);
         whole->buffer = lister->plan->buffers.items[buffer->id];
-        PUSH(lister->arena, check->completed, new_deposit(lister, kernel, buffer->prim, whole));
+        PUSH(lister->arena, check->completed, new_checked_output(lister, kernel, buffer->prim, whole));
     }
     EACH(FusionGroup *, sibling, group->siblings)
         list_stores(lister, kernel, *sibling);
@@ -54,36 +55,36 @@ static void list_stores(Lister *lister, const Kernel *kernel, const FusionGroup 
 
 typedef enum Exactness { EXACT, ROUNDED, STEPPED } Exactness;
 
-typedef struct Cone {
+typedef struct ReferenceGraph {
     ARRAY(const Prim *) prims; /* Those that the reference computes. */
     Table exactness;           /* Of each prim met. */
-} Cone;
+} ReferenceGraph;
 
-static void reach(Lister *lister, int kernel, Cone *cone, const Prim *prim) {
-    if (prim->known || entry_for(&cone->exactness, prim))
+static void reach(Lister *lister, int kernel, ReferenceGraph *subgraph, const Prim *prim) {
+    if (prim->known || entry_for(&subgraph->exactness, prim))
         return;
-    enter_once(&cone->exactness, prim, NEW(lister->scratch, Exactness));
-    Deposit *deposit = entry_for(&lister->deposits, prim);
-    if (deposit)
-        deposit->last_use = kernel;
-    if (deposit || prim->kind == PRIM_INPUT)
-        PUSH(lister->arena, lister->checks[kernel].premises, (Premise){prim, deposit});
+    enter_once(&subgraph->exactness, prim, NEW(lister->scratch, Exactness));
+    CheckedOutput *checked_output = entry_for(&lister->checked_outputs, prim);
+    if (checked_output)
+        checked_output->last_use = kernel;
+    if (checked_output || prim->kind == PRIM_INPUT)
+        PUSH(lister->arena, lister->checks[kernel].reference_inputs, (ReferenceInput){prim, checked_output});
     else
-        PUSH(lister->scratch, cone->prims, prim);
+        PUSH(lister->scratch, subgraph->prims, prim);
 }
 
 static int by_id(const void *left, const void *right) {
     return (*(const Prim *const *)left)->id - (*(const Prim *const *)right)->id;
 }
 
-static void find_brittle(Lister *lister, Check *check, Cone *cone) {
-    if (cone->prims.count)
-        qsort((void *)cone->prims.items, (size_t)cone->prims.count, sizeof(Prim *), by_id);
-    EACH(const Prim *, each, cone->prims) {
+static void find_rounding_sensitive(Lister *lister, KernelCheck *check, ReferenceGraph *subgraph) {
+    if (subgraph->prims.count)
+        qsort((void *)subgraph->prims.items, (size_t)subgraph->prims.count, sizeof(Prim *), by_id);
+    EACH(const Prim *, each, subgraph->prims) {
         const Prim *prim = *each, *roughest = NULL;
-        Exactness *own = entry_for(&cone->exactness, prim);
+        Exactness *own = entry_for(&subgraph->exactness, prim);
         for (int i = 0; i < prim->input_count; i++) {
-            const Exactness *operand = entry_for(&cone->exactness, prim->inputs[i]);
+            const Exactness *operand = entry_for(&subgraph->exactness, prim->inputs[i]);
             if (operand && *operand > *own) {
                 *own = *operand;
                 roughest = prim->inputs[i];
@@ -92,7 +93,7 @@ static void find_brittle(Lister *lister, Check *check, Cone *cone) {
         bool is_float = dtype_is_float(prim->dtype);
         bool moves = prim_is_view(prim) || prim->kind == PRIM_CONCAT || prim->kind == PRIM_GATHER;
         if (*own == ROUNDED && prim->kind == PRIM_MAP && (scalar_info(prim->op)->jumps || !is_float)) {
-            PUSH(lister->arena, check->brittle, roughest);
+            PUSH(lister->arena, check->rounding_sensitive, roughest);
             *own = STEPPED;
         } else if (*own == EXACT && is_float && !moves) {
             *own = ROUNDED;
@@ -100,30 +101,30 @@ static void find_brittle(Lister *lister, Check *check, Cone *cone) {
     }
 }
 
-static void list_premises(Lister *lister, int kernel) {
-    Check *check = &lister->checks[kernel];
-    Cone cone = {.exactness = {.arena = lister->scratch}};
-    EACH(Deposit *, deposit, check->stored)
-        reach(lister, kernel, &cone, (*deposit)->reference);
-    for (int at = 0; at < cone.prims.count; at++)
-        for (int i = 0; i < cone.prims.items[at]->input_count; i++)
-            reach(lister, kernel, &cone, cone.prims.items[at]->inputs[i]);
-    find_brittle(lister, check, &cone);
+static void list_reference_inputs(Lister *lister, int kernel) {
+    KernelCheck *check = &lister->checks[kernel];
+    ReferenceGraph subgraph = {.exactness = {.arena = lister->scratch}};
+    EACH(CheckedOutput *, checked_output, check->stored)
+        reach(lister, kernel, &subgraph, (*checked_output)->reference);
+    for (int at = 0; at < subgraph.prims.count; at++)
+        for (int i = 0; i < subgraph.prims.items[at]->input_count; i++)
+            reach(lister, kernel, &subgraph, subgraph.prims.items[at]->inputs[i]);
+    find_rounding_sensitive(lister, check, &subgraph);
     arena_release(lister->scratch);
 }
 
-static void offer(Lister *lister, Deposit *const *deposits, int count) {
+static void offer(Lister *lister, CheckedOutput *const *checked_outputs, int count) {
     for (int i = 0; i < count; i++) {
-        enter_once(&lister->deposits, deposits[i]->prim, deposits[i]);
-        enter_once(&lister->deposits, deposits[i]->reference, deposits[i]);
+        enter_once(&lister->checked_outputs, checked_outputs[i]->prim, checked_outputs[i]);
+        enter_once(&lister->checked_outputs, checked_outputs[i]->reference, checked_outputs[i]);
     }
 }
 
-Check *checklist_for(Arena *arena, const Plan *plan) {
+KernelCheck *checklist_for(Arena *arena, const Plan *plan) {
     Lister lister = {arena,
                      arena_child(arena),
                      plan,
-                     NEW_N(arena, Check, plan->kernels.count),
+                     NEW_N(arena, KernelCheck, plan->kernels.count),
                      NEW_N(arena, int, plan->buffers.count),
                      {.arena = arena}};
     EACH(Kernel *, kernel, plan->kernels)
@@ -131,10 +132,10 @@ Check *checklist_for(Arena *arena, const Plan *plan) {
             if (argument->written)
                 lister.last_writer[argument->buffer->id] = (*kernel)->id;
     EACH(Kernel *, kernel, plan->kernels) {
-        const Check *check = &lister.checks[(*kernel)->id];
+        const KernelCheck *check = &lister.checks[(*kernel)->id];
         EACH_INSTANCE(instance, *kernel)
         list_stores(&lister, *kernel, instance->nest.group);
-        list_premises(&lister, (*kernel)->id);
+        list_reference_inputs(&lister, (*kernel)->id);
         offer(&lister, check->stored.items, check->stored.count);
         offer(&lister, check->completed.items, check->completed.count);
     }

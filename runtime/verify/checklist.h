@@ -5,7 +5,7 @@
 #include "fusion/plan.h"
 
 /* A value that a kernel leaves in the device's memory. */
-typedef struct Deposit {
+typedef struct CheckedOutput {
     const Prim *prim;
     const Prim *reference; /* The same value as the user wrote it, if rewriting kept one; else `prim`. */
     const Place *place;
@@ -14,22 +14,22 @@ typedef struct Deposit {
     /* For whoever reads it back. */
     Arena *memory;
     Tensor tensor;
-} Deposit;
+} CheckedOutput;
 
-/* Where a reference stops: at an earlier deposit, or at an input if `deposit` is NULL. */
-typedef struct Premise {
+/* Where a reference stops: at an earlier checked output, or at an input if `checked_output` is NULL. */
+typedef struct ReferenceInput {
     const Prim *prim;
-    Deposit *deposit;
-} Premise;
+    CheckedOutput *checked_output;
+} ReferenceInput;
 
-typedef struct Check {
-    ARRAY(Deposit *) stored;
-    ARRAY(Deposit *) completed; /* Concatenations whose last part it stores. */
-    ARRAY(Premise) premises;
-    ARRAY(const Prim *) brittle; /* Rounded values that a step is taken on, as in floor(a * b). */
-} Check;
+typedef struct KernelCheck {
+    ARRAY(CheckedOutput *) stored;
+    ARRAY(CheckedOutput *) completed; /* Concatenations whose last part it stores. */
+    ARRAY(ReferenceInput) reference_inputs;
+    ARRAY(const Prim *) rounding_sensitive; /* Rounded values that a step is taken on, as in floor(a * b). */
+} KernelCheck;
 
 /* One for each kernel. */
-Check *checklist_for(Arena *arena, const Plan *plan);
+KernelCheck *checklist_for(Arena *arena, const Plan *plan);
 
 #endif

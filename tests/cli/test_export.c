@@ -21,10 +21,11 @@ ARENA_TEST(a_bundle_serves_as_a_model) {
 }
 
 /* The vendors' compilers are shell functions here, which print their arguments. */
-static const char *commands_of(Arena *arena, const char *folder, const char *script, const char *argument) {
+static const char *commands_of(Arena *arena, const char *folder, const char *executable,
+                               const char *argument) {
     return ended(invoke(arena, NULL,
                         WORDS("bash", "-c", "aoc() { echo aoc $*; }; v++() { echo v++ $*; }; source \"$0\"",
-                              path_join(arena, folder, script), argument)),
+                              path_join(arena, folder, executable), argument)),
                  0);
 }
 

@@ -11,8 +11,8 @@ static Bytes read_part(void *input, Arena *arena, const char *path) {
 static void try_input(Arena *arena, Bytes input) {
     const Bundle *bundle =
         bundle_read(arena, CLF_SOURCE_DIR "/tests/runtime/bundle_v1", &(FileSource){read_part, &input});
-    EACH(Memory, memory, bundle->script.memories)
+    EACH(Memory, memory, bundle->executable.memories)
         if (memory->kind == MEMORY_CONSTANT)
             memory_fill(memory, arena_alloc(arena, (size_t)memory->bytes, 1));
-    bundle_recall_plan(arena, bundle, &(Script){0});
+    bundle_recall_plan(arena, bundle, &(Executable){0});
 }

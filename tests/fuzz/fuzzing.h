@@ -65,7 +65,7 @@ static inline void plan_input(Arena *arena, Bytes input) {
             element_set_integer(tensor->dtype, data, (int64_t)at, input.data[(pick - 1 - at) % pick] % 7 - 2);
         tensor->data = data;
     }
-    script_from_plan(arena, job_plan(arena, &job, tensors), NULL);
+    executable_from_plan(arena, job_plan(arena, &job, tensors), NULL);
 }
 
 #endif

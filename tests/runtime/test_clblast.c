@@ -31,12 +31,12 @@ static void check_products(Arena *arena, bool is_indirect) {
     sample_compare(&sample, "clblast", sample_run(arena, &sample, runner), sample_reference(arena, &sample));
 
     const Execution *execution = runner->current->execution;
-    const Launch *launches = execution->script->launches.items;
+    const Launch *launches = execution->executable->launches.items;
     assert_non_null(launches[0].gemm);
     assert_int_equal(launches[0].gemm->left_offset, 3 * 31 + 5);
     assert_int_equal(launches[0].gemm->right_offset, 3 * 50 + 5);
     assert_null(launches[1].gemm); /* The epilogue. */
-    assert_non_null(launches[execution->script->launches.count - 1].gemm);
+    assert_non_null(launches[execution->executable->launches.count - 1].gemm);
     assert_int_equal(execution->library_scratch != NULL, is_indirect);
 }
 

@@ -13,8 +13,8 @@ enum { LEAST_PASSED = 590, USUAL_STRIDE = 16 };
 static void compute(void *user, Arena *arena, const Model *model, const Tensor *inputs, Tensor *outputs) {
     int *accepted = user;
     Sample sample = {model, json_parse(arena, "metadata", (Bytes){(const unsigned char *)"{}", 2}), inputs};
-    for (int family = 0; family < TARGET_KIND_COUNT; family++)
-        sample_plan(arena, &sample, &(Setting){target_kind_name((TargetKind)family), "auto"});
+    for (int kind = 0; kind < TARGET_KIND_COUNT; kind++)
+        sample_plan(arena, &sample, &(Setting){target_kind_name((TargetKind)kind), "auto"});
     if ((*accepted)++ % number_from_environment("CLF_ONNX_STRIDE", USUAL_STRIDE)) {
         onnx_case_evaluate(NULL, arena, model, inputs, outputs);
         return;

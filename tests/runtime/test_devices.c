@@ -21,7 +21,7 @@ static const Device *pose_as(Arena *arena, cl_device_type type, const char *name
     return devices_list(arena).items[0];
 }
 
-ARENA_TEST(families_follow_from_facts_and_quirks) {
+ARENA_TEST(target_kinds_follow_from_facts_and_quirks) {
     PRETEND(arena, CL_DEVICE_IMAGE_SUPPORT, cl_bool, CL_TRUE);
     PRETEND(arena, CL_DEVICE_IMAGE_MAX_BUFFER_SIZE, size_t, 65536);
     assert_int_equal(pose_as(arena, CL_DEVICE_TYPE_ALL, "Simulator")->facts.kind, TARGET_CPU);
@@ -266,7 +266,7 @@ ARENA_TEST(a_device_that_cannot_be_described_hides_no_other) {
 int main(void) {
     setenv("POCL_DEVICES", "pthread pthread", 0);
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(families_follow_from_facts_and_quirks),
+        cmocka_unit_test(target_kinds_follow_from_facts_and_quirks),
         cmocka_unit_test(the_embedded_profile_does_not_make_a_phone),
         cmocka_unit_test(a_device_that_cannot_be_described_hides_no_other),
         cmocka_unit_test(half_denormals_are_read_from_the_device),

@@ -24,9 +24,9 @@ static int count_programs(Arena *arena, Sample sample, const Setting *setting) {
     int programs = 0;
     for (int n = 0; n < LENGTHS; n++) {
         const Planned *planned = job_plan(scratch, &job, sample_inputs(scratch, &sample, nth_length(n)));
-        const Script *script = script_from_plan(scratch, planned, &variation);
+        const Executable *executable = executable_from_plan(scratch, planned, &variation);
         size_t before = (size_t)compiled.count;
-        EACH(Launch, launch, script->launches)
+        EACH(Launch, launch, executable->launches)
             table_put_name(&compiled, launch->kernel.name, &compiled);
         programs += (size_t)compiled.count > before;
         arena_release(scratch);
@@ -38,8 +38,8 @@ static int count_programs(Arena *arena, Sample sample, const Setting *setting) {
 ARENA_TEST(lengths_share_their_kernels) {
     Sample sample = sample_load(arena, LAYER);
     int over = 0;
-    for (int family = 0; family < TARGET_KIND_COUNT; family++)
-        over += count_programs(arena, sample, &(Setting){target_kind_name((TargetKind)family), "auto"}) >
+    for (int kind = 0; kind < TARGET_KIND_COUNT; kind++)
+        over += count_programs(arena, sample, &(Setting){target_kind_name((TargetKind)kind), "auto"}) >
                 MOST_PROGRAMS;
     assert_int_equal(over, 0);
 }

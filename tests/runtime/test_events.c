@@ -152,7 +152,7 @@ ARENA_TEST(an_aborted_run_names_its_kernel_and_leaves_no_fault_behind) {
     install_aborting_driver(arena);
     clf_runner *runner = runner_of(arena, graph, SETTINGS("fusion", "none", "device", "0"));
     expect_right_run(runner);
-    const char *name = runner->current->execution->script->launches.items[1].kernel.name;
+    const char *name = runner->current->execution->executable->launches.items[1].kernel.name;
     bind_input(runner, "ids", CLF_I32, SHAPE(2), bad_ids);
     commands_left = 3; /* After the input and the gather. */
     assert_refused(CLF_DEVICE_FAILED, name, clf_runner_run(runner));

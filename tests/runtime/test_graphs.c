@@ -10,7 +10,8 @@ static void run_graph(Arena *arena, const Sample *sample) {
     for (int level = 0; level < COUNT_OF(level_names); level++)
         if (!wanted || strstr(wanted, level_names[level]))
             levels[count++] = level_names[level];
-    Setting setting = {getenv("CLF_TARGET"), .whim = (uint64_t)number_from_environment("CLF_WHIM", 0)};
+    Setting setting = {getenv("CLF_TARGET"),
+                       .tuning_seed = (uint64_t)number_from_environment("CLF_TUNING_SEED", 0)};
     sample_check(arena, sample, setting, levels, count);
 }
 

@@ -57,8 +57,8 @@ static void plan_everywhere(Arena *arena, const Sample *sample) {
     const char *keys[(TARGET_KIND_COUNT + 1) * COUNT_OF(level_names) + 1] = {NULL}, **key = keys;
     for (int level = 0; level < COUNT_OF(level_names); level++) {
         *key++ = level_names[level];
-        for (int family = 0; family < TARGET_KIND_COUNT; family++) {
-            Setting setting = {target_kind_name((TargetKind)family), level_names[level]};
+        for (int kind = 0; kind < TARGET_KIND_COUNT; kind++) {
+            Setting setting = {target_kind_name((TargetKind)kind), level_names[level]};
             Status status;
             *key++ = own_key(arena, &setting);
             CATCH(status, check_setting(scratch, sample, setting));

@@ -8,16 +8,16 @@
 #include "tests/support/fixture.h"
 
 typedef const char *(*Generator)(Arena *arena, uint64_t seed);
-typedef void (*Check)(Arena *arena, const Sample *sample, uint64_t seed);
+typedef void (*KernelCheck)(Arena *arena, const Sample *sample, uint64_t seed);
 
 /* Seeds take turns at the targets, at tuning's choices, and at doing without a rule. */
-static Setting setting_for(uint64_t seed, int family) {
+static Setting setting_for(uint64_t seed, int kind) {
     uint64_t bits = random_bits(seed, UINT32_MAX);
     const char *rule = bits % 4 ? NULL : rule_info((Rule)(bits / 4 % RULE_COUNT))->name;
-    return (Setting){target_kind_name((TargetKind)family), NULL, rule, bits >> 63 ? seed : 0};
+    return (Setting){target_kind_name((TargetKind)kind), NULL, rule, bits >> 63 ? seed : 0};
 }
 
-static void check_seeds(Arena *arena, Generator generate, Check check, int64_t count) {
+static void check_seeds(Arena *arena, Generator generate, KernelCheck check, int64_t count) {
     int64_t first = number_from_environment("CLF_RANDOM_FIRST", 1);
     Arena *scratch = arena_child(arena);
     int failed = 0;
@@ -28,8 +28,9 @@ static void check_seeds(Arena *arena, Generator generate, Check check, int64_t c
         CATCH(status, check(scratch, &sample, seed));
         if (status != STATUS_OK) {
             Setting setting = setting_for(seed, 0);
-            printf("FAILED seed %lld, whim %lld, rule disabled: %s\n%s\n%s", (long long)seed,
-                   (long long)setting.whim, setting.disabled ? setting.disabled : "none", last_error(), json);
+            printf("FAILED seed %lld, tuning seed %lld, rule disabled: %s\n%s\n%s", (long long)seed,
+                   (long long)setting.tuning_seed, setting.disabled ? setting.disabled : "none", last_error(),
+                   json);
             fflush(stdout);
             failed++;
         }

@@ -57,7 +57,7 @@ static int count_plans(const clf_runner *runner) {
 /* The buffer of the dense graph's weights: its first constant. */
 static cl_mem weights_of(const Prepared *prepared) {
     int at = 0;
-    while (prepared->execution->script->memories.items[at].kind != MEMORY_CONSTANT)
+    while (prepared->execution->executable->memories.items[at].kind != MEMORY_CONSTANT)
         at++;
     return prepared->execution->own[at];
 }

@@ -81,9 +81,9 @@ ARENA_TEST(maps_and_rows_move_what_the_report_says) {
     setenv("LC_ALL", "C", true);
     int disagreements = 0;
     for (int i = 0; i < COUNT_OF(graphs); i++)
-        for (int family = 0; family < TARGET_KIND_COUNT; family++)
-            disagreements += count_disagreements(arena, graphs[i],
-                                                 &(Setting){target_kind_name((TargetKind)family), "auto"});
+        for (int kind = 0; kind < TARGET_KIND_COUNT; kind++)
+            disagreements +=
+                count_disagreements(arena, graphs[i], &(Setting){target_kind_name((TargetKind)kind), "auto"});
     assert_int_equal(disagreements, 0);
 }
 

@@ -167,13 +167,13 @@ static void override_fact(DeviceFacts *facts, Json value, const DeviceFacts *dev
         *(int64_t *)place = wanted;
 }
 
-static const Table *whimsical_tuning(Arena *arena, const Sample *sample, const Job *job, uint64_t whim) {
+static const Table *random_tuning(Arena *arena, const Sample *sample, const Job *job, uint64_t tuning_seed) {
     Table *tuning = NEW(arena, Table);
     tuning->arena = arena;
     const Plan *plan = job_plan(arena, job, sample->inputs)->plan;
     for (int i = 0; i < plan->decisions.count; i++) {
         const Decision *decision = &plan->decisions.items[i];
-        uint64_t taken = random_bits(whim, (uint64_t)i) % (uint64_t)decision->count;
+        uint64_t taken = random_bits(tuning_seed, (uint64_t)i) % (uint64_t)decision->count;
         table_put_name(tuning, decision->key, decision->alternatives[taken]);
     }
     return tuning;
@@ -188,8 +188,8 @@ Job sample_job(Arena *arena, const Sample *sample, const Setting *setting, const
     JSON_MEMBERS(fact, json_find(sample->metadata, "device"))
         override_fact(&facts, fact, device);
     Job job = job_create(arena, sample->model, &options, &facts);
-    if (setting->whim)
-        job.options.tuning = whimsical_tuning(arena, sample, &job, setting->whim);
+    if (setting->tuning_seed)
+        job.options.tuning = random_tuning(arena, sample, &job, setting->tuning_seed);
     return job;
 }
 
@@ -202,11 +202,11 @@ static void require_within(const char *what, int64_t used, int64_t limit) {
 const Planned *sample_plan(Arena *arena, const Sample *sample, const Setting *setting) {
     Job job = sample_job(arena, sample, setting, NULL);
     const Planned *planned = job_plan(arena, arena_copy(arena, &job, sizeof job), sample->inputs);
-    const Script *script = script_from_plan(arena, planned, NULL);
+    const Executable *executable = executable_from_plan(arena, planned, NULL);
     const DeviceFacts *facts = &job.options.device;
     Explainer *explainer = explainer_create(arena, planned);
-    for (int i = 0; i < script->launches.count; i++) {
-        const Launch *launch = &script->launches.items[i];
+    for (int i = 0; i < executable->launches.count; i++) {
+        const Launch *launch = &executable->launches.items[i];
         require_within("bytes of arguments", launch->arguments.count * facts->pointer_bytes,
                        facts->argument_bytes);
         require_within("work-items", launch->local_size, facts->work_group_size);

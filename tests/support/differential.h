@@ -22,7 +22,7 @@ typedef struct Setting {
     const char *target; /* NULL for the device's own facts. */
     const char *level;
     const char *disabled; /* Rules, between commas; or NULL. */
-    uint64_t whim;        /* If not 0, it seeds the choices that tuning would make. */
+    uint64_t tuning_seed; /* If not 0, it seeds the choices that tuning would make. */
 } Setting;
 
 extern const char *const level_names[3]; /* By FusionLevel. */

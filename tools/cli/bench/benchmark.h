@@ -1,4 +1,4 @@
-/* A trial times one model at one batch size, in several variants by turns. */
+/* A benchmark times one model at one batch size, in several variants by turns. */
 #ifndef TOOLS_CLI_BENCH_BENCHMARK_H
 #define TOOLS_CLI_BENCH_BENCHMARK_H
 
@@ -16,16 +16,16 @@ typedef struct Failure {
 } Failure;
 
 /* What one --device names. */
-typedef struct Contestant {
+typedef struct BenchDevice {
     const char *choice; /* NULL for the default. */
     clf_context *context;
     Roofline roofline; /* Only if kernels are profiled. */
     Failure failure;
-} Contestant;
+} BenchDevice;
 
 typedef struct Bench {
     const Arguments *arguments;
-    ARRAY(Contestant) contestants;
+    ARRAY(BenchDevice) devices;
     int runs;
     double duration; /* Seconds; 0 if runs are counted instead. */
     const char *check;
@@ -33,7 +33,7 @@ typedef struct Bench {
 } Bench;
 
 typedef struct BenchCase {
-    const Contestant *contestant;
+    const BenchDevice *device;
     const char *fusion, *gemm;
     const struct BenchCase *unfused; /* What it is compared with; NULL if nothing. */
     bool is_optional;                /* It is left out, rather than failed, if the device cannot do it. */
@@ -45,32 +45,33 @@ typedef struct BenchCase {
     Json plan;
     const char *checked_against;
     Samples times;        /* In ms, in the order taken. */
-    int64_t runs, stride; /* A long trial keeps the time of every `stride`th run. */
+    int64_t runs, stride; /* A long benchmark keeps the time of every `stride`th run. */
     JsonList profiles;
     double start_ms, cold_ms, warm_ms;
     const char *explanation; /* For the web page. */
 } BenchCase;
 
-typedef struct Trial {
+typedef struct Benchmark {
     const Bench *bench;
     const Subject *subject;
     int64_t batch;     /* As asked for, or 0. */
     const char *label; /* For the progress line. */
     Workload workload; /* Its model is NULL if loading failed. */
     ARRAY(BenchCase) variants;
-} Trial;
+} Benchmark;
 
-/* Fills in the rest of the trial. What goes wrong with a model or a variant becomes a variant's failure. */
-void trial_run(Arena *arena, Trial *trial);
+/* Fills in the rest of the benchmark. What goes wrong with a model or a variant becomes a variant's failure.
+ */
+void benchmark_run(Arena *arena, Benchmark *benchmark);
 
 /* Writes a row of "results" for each variant. */
-void trial_record(JsonWriter *out, const Trial *trial);
+void benchmark_record(JsonWriter *out, const Benchmark *benchmark);
 
-/* The options that the trial's bundle was made with; NULL if it has no bundle. */
-const Options *bundled_options(const Trial *trial);
+/* The options that the benchmark's bundle was made with; NULL if it has no bundle. */
+const Options *bundled_options(const Benchmark *benchmark);
 
 /* The command line's options, for this device. */
-clf_options *contestant_options(Arena *arena, const Arguments *arguments, const Contestant *contestant);
+clf_options *device_options(Arena *arena, const Arguments *arguments, const BenchDevice *device);
 
 /* The latest failure; none if `status` is STATUS_OK. */
 Failure failure_of(Arena *arena, Status status);

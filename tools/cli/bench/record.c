@@ -1,4 +1,5 @@
-/* A trial's findings as rows of JSON, each with all that it takes to compare it with another machine's. */
+/* A benchmark's findings as rows of JSON, each with all that it takes to compare it with another machine's.
+ */
 #include <math.h>
 #include <string.h>
 #include <time.h>
@@ -22,17 +23,17 @@ static double median_at(Arena *arena, JsonList objects, const char *key) {
     return statistics_of(arena, samples).median;
 }
 
-static void put_work(JsonWriter *out, const Trial *trial, const char *hash) {
-    const Workload *workload = &trial->workload;
-    const Arguments *arguments = trial->bench->arguments;
+static void put_work(JsonWriter *out, const Benchmark *benchmark, const char *hash) {
+    const Workload *workload = &benchmark->workload;
+    const Arguments *arguments = benchmark->bench->arguments;
     const char *precision = option_text(arguments, OPT_PRECISION);
-    const Options *bundled = bundled_options(trial);
+    const Options *bundled = bundled_options(benchmark);
     if (!precision && bundled)
         precision = option_choice_name("precision", (int)bundled->precision);
     json_put_raw(out, "suite",
-                 trial->subject->graph ? arena_format(out->text->arena, "%d", SUITE_VERSION) : "null");
+                 benchmark->subject->graph ? arena_format(out->text->arena, "%d", SUITE_VERSION) : "null");
     json_put_string(out, "model_hash", hash);
-    json_put_integer(out, "batch", trial->batch ? trial->batch : hash ? workload_batch(workload) : 1);
+    json_put_integer(out, "batch", benchmark->batch ? benchmark->batch : hash ? workload_batch(workload) : 1);
     json_open_array(out, "inputs", JSON_ONE_LINE);
     for (int i = 0; hash && i < workload->model->inputs.count; i++) {
         json_open_object(out, NULL, JSON_ONE_LINE);
@@ -45,14 +46,14 @@ static void put_work(JsonWriter *out, const Trial *trial, const char *hash) {
     json_put_bool(out, "exact", option_text(arguments, OPT_EXACT) || (bundled && bundled->exact));
 }
 
-static void put_machine(JsonWriter *out, const Contestant *contestant) {
+static void put_machine(JsonWriter *out, const BenchDevice *device) {
     static const char *const keys[] = {"name",   "type",     "vendor",          "version",
                                        "driver", "platform", "platform_version"};
     Arena *arena = out->text->arena;
     json_open_object(out, "device", JSON_ONE_LINE);
-    json_put_string(out, "choice", contestant->choice);
-    for (int i = 0; i < COUNT_OF(keys) && contestant->context; i++)
-        json_put_string(out, keys[i], context_property(contestant->context, keys[i]));
+    json_put_string(out, "choice", device->choice);
+    for (int i = 0; i < COUNT_OF(keys) && device->context; i++)
+        json_put_string(out, keys[i], context_property(device->context, keys[i]));
     json_close_object(out);
     json_open_object(out, "host", JSON_ONE_LINE);
     json_put_string(out, "name", host_name(arena));
@@ -67,18 +68,18 @@ static void put_machine(JsonWriter *out, const Contestant *contestant) {
     json_put_string(out, "version", clf_version());
 }
 
-static void put_plan(JsonWriter *out, const Trial *trial, const BenchCase *variant) {
+static void put_plan(JsonWriter *out, const Benchmark *benchmark, const BenchCase *variant) {
     static const char *const keys[] = {"target",     "tuned",        "launches",   "flops", "bytes",
                                        "peak_bytes", "weight_bytes", "plan_known", "note"};
     for (int i = 0; i < COUNT_OF(keys); i++)
         copy_value(out, keys[i], json_get(variant->plan, keys[i]));
     json_open_array(out, "disabled_rules", JSON_ONE_LINE);
-    EACH(const char *, rule, trial->bench->arguments->values[OPT_DISABLE_RULE])
+    EACH(const char *, rule, benchmark->bench->arguments->values[OPT_DISABLE_RULE])
         json_put_string(out, NULL, *rule);
     json_close_array(out);
 }
 
-static void put_times(JsonWriter *out, const Trial *trial, const BenchCase *variant) {
+static void put_times(JsonWriter *out, const Benchmark *benchmark, const BenchCase *variant) {
     static const char *const parts[] = {"upload_ms", "span_ms", "compute_ms", "download_ms"};
     Arena *arena = out->text->arena;
     Statistics statistics = statistics_of(arena, variant->times);
@@ -88,8 +89,9 @@ static void put_times(JsonWriter *out, const Trial *trial, const BenchCase *vari
     put_ms(out, "p90_ms", statistics.p90);
     put_ms(out, "min_ms", statistics.least);
     put_ratio(out, "spread", statistics.spread);
-    put_ratio(out, "drift", trial->bench->duration > 0 ? statistics.drift : NAN);
-    put_ratio(out, "items_per_second", 1e3 * (double)workload_batch(&trial->workload) / statistics.median);
+    put_ratio(out, "drift", benchmark->bench->duration > 0 ? statistics.drift : NAN);
+    put_ratio(out, "items_per_second",
+              1e3 * (double)workload_batch(&benchmark->workload) / statistics.median);
     for (int i = 0; i < COUNT_OF(parts); i++)
         put_ms(out, parts[i], median_at(arena, variant->profiles, parts[i]));
     put_ms(out, "start_ms", variant->start_ms);
@@ -136,7 +138,7 @@ static void put_kernel(JsonWriter *out, Json kernel, JsonList timings, Json typi
 
 static void put_kernels(JsonWriter *out, const BenchCase *variant) {
     Arena *arena = out->text->arena;
-    const Roofline *roofline = &variant->contestant->roofline;
+    const Roofline *roofline = &variant->device->roofline;
     json_open_object(out, "roofline", JSON_ONE_LINE);
     json_put_real(out, "flops_per_second", round(roofline->flops_per_second));
     json_put_real(out, "bytes_per_second", round(roofline->bytes_per_second));
@@ -172,23 +174,24 @@ static const char *subject_title(Arena *arena, const Subject *subject) {
     return strcmp(stem, "model") == 0 && folder[0] && folder[0] != '.' ? folder : stem;
 }
 
-void trial_record(JsonWriter *out, const Trial *trial) {
+void benchmark_record(JsonWriter *out, const Benchmark *benchmark) {
     char digits[HASH_TEXT_SIZE];
-    const char *hash = trial->workload.model ? hash_text(model_hash(trial->workload.model), digits) : NULL;
-    EACH(const BenchCase, variant, trial->variants) {
+    const char *hash =
+        benchmark->workload.model ? hash_text(model_hash(benchmark->workload.model), digits) : NULL;
+    EACH(const BenchCase, variant, benchmark->variants) {
         if (variant->is_left_out)
             continue;
         json_open_object(out, NULL, JSON_LINES);
-        json_put_string(out, "model", subject_title(out->text->arena, trial->subject));
+        json_put_string(out, "model", subject_title(out->text->arena, benchmark->subject));
         json_put_string(out, "fusion", variant->fusion);
         json_put_string(out, "gemm", variant->gemm);
         json_put_string(out, "error", variant->failure.message);
-        put_work(out, trial, hash);
-        put_machine(out, variant->contestant);
+        put_work(out, benchmark, hash);
+        put_machine(out, variant->device);
         if (!variant->failure.message) {
-            put_plan(out, trial, variant);
-            put_times(out, trial, variant);
-            if (trial->bench->profiles)
+            put_plan(out, benchmark, variant);
+            put_times(out, benchmark, variant);
+            if (benchmark->bench->profiles)
                 put_kernels(out, variant);
             if (variant->explanation)
                 json_put_raw(out, "plan", variant->explanation);

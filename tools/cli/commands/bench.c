@@ -56,26 +56,26 @@ static Batches list_batches(Arena *arena, const Arguments *arguments) {
     return batches;
 }
 
-static void enter(Arena *arena, const Bench *bench, Contestant *contestant) {
-    contestant->context = open_context(arena, contestant_options(arena, bench->arguments, contestant));
+static void enter(Arena *arena, const Bench *bench, BenchDevice *device) {
+    device->context = open_context(arena, device_options(arena, bench->arguments, device));
     if (bench->profiles) {
         progress_show("measuring the roofline");
-        contestant->roofline = measure_roofline(arena, contestant->context);
+        device->roofline = measure_roofline(arena, device->context);
     }
 }
 
 /* Among several, a device that fails is a row. */
-static void enter_contestants(Arena *arena, Bench *bench) {
+static void open_devices(Arena *arena, Bench *bench) {
     EACH(const char *, choice, bench->arguments->values[OPT_DEVICE])
-        PUSH(arena, bench->contestants, (Contestant){*choice});
-    if (bench->contestants.count == 0)
-        PUSH(arena, bench->contestants, (Contestant){0});
-    EACH(Contestant, contestant, bench->contestants) {
+        PUSH(arena, bench->devices, (BenchDevice){*choice});
+    if (bench->devices.count == 0)
+        PUSH(arena, bench->devices, (BenchDevice){0});
+    EACH(BenchDevice, device, bench->devices) {
         Status status = STATUS_OK;
-        CATCH(status, enter(arena, bench, contestant));
-        if (bench->contestants.count == 1)
+        CATCH(status, enter(arena, bench, device));
+        if (bench->devices.count == 1)
             fail_again(status);
-        contestant->failure = failure_of(arena, status);
+        device->failure = failure_of(arena, status);
     }
 }
 
@@ -94,10 +94,10 @@ static Bench read_settings(const Arguments *arguments, bool among_many) {
 }
 
 /* Says each thing that went wrong once, and gives the gravest. */
-static Exit report_failures(const Trial *trial) {
+static Exit report_failures(const Benchmark *benchmark) {
     Exit worst = EXIT_DONE;
     const char *said = "";
-    EACH(const BenchCase, variant, trial->variants) {
+    EACH(const BenchCase, variant, benchmark->variants) {
         if (!variant->failure.message || variant->is_left_out)
             continue;
         if (strcmp(said, variant->failure.message) != 0)
@@ -112,7 +112,7 @@ static Exit measure(Arena *arena, const Arguments *arguments, Results *results) 
     Subjects subjects = list_subjects(arena, arguments);
     Batches batches = list_batches(arena, arguments);
     Bench bench = read_settings(arguments, subjects.count > 1);
-    enter_contestants(arena, &bench);
+    open_devices(arena, &bench);
 
     JsonWriter out = open_report(arena);
     json_open_array(&out, "results", JSON_LINES);
@@ -120,14 +120,14 @@ static Exit measure(Arena *arena, const Arguments *arguments, Results *results) 
     Exit worst = EXIT_DONE;
     int count = subjects.count * batches.count;
     for (int i = 0; i < count; i++) {
-        Trial trial = {&bench, &subjects.items[i / batches.count], batches.items[i % batches.count]};
-        const char *name = path_name(trial.subject->name);
-        trial.label = count > 1 ? arena_format(scratch, "[%d/%d] %s", i + 1, count, name) : name;
-        if (count > 1 && trial.subject->graph && !host_is_terminal(stderr))
-            print_message(trial.label);
-        trial_run(scratch, &trial);
-        trial_record(&out, &trial);
-        Exit outcome = report_failures(&trial);
+        Benchmark benchmark = {&bench, &subjects.items[i / batches.count], batches.items[i % batches.count]};
+        const char *name = path_name(benchmark.subject->name);
+        benchmark.label = count > 1 ? arena_format(scratch, "[%d/%d] %s", i + 1, count, name) : name;
+        if (count > 1 && benchmark.subject->graph && !host_is_terminal(stderr))
+            print_message(benchmark.label);
+        benchmark_run(scratch, &benchmark);
+        benchmark_record(&out, &benchmark);
+        Exit outcome = report_failures(&benchmark);
         worst = outcome > worst ? outcome : worst;
         arena_release(scratch);
     }

@@ -14,7 +14,7 @@ static void print_json(Arena *arena, const Bundle *bundle) {
     JsonWriter out = open_report(arena);
     json_put_string(&out, "path", bundle->folder);
     json_put_string(&out, "target", target_kind_name(bundle->facts.kind));
-    json_put_integer(&out, "launches", bundle->script.launches.count);
+    json_put_integer(&out, "launches", bundle->executable.launches.count);
     json_put_integer(&out, "weight_bytes", (int64_t)bundle->weights.size);
     json_put_integer(&out, "binary_bytes", (int64_t)bundle->binary.size);
     fputs(close_report(&out), stdout);
@@ -22,7 +22,7 @@ static void print_json(Arena *arena, const Bundle *bundle) {
 
 static void print_summary(Arena *arena, const Bundle *bundle, const clf_context *context) {
     printf("wrote %s: %s for %s, %s of packed weights, %s\n", printable(arena, bundle->folder),
-           count_text(arena, bundle->script.launches.count, "launch", "launches"),
+           count_text(arena, bundle->executable.launches.count, "launch", "launches"),
            target_kind_name(bundle->facts.kind), amount_text(arena, (double)bundle->weights.size, "B"),
            bundle->binary.size
                ? arena_format(arena, "a binary for %s", printable(arena, context_property(context, "name")))
