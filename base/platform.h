@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/array.h"
+#include "base/path.h"
 
 typedef struct Bytes {
     const unsigned char *data;
@@ -52,7 +53,11 @@ void file_commit_as(FileWriter *writer, const char *path);
 const char *file_finish(FileWriter *writer);
 
 /* Creates, writes and commits. */
-void file_save(Arena *arena, const char *path, const void *data, size_t size);
+static inline void file_save(Arena *arena, const char *path, const void *data, size_t size) {
+    FileWriter *writer = file_create(arena, path);
+    file_write(writer, data, size);
+    file_commit(writer);
+}
 
 /* Waits until no other thread or process holds the lock of `path`, and holds it until the arena is released
  * or the process ends. The file itself need not exist, and may be replaced: the lock is a file beside it. */
@@ -70,11 +75,6 @@ const char *path_resolved(Arena *arena, const char *path);
 /* The path that a symbolic link holds, which may be another link; NULL if it is no link. Windows gives the
  * end of the chain. */
 const char *link_target(Arena *arena, const char *path);
-
-/* The folder part of a path ("." if it has none), its last part, and the two put together. */
-char *path_folder(Arena *arena, const char *path);
-const char *path_name(const char *path);
-char *path_join(Arena *arena, const char *folder, const char *name);
 
 /* NULL if absent. A library stays loaded until the process ends: drivers do not survive unloading. */
 typedef void (*AnyFunction)(void);

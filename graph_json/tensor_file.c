@@ -4,7 +4,7 @@
 
 #include "graph_json/files.h"
 #include "graph_json/npy.h"
-#include "graph_json/onnx/import.h"
+#include "graph_json/onnx/tensor_file.h"
 
 Tensor tensor_parse(Arena *arena, const char *path, Bytes bytes) {
     if (is_npy(bytes))

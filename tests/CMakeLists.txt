@@ -83,6 +83,14 @@ target_link_libraries(release1_program PRIVATE clfuse clf_opencl_headers ${CMAKE
 add_test(NAME release1_program COMMAND release1_program WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/release1)
 set_tests_properties(release1_program PROPERTIES LABELS release1 TIMEOUT 900 ENVIRONMENT "${environment}")
 
+# Folders and modules depend one way. tools/ci/lint.sh checks it too, so CI cannot skip it for lack of Python.
+find_package(Python3 3.10 QUIET COMPONENTS Interpreter)
+if(Python3_FOUND AND UNIX AND NOT CMAKE_CROSSCOMPILING)
+  add_test(NAME layers COMMAND Python3::Interpreter ${PROJECT_SOURCE_DIR}/tools/ci/check_layers.py ${PROJECT_BINARY_DIR})
+  add_test(NAME layers_planted COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/ci/test_check_layers.py)
+  set_tests_properties(layers layers_planted PROPERTIES LABELS layers TIMEOUT 900 ENVIRONMENT CC=${CMAKE_C_COMPILER})
+endif()
+
 if(CLF_FUZZ)
   add_custom_target(fuzzers)
   file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/fuzz_*.c)

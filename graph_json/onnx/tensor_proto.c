@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "graph_json/files.h"
-#include "graph_json/onnx/import.h"
 #include "graph_json/onnx/wire.h"
 #include "graph_json/stored.h"
 
@@ -130,17 +129,4 @@ const Tensor *proto_tensor(ProtoReader *reader, const Clf__Onnx__Tensor *proto, 
                                                    : inner_bytes(reader->arena, proto, type);
     Tensor tensor = stored_tensor(reader->arena, type, &shape, bytes, what);
     return arena_copy(reader->arena, &tensor, sizeof tensor);
-}
-
-Tensor onnx_read_tensor(Arena *arena, const char *path, Bytes bytes, const FileSource *source) {
-    Arena *scratch = arena_child(arena);
-    ProtoReader reader = {
-        .arena = arena, .scratch = scratch, .path = path, .source = source, .files = {.arena = scratch}};
-    const char *complaint = arena_format(scratch, "%s: neither a .npy file nor a readable ONNX tensor", path);
-    const Clf__Onnx__Tensor *proto = wire_unpack(scratch, &clf__onnx__tensor__descriptor, bytes, complaint);
-    if (!proto->has_data_type)
-        fail(STATUS_BAD_INPUT, "%s: it has no dtype", complaint);
-    Tensor tensor = *proto_tensor(&reader, proto, path);
-    arena_release(scratch);
-    return tensor;
 }

@@ -5,29 +5,6 @@
 
 #include "base/text.h"
 
-/* Devices of a higher class are better, whatever their size. */
-static int class_of(const Device *device) {
-    bool compiles = device->has_compiler && device->opencl_version >= 120;
-    int kind = strcmp(device->type, "cpu") == 0 ? 1 : 0;
-    if (strcmp(device->type, "gpu") == 0)
-        kind = device->shares_host_memory ? 2 : 3;
-    return compiles ? 4 + kind : kind;
-}
-
-static double size_of(const Device *device) {
-    return (double)device->facts.compute_units * (double)device->clock_mhz;
-}
-
-const Device *best_device(DeviceList devices) {
-    const Device *best = NULL;
-    EACH(const Device *, device, devices) {
-        int lead = best ? class_of(*device) - class_of(best) : 1;
-        if (lead > 0 || (lead == 0 && size_of(*device) > size_of(best)))
-            best = *device;
-    }
-    return best;
-}
-
 static bool same_text(const char *a, const char *b) {
     return strlen(a) == strlen(b) && contains_text(a, b);
 }

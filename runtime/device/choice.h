@@ -4,9 +4,6 @@
 
 #include "runtime/device/devices.h"
 
-/* The best GPU, else the best CPU, else any; and before all, one that can compile our kernels. */
-const Device *best_device(DeviceList devices);
-
 /* The devices that `--device` names: one, unless there are commas or it is "all". NULL or "" means the best.
  * Fails, listing the devices, if a part matches none. */
 DeviceList devices_choose(Arena *arena, DeviceList devices, const char *choice);

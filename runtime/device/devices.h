@@ -51,4 +51,7 @@ bool device_has_extension(const Device *device, const char *extension);
 /* The value under a key of `clfuse devices --json`. Fails if there is no such key. */
 const char *device_query(const Device *device, const char *key);
 
+/* The best GPU, else the best CPU, else any; and before all, one that can compile our kernels. */
+const Device *best_device(DeviceList devices);
+
 #endif

@@ -4,6 +4,7 @@
 #include <stb_image_write.h>
 
 #include "tools/cli/image.h"
+#include "tools/cli/image_orientation.h"
 
 /* A TIFF directory with one entry, the orientation, in each byte order. */
 static const char little_exif[] = "II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0\x06\0\0\0\0\0\0";

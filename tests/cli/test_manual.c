@@ -3,6 +3,7 @@
 #include "tests/cli/invoke.h"
 
 #include "fusion/options/rules.h"
+#include "tools/cli/dispatch.h"
 
 #define EACH_COMMAND(command) for (const Command *const *command = command_table; *command; command++)
 

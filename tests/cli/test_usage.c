@@ -1,4 +1,5 @@
 #include "tests/cli/invoke.h"
+#include "tools/cli/dispatch.h"
 
 ARENA_TEST(help_lists_each_command_and_its_options) {
     const char *overview = ended(CLFUSE("--help"), EXIT_DONE);

@@ -1,6 +1,7 @@
 #include "tests/cli/invoke.h"
 
 #include "tests/support/pretend.h"
+#include "tools/cli/dispatch.h"
 
 /* Three convolutions, of which only the second has a Sinh. */
 #define LAYER(n, from, op)                                                                                   \

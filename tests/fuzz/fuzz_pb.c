@@ -1,4 +1,4 @@
-#include "graph_json/onnx/import.h"
+#include "graph_json/onnx/tensor_file.h"
 #include "tests/fuzz/fuzzing.h"
 
 static void try_input(Arena *arena, Bytes input) {

@@ -276,9 +276,7 @@ def pytorch(task: Task, device: str) -> Engine:
     cuda = (
         f"CUDA {torch.version.cuda}, cuDNN {torch.backends.cudnn.version()}, TF32 off"
     )
-    return Engine(
-        f"{about}, {cuda}, on {torch.cuda.get_device_name()}", run, device_ms
-    )
+    return Engine(f"{about}, {cuda}, on {torch.cuda.get_device_name()}", run, device_ms)
 
 
 LEVELS = {level: partial(clfuse, fusion=level) for level in ("auto", "none", "max")}

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks the tracked C, shell and Python files. Run tools/test.sh first: clang-tidy needs its build.
+# Checks the tracked C, shell and Python files. Run tools/test.sh first: some checks need its build.
 set -euo pipefail
 source "$(dirname "$0")/../setup.sh"
 
@@ -16,6 +16,10 @@ need_python ruff==0.17.8 mypy==2.5.0
 git ls-files -z '*.py' | xargs -0 "$VENV/bin/ruff" check --quiet
 git ls-files -z '*.py' | xargs -0 "$VENV/bin/ruff" format --check --quiet
 git ls-files -z '*.py' ':!tests' | xargs -0 "$VENV/bin/mypy" --ignore-missing-imports
+
+echo "layers"
+"$VENV/bin/python" -B tests/ci/test_check_layers.py
+"$VENV/bin/python" tools/ci/check_layers.py "$BUILD_DIR"
 
 echo "clang-tidy"
 git ls-files '*.c' | while read -r file; do

@@ -1,4 +1,4 @@
-/* The table of commands. A new one is a file in commands/ that defines NAME_command, and a row here. */
+/* What a command is, and the list of them. */
 #ifndef TOOLS_CLI_COMMAND_H
 #define TOOLS_CLI_COMMAND_H
 
@@ -24,12 +24,6 @@ typedef struct Command {
 COMMANDS(DECLARE)
 #undef DECLARE
 
-/* Ends with NULL. */
-extern const Command *const command_table[];
-
 Exit exit_for(Status status);
-
-/* All of `clfuse WORDS...`. */
-int command_main(int count, const char *const *words);
 
 #endif

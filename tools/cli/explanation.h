@@ -3,6 +3,7 @@
 #define TOOLS_CLI_EXPLANATION_H
 
 #include "tools/cli/library.h"
+#include "tools/cli/workload.h"
 
 /* The library's plan report. With no context, it plans for the options' target alone. */
 Json make_plan(Arena *arena, clf_context *context, const Workload *workload, const clf_options *options,

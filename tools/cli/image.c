@@ -5,6 +5,7 @@
 #include <stb_image.h>
 
 #include "base/integers.h"
+#include "tools/cli/image_orientation.h"
 
 enum { MAX_PIXELS = 1 << 27, MAX_CHANNELS = 4 };
 

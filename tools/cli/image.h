@@ -14,7 +14,4 @@ bool is_image(Bytes bytes);
 Tensor image_tensor(Arena *arena, const Arguments *arguments, const char *path, Bytes bytes,
                     const Value *input, const Shape *wanted);
 
-/* EXIF's orientation, 1 to 8, of a PNG or JPEG file; 1, upright, if it has none that can be read. */
-int image_orientation(Bytes bytes);
-
 #endif

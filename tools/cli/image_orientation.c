@@ -1,6 +1,6 @@
-#include <string.h>
+#include "tools/cli/image_orientation.h"
 
-#include "tools/cli/image.h"
+#include <string.h>
 
 enum { UPRIGHT = 1, ORIENTATION_TAG = 0x112, TIFF_ENTRY_BYTES = 12, JPEG_APP1 = 0xe1, JPEG_SCAN = 0xda };
 

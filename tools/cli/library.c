@@ -23,10 +23,6 @@ static void release_model(void *model) {
     clf_model_release(model);
 }
 
-static void release_runner(void *runner) {
-    clf_runner_release(runner);
-}
-
 static void print_warning(void *user, const char *message) {
     (void)user;
     print_message(message);
@@ -78,21 +74,6 @@ clf_model *open_model(Arena *arena, const char *path, const char *text) {
     must(text ? clf_model_load_with(path, read_text, (void *)text, &model) : clf_model_load(path, &model));
     arena_defer(arena, release_model, model);
     return model;
-}
-
-clf_runner *open_runner(Arena *arena, clf_context *context, const Workload *workload,
-                        const clf_options *options) {
-    clf_runner *runner = NULL;
-    must(clf_runner_create(context, workload->handle, options, &runner));
-    arena_defer(arena, release_runner, runner);
-    for (int i = 0; i < workload->model->inputs.count; i++) {
-        const Tensor *input = &workload->inputs[i];
-        if (input_value(workload->model, i)->unsupported)
-            continue;
-        clf_tensor tensor = dense_tensor(input->dtype, &input->shape, (void *)input->data);
-        must(clf_runner_set_input(runner, input_value(workload->model, i)->name, &tensor));
-    }
-    return runner;
 }
 
 static int32_t show_progress(void *label, const char *activity, int32_t done, int32_t total) {

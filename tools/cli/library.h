@@ -3,8 +3,9 @@
 #define TOOLS_CLI_LIBRARY_H
 
 #include "base/json_reader.h"
+#include "graph_json/tensor.h"
 #include "runtime/include/clfuse.h"
-#include "tools/cli/workload.h"
+#include "tools/cli/arguments.h"
 
 void must(clf_status status);
 
@@ -18,10 +19,6 @@ const char *context_property(const clf_context *context, const char *key);
 
 /* A model from a file, or if `text` is not NULL from that JSON, which must outlive the arena. */
 clf_model *open_model(Arena *arena, const char *path, const char *text);
-
-/* A runner with the workload's inputs bound. */
-clf_runner *open_runner(Arena *arena, clf_context *context, const Workload *workload,
-                        const clf_options *options);
 
 /* Compiles, with a progress line that starts with `label`. */
 void prepare_runner(clf_runner *runner, const char *label);

@@ -1,4 +1,4 @@
-#include "tools/cli/command.h"
+#include "tools/cli/dispatch.h"
 #include "tools/cli/host.h"
 
 int main(int argc, char **argv) {

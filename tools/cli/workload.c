@@ -7,6 +7,7 @@
 #include "graph_json/declared.h"
 #include "graph_json/tensor_file.h"
 #include "runtime/bundle/bundle.h"
+#include "runtime/exec/tensor.h"
 #include "runtime/runner/model.h"
 #include "tools/cli/image.h"
 #include "tools/cli/library.h"
@@ -282,4 +283,25 @@ int64_t workload_batch(const Workload *workload) {
             return input->shape.dims[0];
     }
     return 1;
+}
+
+/* ---- Binding */
+
+static void release_runner(void *runner) {
+    clf_runner_release(runner);
+}
+
+clf_runner *open_runner(Arena *arena, clf_context *context, const Workload *workload,
+                        const clf_options *options) {
+    clf_runner *runner = NULL;
+    must(clf_runner_create(context, workload->handle, options, &runner));
+    arena_defer(arena, release_runner, runner);
+    for (int i = 0; i < workload->model->inputs.count; i++) {
+        const Tensor *input = &workload->inputs[i];
+        if (input_value(workload->model, i)->unsupported)
+            continue;
+        clf_tensor tensor = dense_tensor(input->dtype, &input->shape, (void *)input->data);
+        must(clf_runner_set_input(runner, input_value(workload->model, i)->name, &tensor));
+    }
+    return runner;
 }

@@ -26,6 +26,10 @@ Workload workload_create(Arena *arena, const Arguments *arguments, clf_model *mo
 /* For the model that is the first operand. */
 Workload workload_load(Arena *arena, const Arguments *arguments, WorkloadRules rules);
 
+/* A runner with the workload's inputs bound. */
+clf_runner *open_runner(Arena *arena, clf_context *context, const Workload *workload,
+                        const clf_options *options);
+
 /* The extent of the first of the inputs' first axes that the model leaves open; 1 if it leaves none. */
 int64_t workload_batch(const Workload *workload);
 

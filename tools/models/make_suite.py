@@ -316,7 +316,10 @@ SUITE: list[Callable[[Graph], str]] = [
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "folder", nargs="?", type=Path, default=Path(__file__).parents[1] / "cli" / "assets"
+        "folder",
+        nargs="?",
+        type=Path,
+        default=Path(__file__).parents[1] / "cli" / "assets",
     )
     folder = parser.parse_args().folder
     for build in SUITE:

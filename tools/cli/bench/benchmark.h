@@ -9,6 +9,7 @@
 #include "tools/cli/command.h"
 #include "tools/cli/library.h"
 #include "tools/cli/reports.h"
+#include "tools/cli/workload.h"
 
 typedef struct Failure {
     const char *message; /* NULL if there was none. */

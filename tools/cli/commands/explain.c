@@ -7,6 +7,7 @@
 #include "tools/cli/plan_views.h"
 #include "tools/cli/reports.h"
 #include "tools/cli/terminal.h"
+#include "tools/cli/workload.h"
 
 static const char *explain_model(Arena *arena, const Arguments *arguments, bool with_source) {
     clf_options *options = open_options(arena, arguments);

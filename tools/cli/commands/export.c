@@ -9,6 +9,7 @@
 #include "tools/cli/library.h"
 #include "tools/cli/reports.h"
 #include "tools/cli/terminal.h"
+#include "tools/cli/workload.h"
 
 static void print_json(Arena *arena, const Bundle *bundle) {
     JsonWriter out = open_report(arena);

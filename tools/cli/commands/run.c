@@ -10,6 +10,7 @@
 #include "tools/cli/library.h"
 #include "tools/cli/reports.h"
 #include "tools/cli/terminal.h"
+#include "tools/cli/workload.h"
 
 enum { DEFAULT_TOP = 5, MOST_TOP_ROWS = 16, MOST_VALUES_SHOWN = 8 };
 

@@ -7,6 +7,7 @@
 #include "tools/cli/library.h"
 #include "tools/cli/reports.h"
 #include "tools/cli/terminal.h"
+#include "tools/cli/workload.h"
 
 enum { DEFAULT_SECONDS = 60, BAR_WIDTH = 24 };
 

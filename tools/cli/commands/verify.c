@@ -7,6 +7,7 @@
 #include "tools/cli/repro.h"
 #include "tools/cli/terminal.h"
 #include "tools/cli/verdict.h"
+#include "tools/cli/workload.h"
 
 typedef struct Expectation {
     const char *name, *file;

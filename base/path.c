@@ -1,5 +1,4 @@
-/* The part of platform.h that needs no call to the system. */
-#include "base/platform.h"
+#include "base/path.h"
 
 #include <string.h>
 
@@ -31,10 +30,4 @@ char *path_join(Arena *arena, const char *folder, const char *name) {
     size_t length = strlen(folder);
     return arena_format(arena, "%s%s%s", folder, !length || is_separator(folder[length - 1]) ? "" : "/",
                         name);
-}
-
-void file_save(Arena *arena, const char *path, const void *data, size_t size) {
-    FileWriter *writer = file_create(arena, path);
-    file_write(writer, data, size);
-    file_commit(writer);
 }
