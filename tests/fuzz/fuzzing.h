@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fusion/target/kinds.h"
 #include "graph_json/load.h"
 #include "runtime/exec/executable.h"
 
