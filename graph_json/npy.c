@@ -156,12 +156,9 @@ Tensor npy_read(Arena *arena, const char *path, Bytes bytes) {
 }
 
 Bytes npy_header(Arena *arena, const Tensor *tensor) {
-    static const char *const descrs[DTYPE_COUNT] = {
-        [F32] = "<f4", [F16] = "<f2", [I64] = "<i8",  [I32] = "<i4",
-        [I8] = "|i1",  [U8] = "|u1",  [BOOL] = "|b1", [F64] = "<f8"};
     Text text = {.arena = arena};
     text_append(&text, MAGIC "\x01\0\0\0", LENGTH_AT + 2);
-    text_format(&text, "{'descr': '%s', 'fortran_order': False, 'shape': (", descrs[tensor->dtype]);
+    text_format(&text, "{'descr': '%s', 'fortran_order': False, 'shape': (", dtype_table[tensor->dtype].npy);
     for (int axis = 0; axis < tensor->shape.rank; axis++)
         text_format(&text, "%s%" PRId64, axis ? ", " : "", tensor->shape.dims[axis]);
     text_add(&text, tensor->shape.rank == 1 ? ",), }" : "), }");

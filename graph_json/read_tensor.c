@@ -5,21 +5,33 @@
 #include <string.h>
 
 #include "base/suggest.h"
+#include "base/text.h"
 #include "graph_json/random.h"
 
+static _Noreturn void fail_unknown_dtype(Arena *arena, Json json) {
+    const char *names[2 * FORMAT_DTYPE_COUNT];
+    Text list = {.arena = arena};
+    for (int i = 0; i < FORMAT_DTYPE_COUNT; i++) {
+        names[i] = dtype_name((DType)i);
+        names[FORMAT_DTYPE_COUNT + i] = dtype_long_name((DType)i);
+        text_format(&list, "%s%s", i == 0 ? "" : i == FORMAT_DTYPE_COUNT - 1 ? " or " : ", ", names[i]);
+    }
+    json_fail(json, "the dtype \"%s\" is not %s%s", json_string(json), text_string(&list),
+              did_you_mean(arena, json_string(json), names, COUNT_OF(names)));
+}
+
 static DType read_dtype(Arena *arena, Json json) {
-    static const char *const names[] = {"f32",     "f16",     "i64",   "i32",   "i8",   "u8",   "bool",
-                                        "float32", "float16", "int64", "int32", "int8", "uint8"};
     DType dtype = F32;
     if (json.item && !dtype_from_name(json_string(json), &dtype))
-        json_fail(json, "the dtype \"%s\" is not f32, f16, i64, i32, i8, u8 or bool%s", json_string(json),
-                  did_you_mean(arena, json_string(json), names, COUNT_OF(names)));
+        fail_unknown_dtype(arena, json);
     return dtype;
 }
 
 static DType read_constant_dtype(Arena *arena, Json json) {
     const char *name = json.item ? json_string(json) : "";
-    return strcmp(name, "f64") == 0 || strcmp(name, "float64") == 0 ? F64 : read_dtype(arena, json);
+    return strcmp(name, dtype_name(F64)) == 0 || strcmp(name, dtype_long_name(F64)) == 0
+               ? F64
+               : read_dtype(arena, json);
 }
 
 static void add_axis(Json json, Shape *shape, int64_t extent) {

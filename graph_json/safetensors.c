@@ -10,13 +10,6 @@
 
 enum { LENGTH_SIZE = 8, LONGEST_HEADER = 100000000, DATA_ALIGNMENT = 64 };
 
-static const struct {
-    const char *name;
-    char kind;
-} types[DTYPE_COUNT] = {
-    [F32] = {"F32", 'f'}, [F16] = {"F16", 'f'}, [I64] = {"I64", 'i'},   [I32] = {"I32", 'i'},
-    [I8] = {"I8", 'i'},   [U8] = {"U8", 'u'},   [BOOL] = {"BOOL", 'b'}, [F64] = {"F64", 'f'}};
-
 bool is_safetensors(Bytes bytes) {
     if (bytes.size <= LENGTH_SIZE || bytes.data[LENGTH_SIZE] != '{')
         return false;
@@ -39,19 +32,17 @@ static Value read_entry(Arena *arena, Json entry, Bytes bytes, const char *what)
     Value value = {.name = json_key(entry), .kind = VALUE_CONSTANT};
     const char *name = json_string(json_get(entry, "dtype"));
     Json dims = json_get(entry, "shape");
-    int dtype = 0;
-    while (dtype < DTYPE_COUNT && strcmp(types[dtype].name, name) != 0)
-        dtype++;
-    if (dtype == DTYPE_COUNT || json_count(dims) > MAX_USER_RANK) {
-        value.unsupported = dtype == DTYPE_COUNT ? unsupported_dtype(arena, name) : unsupported_rank(arena);
+    DType dtype = F32;
+    bool is_known = dtype_from_safetensors(name, &dtype);
+    if (!is_known || json_count(dims) > MAX_USER_RANK) {
+        value.unsupported = is_known ? unsupported_rank(arena) : unsupported_dtype(arena, name);
         return value;
     }
     Shape shape = {0};
     JSON_EACH(dim, dims) {
         shape.dims[shape.rank++] = json_integer(dim, 0, MAX_ELEMENTS);
     }
-    StoredType type = {types[dtype].kind, dtype_size((DType)dtype), false};
-    Tensor tensor = stored_tensor(arena, type, &shape, bytes, what);
+    Tensor tensor = stored_tensor(arena, stored_type_of(dtype), &shape, bytes, what);
     value.constant = arena_copy(arena, &tensor, sizeof tensor);
     return value;
 }
@@ -106,7 +97,7 @@ static Text header_text(Arena *scratch, Weights weights) {
         int64_t range[] = {end, end + (int64_t)tensor_bytes(tensor)};
         end = range[1];
         json_open_object(&out, weight->name, JSON_ONE_LINE);
-        json_put_string(&out, "dtype", types[tensor->dtype].name);
+        json_put_string(&out, "dtype", dtype_table[tensor->dtype].safetensors);
         json_put_integers(&out, "shape", tensor->shape.dims, tensor->shape.rank);
         json_put_integers(&out, "data_offsets", range, 2);
         json_close_object(&out);

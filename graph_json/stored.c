@@ -9,19 +9,28 @@
 #error "Weights are used in place, so the host must be little-endian."
 #endif
 
+/* Stored types that have no dtype of their own, and are read as a wider one. */
 static const struct {
     size_t size;
     DType dtype;
     char kind;
-} stored_types[] = {
-    {4, F32, 'f'}, {2, F16, 'f'}, {8, F64, 'f'}, {2, F32, 'h'}, {1, BOOL, 'b'}, {1, I8, 'i'},  {2, I32, 'i'},
-    {4, I32, 'i'}, {8, I64, 'i'}, {1, U8, 'u'},  {2, I32, 'u'}, {4, I64, 'u'},  {8, I64, 'u'},
-};
+} widened_types[] = {{2, F32, 'h'}, {2, I32, 'i'}, {2, I32, 'u'}, {4, I64, 'u'}, {8, I64, 'u'}};
+
+StoredType stored_type_of(DType dtype) {
+    return (StoredType){dtype_table[dtype].npy[1], dtype_size(dtype), false};
+}
 
 bool stored_dtype(StoredType type, DType *dtype) {
-    for (int i = 0; i < COUNT_OF(stored_types); i++) {
-        if (stored_types[i].kind == type.kind && stored_types[i].size == type.size) {
-            *dtype = stored_types[i].dtype;
+    for (int candidate = 0; candidate < DTYPE_COUNT; candidate++) {
+        StoredType own = stored_type_of((DType)candidate);
+        if (own.kind == type.kind && own.size == type.size) {
+            *dtype = (DType)candidate;
+            return true;
+        }
+    }
+    for (int i = 0; i < COUNT_OF(widened_types); i++) {
+        if (widened_types[i].kind == type.kind && widened_types[i].size == type.size) {
+            *dtype = widened_types[i].dtype;
             return true;
         }
     }

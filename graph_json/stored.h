@@ -11,6 +11,9 @@ typedef struct StoredType {
     bool big_endian;
 } StoredType;
 
+/* How files store a dtype, in little-endian order. */
+StoredType stored_type_of(DType dtype);
+
 /* The narrowest dtype that holds every value of a stored type (but for uint64). False if there is none. */
 bool stored_dtype(StoredType type, DType *dtype);
 

@@ -4,61 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/array.h"
 #include "base/text.h"
-
-static const struct {
-    const char *name;
-    size_t size;
-    int onnx_code;
-} dtypes[DTYPE_COUNT] = {
-    [F32] = {"f32", 4, 1}, [F16] = {"f16", 2, 10}, [I64] = {"i64", 8, 7},   [I32] = {"i32", 4, 6},
-    [I8] = {"i8", 1, 3},   [U8] = {"u8", 1, 2},    [BOOL] = {"bool", 1, 9}, [F64] = {"f64", 8, 11},
-};
-
-const char *dtype_name(DType dtype) {
-    return dtypes[dtype].name;
-}
-
-bool dtype_from_name(const char *name, DType *dtype) {
-    for (int candidate = 0; candidate < F64; candidate++) {
-        const char *long_name = onnx_dtype_name(dtypes[candidate].onnx_code);
-        if (strcmp(name, dtypes[candidate].name) == 0 || strcmp(name, long_name) == 0) {
-            *dtype = (DType)candidate;
-            return true;
-        }
-    }
-    return false;
-}
-
-size_t dtype_size(DType dtype) {
-    return dtypes[dtype].size;
-}
-
-bool dtype_is_float(DType dtype) {
-    return dtype == F32 || dtype == F16 || dtype == F64;
-}
-
-bool dtype_from_onnx(int64_t code, DType *dtype) {
-    for (int candidate = 0; candidate < DTYPE_COUNT; candidate++) {
-        if (dtypes[candidate].onnx_code == code) {
-            *dtype = (DType)candidate;
-            return true;
-        }
-    }
-    return false;
-}
-
-const char *onnx_dtype_name(int64_t code) {
-    static const char *const names[] = {
-        "undefined",      "float32",  "uint8",        "int8",           "uint16",
-        "int16",          "int32",    "int64",        "string",         "bool",
-        "float16",        "float64",  "uint32",       "uint64",         "complex64",
-        "complex128",     "bfloat16", "float8e4m3fn", "float8e4m3fnuz", "float8e5m2",
-        "float8e5m2fnuz", "uint4",    "int4",         "float4e2m1",     "float8e8m0",
-        "uint2",          "int2"};
-    return code >= 0 && code < COUNT_OF(names) ? names[code] : "unknown";
-}
 
 float half_to_float(uint16_t half) {
     uint32_t exponent = half >> 10 & 31U, fraction = half & 1023U;
@@ -155,17 +101,25 @@ double element_real(DType dtype, const void *data, int64_t at) {
     }
 }
 
-int64_t element_integer(DType dtype, const void *data, int64_t at) {
-    int64_t wide;
-    int32_t narrow;
-    switch (dtype) {
-    case I64: LOAD(wide); return wide;
-    case I32: LOAD(narrow); return narrow;
-    case I8: return ((const int8_t *)data)[at];
-    case U8: return ((const uint8_t *)data)[at];
-    case BOOL: return ((const uint8_t *)data)[at] != 0;
-    default: return saturate(element_real(dtype, data, at));
+/* An integer element's bits, extended with zeros. */
+static uint64_t integer_bits(DType dtype, const void *data, int64_t at) {
+    uint64_t wide;
+    uint32_t narrow;
+    switch (dtype_bits(dtype)) {
+    case 64: LOAD(wide); return wide;
+    case 32: LOAD(narrow); return narrow;
+    default: REQUIRE(dtype_bits(dtype) == 8); return ((const uint8_t *)data)[at];
     }
+}
+
+int64_t element_integer(DType dtype, const void *data, int64_t at) {
+    if (dtype_is_float(dtype))
+        return saturate(element_real(dtype, data, at));
+    uint64_t bits = integer_bits(dtype, data, at);
+    if (dtype_kind(dtype) == DTYPE_BOOL)
+        return bits != 0;
+    uint64_t sign = dtype_kind(dtype) == DTYPE_SIGNED ? (uint64_t)1 << (dtype_bits(dtype) - 1) : 0;
+    return (int64_t)((bits ^ sign) - sign);
 }
 
 void element_set_real(DType dtype, void *data, int64_t at, double value) {
@@ -178,24 +132,29 @@ void element_set_real(DType dtype, void *data, int64_t at, double value) {
     }
 }
 
-void element_set_integer(DType dtype, void *data, int64_t at, int64_t value) {
-    switch (dtype) {
-    case I64: STORE(int64_t, value); break;
-    case I32: STORE(uint32_t, value); break;
-    case I8:
-    case U8: STORE(uint8_t, value); break;
-    case BOOL: STORE(uint8_t, value != 0); break;
-    case F32: STORE(float, value); break; /* Not by way of a double, which would round twice. */
-    default: element_set_real(dtype, data, at, (double)value);
+static void set_integer_bits(DType dtype, void *data, int64_t at, uint64_t bits) {
+    switch (dtype_bits(dtype)) {
+    case 64: STORE(uint64_t, bits); break;
+    case 32: STORE(uint32_t, bits); break;
+    default: REQUIRE(dtype_bits(dtype) == 8); STORE(uint8_t, bits);
     }
 }
 
+void element_set_integer(DType dtype, void *data, int64_t at, int64_t value) {
+    if (dtype == F32) /* Not by way of a double, which would round twice. */
+        STORE(float, value);
+    else if (dtype_is_float(dtype))
+        element_set_real(dtype, data, at, (double)value);
+    else
+        set_integer_bits(dtype, data, at, dtype_kind(dtype) == DTYPE_BOOL ? value != 0 : (uint64_t)value);
+}
+
 bool dtype_holds_integer(DType dtype, int64_t value) {
-    unsigned char element[sizeof(int64_t)];
+    if (!dtype_is_float(dtype))
+        return value >= dtype_least(dtype) && value <= dtype_greatest(dtype);
+    unsigned char element[sizeof(double)];
     element_set_integer(dtype, element, 0, value);
-    if (dtype_is_float(dtype))
-        return isfinite(element_real(dtype, element, 0));
-    return element_integer(dtype, element, 0) == value;
+    return isfinite(element_real(dtype, element, 0));
 }
 
 bool dtype_holds_real(DType dtype, double value) {

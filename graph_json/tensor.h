@@ -1,25 +1,11 @@
-/* Element types, shapes and dense host tensors. */
+/* Shapes, dense host tensors and their elements. */
 #ifndef GRAPH_JSON_TENSOR_H
 #define GRAPH_JSON_TENSOR_H
 
 #include <stdint.h>
 
 #include "base/arena.h"
-
-/* The first seven are the format's, numbered as the public clf_dtype is. F64 is only for constants and the
- * host's arithmetic on them. */
-typedef enum DType { F32, F16, I64, I32, I8, U8, BOOL, F64, DTYPE_COUNT } DType;
-
-const char *dtype_name(DType dtype); /* "f32" */
-size_t dtype_size(DType dtype);
-bool dtype_is_float(DType dtype);
-
-/* The format's dtype with this name, short or long: "f32" or "float32". */
-bool dtype_from_name(const char *name, DType *dtype);
-
-/* The dtype for a number of ONNX's TensorProto.DataType. False if there is none. */
-bool dtype_from_onnx(int64_t code, DType *dtype);
-const char *onnx_dtype_name(int64_t code); /* "bfloat16", for messages */
+#include "graph_json/dtype.h"
 
 /* IEEE half precision, rounding to nearest even. */
 float half_to_float(uint16_t half);

@@ -9,15 +9,17 @@
 
 enum { EXTERNAL = 1 }; /* TensorProto.DataLocation */
 
-/* By TensorProto.DataType. */
+/* By TensorProto.DataType. The size is 0 if it cannot be read. */
 static StoredType stored_type(int code) {
-    static const StoredType types[] = {
-        [1] = {'f', 4, false},  [2] = {'u', 1, false},  [3] = {'i', 1, false},  [4] = {'u', 2, false},
-        [5] = {'i', 2, false},  [6] = {'i', 4, false},  [7] = {'i', 8, false},  [9] = {'b', 1, false},
-        [10] = {'f', 2, false}, [11] = {'f', 8, false}, [12] = {'u', 4, false}, [13] = {'u', 8, false},
-        [16] = {'h', 2, false},
-    };
-    return types[code >= 0 && code < COUNT_OF(types) ? code : 0];
+    static const StoredType widened[] = {[4] = {'u', 2, false},
+                                         [5] = {'i', 2, false},
+                                         [12] = {'u', 4, false},
+                                         [13] = {'u', 8, false},
+                                         [16] = {'h', 2, false}};
+    DType dtype;
+    if (dtype_from_onnx(code, &dtype))
+        return stored_type_of(dtype);
+    return widened[code >= 0 && code < COUNT_OF(widened) ? code : 0];
 }
 
 static const char *unreadable(Arena *arena, const Clf__Onnx__Tensor *proto) {

@@ -5,7 +5,7 @@
 #include "runtime/api/entry.h"
 
 static clf_tensor checked_tensor(clf_dtype dtype, int32_t rank, const int64_t *dims) {
-    if (dtype < CLF_F32 || dtype > CLF_BOOL)
+    if (dtype < CLF_F32 || (int)dtype >= FORMAT_DTYPE_COUNT)
         fail(STATUS_BAD_INPUT, "a tensor's dtype cannot be %d", (int)dtype);
     if (rank < 0 || rank > MAX_USER_RANK)
         fail(STATUS_BAD_INPUT, "a tensor's rank must be from 0 to %d, not %d", MAX_USER_RANK, (int)rank);

@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "graph_json/stored.h"
 #include "graph_json/tensor_file.h"
 #include "tests/graph_json/loading.h"
 
@@ -105,9 +106,36 @@ ARENA_TEST(conversion_loses_nothing_but_rounding) {
     assert_fails_with(STATUS_BAD_INPUT, "does not fit", convert(arena, I64, &(int64_t){2}, BOOL));
 }
 
+static void each_dtype_row_agrees_with_its_elements_and_spellings(void **state) {
+    (void)state;
+    for (int i = 0; i < DTYPE_COUNT; i++) {
+        DType dtype = (DType)i, found = DTYPE_COUNT;
+        const DTypeInfo *info = &dtype_table[dtype];
+        assert_true(dtype_from_onnx(info->onnx_code, &found) && found == dtype);
+        assert_true(dtype_from_safetensors(info->safetensors, &found) && found == dtype);
+        assert_true(stored_dtype(stored_type_of(dtype), &found) && found == dtype);
+        assert_int_equal(dtype_from_name(info->name, &found), i < FORMAT_DTYPE_COUNT);
+        assert_int_equal(8 * (info->npy[2] - '0'), info->bits);
+        unsigned char element[sizeof(double)];
+        if (dtype_is_float(dtype)) {
+            element_set_real(dtype, element, 0, dtype_largest_finite(dtype));
+            assert_true(element_real(dtype, element, 0) == dtype_largest_finite(dtype));
+            element_set_real(dtype, element, 0, dtype_largest_finite(dtype) * 1.001);
+            assert_true(isinf(element_real(dtype, element, 0)));
+            continue;
+        }
+        element_set_integer(dtype, element, 0, dtype_greatest(dtype));
+        assert_int_equal(element_integer(dtype, element, 0), dtype_greatest(dtype));
+        /* One past the greatest wraps to the least, except that a bool stays true. */
+        element_set_integer(dtype, element, 0, (int64_t)((uint64_t)dtype_greatest(dtype) + 1));
+        assert_int_equal(element_integer(dtype, element, 0), dtype == BOOL ? 1 : dtype_least(dtype));
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(halves_round_to_nearest_even),
+        cmocka_unit_test(each_dtype_row_agrees_with_its_elements_and_spellings),
         cmocka_unit_test(elements_and_shapes_never_overflow),
         cmocka_unit_test(npy_files_load_in_any_order_of_axes_and_bytes),
         cmocka_unit_test(bad_npy_files_say_why),

@@ -196,7 +196,7 @@ static void fill_random(DType dtype, void *data, int64_t count, uint64_t state) 
             element_set_real(dtype, data, i, (double)bits / (1 << 23) - 1);
         else
             element_set_integer(dtype, data, i,
-                                dtype == U8 || dtype == I8 ? bits >> 16 : i == 0 || bits >> 23);
+                                dtype_bits(dtype) == 8 && dtype != BOOL ? bits >> 16 : i == 0 || bits >> 23);
     }
 }
 

@@ -1,0 +1,77 @@
+/* Element types. Each is a row of the table in dtype.c. */
+#ifndef GRAPH_JSON_DTYPE_H
+#define GRAPH_JSON_DTYPE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The first FORMAT_DTYPE_COUNT are those of the graph format, numbered as the public clf_dtype is. F64 is
+ * only for constants and the host's arithmetic on them. */
+typedef enum DType { F32, F16, I64, I32, I8, U8, BOOL, F64, DTYPE_COUNT } DType;
+enum { FORMAT_DTYPE_COUNT = F64 };
+
+typedef enum DTypeKind { DTYPE_FLOAT, DTYPE_SIGNED, DTYPE_UNSIGNED, DTYPE_BOOL } DTypeKind;
+
+typedef struct DTypeInfo {
+    const char *name; /* In graphs and reports: "f32". */
+    int bits;         /* Of a stored element. */
+    DTypeKind kind;
+    int onnx_code;           /* Its TensorProto.DataType. */
+    const char *npy;         /* Its "descr" in a .npy header: "<f4". */
+    const char *safetensors; /* Its "dtype" in a safetensors header: "F32". */
+    int64_t least, greatest; /* The range of an integer or a bool; 0 for a float. */
+    double largest_finite;   /* Of a float; 0 for any other kind. */
+} DTypeInfo;
+
+extern const DTypeInfo dtype_table[DTYPE_COUNT];
+
+static inline const char *dtype_name(DType dtype) {
+    return dtype_table[dtype].name;
+}
+
+static inline int dtype_bits(DType dtype) {
+    return dtype_table[dtype].bits;
+}
+
+/* In bytes. Every dtype so far is a whole number of them. */
+static inline size_t dtype_size(DType dtype) {
+    return (size_t)dtype_bits(dtype) / 8;
+}
+
+static inline DTypeKind dtype_kind(DType dtype) {
+    return dtype_table[dtype].kind;
+}
+
+static inline bool dtype_is_float(DType dtype) {
+    return dtype_kind(dtype) == DTYPE_FLOAT;
+}
+
+static inline int64_t dtype_least(DType dtype) {
+    return dtype_table[dtype].least;
+}
+
+static inline int64_t dtype_greatest(DType dtype) {
+    return dtype_table[dtype].greatest;
+}
+
+static inline double dtype_largest_finite(DType dtype) {
+    return dtype_table[dtype].largest_finite;
+}
+
+/* ONNX's name for it: "float32". */
+const char *dtype_long_name(DType dtype);
+
+/* The format's dtype with this name, short or long. False if there is none. */
+bool dtype_from_name(const char *name, DType *dtype);
+
+/* The dtype that safetensors spells so. False if there is none. */
+bool dtype_from_safetensors(const char *name, DType *dtype);
+
+/* The dtype for a number of ONNX's TensorProto.DataType. False if there is none. */
+bool dtype_from_onnx(int64_t code, DType *dtype);
+
+/* The name of any of ONNX's types, for messages: "bfloat16". */
+const char *onnx_dtype_name(int64_t code);
+
+#endif
