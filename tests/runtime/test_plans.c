@@ -21,6 +21,9 @@ static Json expected(const Sample *sample, const char *what, const char *key) {
 static void check_launches(Arena *arena, const Sample *sample, const Setting *setting, const Plan *plan) {
     Json most = expected(sample, "launches", own_key(arena, setting));
     most = most.item ? most : expected(sample, "launches", setting->level);
+    if (!most.item && strcmp(setting->level, "auto") == 0)
+        json_fail(sample->metadata, "the default level needs a bound: add \"auto\": %d to \"launches\"",
+                  plan->kernels.count);
     if (most.item && plan->kernels.count > json_integer(most, 0, INT32_MAX))
         json_fail(most, "it takes %d launches", plan->kernels.count);
 }
@@ -72,13 +75,50 @@ static void plan_everywhere(Arena *arena, const Sample *sample) {
             json_check_keys(table, keys);
 }
 
+ARENA_TEST(the_stack_graphs_keep_their_bounds) {
+    const char *folder = CLF_SOURCE_DIR "/tests/graphs/stack";
+    FileList files = list_files(arena, folder);
+    assert_true(files.count > 0);
+    EACH(FileEntry, file, files) {
+        Sample sample = sample_load(arena, path_join(arena, folder, file->name));
+        plan_everywhere(arena, &sample);
+    }
+}
+
+/* Two nodes that take one launch at `auto`. */
+static Status plan_with_metadata(Arena *arena, const char *metadata) {
+    const char *graph = arena_format(arena,
+                                     "{\"metadata\": %s, \"inputs\": [{\"name\": \"x\", \"shape\": [4]}], "
+                                     "\"outputs\": [\"z\"], \"nodes\": ["
+                                     "{\"op\": \"Exp\", \"inputs\": [\"x\"], \"outputs\": [\"y\"]},"
+                                     "{\"op\": \"Neg\", \"inputs\": [\"y\"], \"outputs\": [\"z\"]}]}",
+                                     metadata);
+    Sample sample = sample_parse(arena, "bounds.json", graph);
+    Status status;
+    CATCH(status, plan_everywhere(arena, &sample));
+    return status;
+}
+
+ARENA_TEST(every_target_needs_a_bound_at_the_default_level) {
+    assert_int_equal(plan_with_metadata(arena, "{\"launches\": {\"auto\": 1}}"), STATUS_OK);
+    assert_int_equal(plan_with_metadata(arena, "{}"), STATUS_BAD_INPUT);
+    assert_non_null(strstr(last_error(), "add \"auto\": 1"));
+    assert_int_equal(plan_with_metadata(arena, "{\"launches\": {\"cpu auto\": 1}}"), STATUS_BAD_INPUT);
+    assert_non_null(strstr(last_error(), "gpu auto"));
+    assert_int_equal(plan_with_metadata(arena, "{\"launches\": {\"auto\": 0}}"), STATUS_BAD_INPUT);
+}
+
 static void every_rule_was_tested_on_and_off(void **state) {
     (void)state;
     assert_int_equal(rules_tested, RULE_BIT(RULE_COUNT) - 1);
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(every_rule_was_tested_on_and_off)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_stack_graphs_keep_their_bounds),
+        cmocka_unit_test(every_target_needs_a_bound_at_the_default_level),
+        cmocka_unit_test(every_rule_was_tested_on_and_off),
+    };
     int failed = each_graph("plans", plan_everywhere);
     return failed || (!getenv("CLF_GRAPH") && cmocka_run_group_tests(tests, NULL, NULL));
 }
