@@ -28,6 +28,28 @@ ARENA_TEST(every_kernel_and_reason_is_shown) {
     assert_bad_input("from 0 to 0", "explain", EXAMPLE("dense"), "--kernel", "1");
 }
 
+static int occurrences(const char *text, const char *part) {
+    int count = 0;
+    for (const char *at = strstr(text, part); at; at = strstr(at + 1, part))
+        count++;
+    return count;
+}
+
+ARENA_TEST(declined_siblings_and_packs_are_shown_once) {
+    const char *model = CLF_SOURCE_DIR "/tests/graphs/sibling_projections.json";
+    const char *text = ended(CLFUSE("explain", model, "--target", "cpu"), EXIT_DONE);
+    assert_null(strstr(text, "no sibling"));
+    assert_null(strstr(text, "not packed"));
+
+    /* The three projections share one launch, and two of them have the same reason. */
+    text = ended(CLFUSE("explain", model, "--target", "cpu", "--disable-rule", "sibling"), EXIT_DONE);
+    assert_int_equal(occurrences(text, "no sibling the sibling rule is disabled"), 1);
+    assert_null(strstr(text, "not packed"));
+
+    text = ended(CLFUSE("explain", model, "--target", "cpu", "--disable-rule", "sibling,pack"), EXIT_DONE);
+    assert_int_equal(occurrences(text, "not packed the pack rule is disabled"), 2);
+}
+
 ARENA_TEST(names_stay_text) {
     const char *model = write_file(arena, "m.json", AWKWARD_GRAPH);
     const char *text = ended(CLFUSE("explain", model, "--source"), EXIT_DONE);
@@ -42,6 +64,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_target_needs_no_driver),
         cmocka_unit_test(every_kernel_and_reason_is_shown),
+        cmocka_unit_test(declined_siblings_and_packs_are_shown_once),
         cmocka_unit_test(names_stay_text),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -51,6 +51,18 @@ ARENA_TEST(a_click_on_a_node_shows_its_kernel) {
                         "true,true,true,6,0");
 }
 
+ARENA_TEST(declined_siblings_and_packs_are_shown_where_there_is_a_reason) {
+    const char *page = page_path(arena), *model = CLF_SOURCE_DIR "/tests/graphs/sibling_projections.json";
+    ended(CLFUSE("explain", model, "--target", "cpu", "--disable-rule", "sibling,pack", "--html", page),
+          EXIT_DONE);
+    assert_string_equal(
+        evaluate(arena, page,
+                 "[0, 1].map((kernel) => (click(all('.strip rect')[kernel]), all('#detail h3')"
+                 ".filter((title) => title.textContent.startsWith('Not '))"
+                 ".map((title) => title.nextSibling.textContent))).join('|')"),
+        "|the sibling rule is disabled,the pack rule is disabled");
+}
+
 ARENA_TEST(names_stay_text_on_the_page) {
     const char *page = page_path(arena), *model = write_file(arena, "m.json", AWKWARD_GRAPH);
     ended(CLFUSE("explain", model, "--target", "cpu", "--html", page), EXIT_DONE);
@@ -92,6 +104,7 @@ ARENA_TEST(bench_draws_bars_and_a_roofline) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_click_on_a_node_shows_its_kernel),
+        cmocka_unit_test(declined_siblings_and_packs_are_shown_where_there_is_a_reason),
         cmocka_unit_test(names_stay_text_on_the_page),
         cmocka_unit_test(two_thousand_nodes_can_be_searched),
         cmocka_unit_test(bench_draws_bars_and_a_roofline),

@@ -64,6 +64,17 @@ static void print_edge(Arena *arena, Json edge) {
                              amount_text(arena, real_at(edge, "bytes"), "B"), string_at(edge, "reason")));
 }
 
+/* Prints the reasons that a kernel's stages have under `key`, each distinct one once. */
+static void print_declined(Arena *arena, Json kernel, const char *key, const char *heading) {
+    Table printed = {.arena = arena};
+    JSON_EACH(stage, json_get(kernel, "stages")) {
+        if (!has(stage, key) || table_get_name(&printed, string_at(stage, key)))
+            continue;
+        table_put_name(&printed, string_at(stage, key), &printed);
+        print_field(arena, heading, YELLOW, string_at(stage, key));
+    }
+}
+
 static void print_source(Arena *arena, const char *source) {
     Strings lines = split(arena, source, '\n');
     putchar('\n');
@@ -82,6 +93,8 @@ static void print_kernel(Arena *arena, Json kernel, const JsonList *edges, int m
     print_field(arena, "work", PLAIN, work_text(arena, kernel));
     EACH(const Json, edge, *edges)
         print_edge(arena, *edge);
+    print_declined(arena, kernel, "not_sibling", "no sibling");
+    print_declined(arena, kernel, "not_packed", "not packed");
 }
 
 void print_kernels(Arena *arena, Json explanation, int first, int count, bool with_source) {

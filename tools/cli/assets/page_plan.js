@@ -125,6 +125,7 @@ const field = (title, parts) => parts.length > 0 && [html("h3", {}, title), part
 function describeKernel(plan, kernel, time) {
   const reason = (edge, word, other) => html("p", {}, `${edge.from_node} → ${edge.to_node}, ${word} `, kernelLink(other),
     faint(` (${amount(edge.bytes, "B")}): `), edge.reason);
+  const declined = (key) => [...new Set(kernel.stages.map((stage) => stage[key]).filter(Boolean))].map((text) => html("p", {}, text));
   const timing = time && `${duration(time.ms)}` + (time.bound ? `, ${percent(time.roofline_share)} of the ${time.bound} roofline` : "");
   return [
     html("h2", {}, `Kernel ${kernel.index} `, faint(kernel.name)),
@@ -138,6 +139,8 @@ function describeKernel(plan, kernel, time) {
       ...plan.edges.filter((edge) => edge.to === kernel.index).map((edge) => reason(edge, "from", edge.from)),
       ...plan.edges.filter((edge) => edge.from === kernel.index).map((edge) => reason(edge, "into", edge.to)),
     ]),
+    field("Not joined with a sibling", declined("not_sibling")),
+    field("Not packed", declined("not_packed")),
     field("Source", kernel.source ? [html("pre", { id: "source" }, kernel.source)] : []),
     plan.prelude && html("details", {}, html("summary", { class: "faint" }, "Prelude"), html("pre", {}, plan.prelude)),
   ];
