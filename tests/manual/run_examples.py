@@ -160,6 +160,28 @@ def run_java(folder, pages):
     shell(folder, "java -cp build/java/clfuse.jar Manual.java")
 
 
+def check_excerpts(folder):
+    """Each paragraph of code in CONTRIBUTING.md is in the tree, and the architecture's kernel is real."""
+    paths = [
+        path
+        for layer in ("fusion", "cl_templates", "runtime")
+        for path in (SOURCE / layer).rglob("*")
+        if path.suffix in (".c", ".h", ".cl")
+    ]
+    tree = "".join(path.read_text() for path in paths)
+    for _, text in blocks(SOURCE / "CONTRIBUTING.md", "c"):
+        for part in text.split("\n\n"):
+            assert part in tree, f"CONTRIBUTING.md is out of date:\n{part}"
+
+    page = SOURCE / "docs/architecture.md"
+    [(_, session)] = blocks(page, "console")
+    command, *shown = session.splitlines()
+    shown += [line for _, text in blocks(page, "opencl") for line in text.splitlines()]
+    output = shell(folder, command.removeprefix("$ ")).splitlines()
+    for line in shown:
+        assert line in output, f"{page.name} is out of date: {line}"
+
+
 def check_links(page):
     for target, anchor in re.findall(
         r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()
@@ -187,6 +209,8 @@ def main():
             check_links(page)
             run_commands(folder, page)
             run_json(folder, page)
+        check_links(SOURCE / "CONTRIBUTING.md")
+        check_excerpts(folder)
         run_c(folder, pages)
         run_java(folder, pages)
 
