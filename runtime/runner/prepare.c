@@ -62,7 +62,7 @@ void runner_plan(clf_runner *runner, Arena *arena, Prepared *prepared) {
     tuning_warn_of_stale(runner->scratch, &file, prepared->planned->plan);
 }
 
-static void make_plan(clf_runner *runner, Prepared *prepared, ExecutionRequest request) {
+static void fill_prepared(clf_runner *runner, Prepared *prepared, ExecutionRequest request) {
     Table constants = {.arena = runner->scratch};
     for (const Prepared *plan = runner->plans; plan <= runner->plans + MAX_PLANS; plan++)
         if (plan->execution)
@@ -103,7 +103,7 @@ static Prepared *add_plan(clf_runner *runner, const ExecutionRequest *request) {
     while (place->execution)
         place++;
     Status status;
-    CATCH(status, make_plan(runner, place, *request));
+    CATCH(status, fill_prepared(runner, place, *request));
     if (status != STATUS_OK)
         drop(place);
     fail_again(status);

@@ -4,7 +4,7 @@
 
 #include "runtime/exec/tensor.h"
 
-static const Value *input_value(const clf_runner *runner, int port) {
+static const Value *port_value(const clf_runner *runner, int port) {
     const Model *model = runner->job.model;
     return &model->values.items[model->inputs.items[port]];
 }
@@ -36,7 +36,7 @@ static void copy_model(clf_runner *runner) {
     for (int port = 0; port < model->inputs.count; port++) {
         inputs[port] = runner->inputs[port];
         fed_back[port] = runner->fed_back[port];
-        table_put_name(&ports, input_value(runner, port)->name, &model->inputs.items[port]);
+        table_put_name(&ports, port_value(runner, port)->name, &model->inputs.items[port]);
     }
     runner->job.model = runner->own_model = model;
     runner->inputs = inputs;
@@ -71,7 +71,7 @@ const Tensor *runner_input_tensors(clf_runner *runner, Arena *arena) {
         for (int axis = 0; axis < input->shape.rank && is_needed(runner, port); axis++)
             if (input->shape.dims[axis] == UNKNOWN_DIM)
                 fail(STATUS_BAD_INPUT, "%s: input \"%s\" is not bound, and its shape is not fixed",
-                     model->path, input_value(runner, port)->name);
+                     model->path, port_value(runner, port)->name);
         tensors[port] = (Tensor){input->dtype, input->shape, dense_data(arena, input)};
     }
     return tensors;
@@ -121,6 +121,6 @@ void runner_require_inputs(const clf_runner *runner) {
             is_empty |= input->shape.dims[axis] == 0;
         if (is_needed(runner, port) && !input->data && !input->buffer && !is_empty)
             fail(STATUS_BAD_INPUT, "%s: input \"%s\" is missing", model->path,
-                 input_value(runner, port)->name);
+                 port_value(runner, port)->name);
     }
 }

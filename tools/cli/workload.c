@@ -170,6 +170,7 @@ static void read_inputs(Binder *binder, Tensor *inputs, int own_count) {
     Strings names = {0};
     for (int i = 0; i < model->inputs.count; i++)
         PUSH(binder->arena, names, input_value(model, i)->name);
+    REQUIRE(own_count <= names.count);
     EACH(const char *, assignment, binder->arguments->values[OPT_INPUT]) {
         const char *path = NULL;
         int found = match_assignment(&names, *assignment, &path);
