@@ -20,10 +20,17 @@ static const char *as_bool(Body *body, const char *comparison, int lanes) {
     return lanes > 1 ? FORMAT("convert_int%d(%s) & 1", lanes, comparison) : comparison;
 }
 
+/* An integer that is narrower than the type that it is computed in. */
+static bool is_narrow(DType dtype) {
+    return !dtype_is_float(dtype) && dtype != BOOL && dtype_bits(dtype) < 32;
+}
+
 static const char *wrap(Body *body, const char *value, DType dtype) {
-    return dtype == U8   ? FORMAT("(%s) & 255", value)
-           : dtype == I8 ? FORMAT("(((%s) & 255) ^ 128) - 128", value)
-                         : value;
+    if (!is_narrow(dtype))
+        return value;
+    int mask = (1 << dtype_bits(dtype)) - 1, sign = (int)-dtype_least(dtype);
+    return sign ? FORMAT("(((%s) & %d) ^ %d) - %d", value, mask, sign, sign)
+                : FORMAT("(%s) & %d", value, mask);
 }
 
 static const char *round_to_half(Body *body, const char *value, int lanes) {
@@ -39,9 +46,7 @@ static const char *cast_text(Body *body, const Expr *expr, int lanes) {
     if (to == BOOL)
         return as_bool(body, FORMAT("%s != 0", x), lanes);
     if (dtype_is_float(from) && !dtype_is_float(to)) {
-        const char *narrow = to == I8   ? widen(body, "char", lanes)
-                             : to == U8 ? widen(body, "uchar", lanes)
-                                        : type;
+        const char *narrow = is_narrow(to) ? widen(body, element_type(to), lanes) : type;
         return FORMAT("convert_%s(convert_%s_sat(%s != %s ? (%s)0.0f : %s))", type, narrow, x, x,
                       type_of(body, from, lanes), x);
     }

@@ -8,8 +8,8 @@ static bool cooperates(const Printer *printer) {
 static void print_chain(Printer *printer, const ChainSchedule *chain, int number, int indent) {
     Text *text = &printer->text;
     bool is_staged = chain->instances.count > 1;
-    const char *block = print_number(printer, chain->block), *rows = print_number(printer, chain->rows);
-    const char *parts = is_staged ? "1" : print_number(printer, chain->parts);
+    const char *block = print_extent(printer, chain->block), *rows = print_extent(printer, chain->rows);
+    const char *parts = is_staged ? "1" : print_extent(printer, chain->parts);
     text_format(text, "%*sconst int first = tile / %s * %s, end = min(first + %s, %s);\n", indent, "", parts,
                 block, block, rows);
     if (!is_staged) {
@@ -18,12 +18,12 @@ static void print_chain(Printer *printer, const ChainSchedule *chain, int number
         return;
     }
     for (int i = 0; i < chain->instances.count; i++) {
-        int64_t count = chain->instances.items[i].tiling.parts;
-        if (count > 1)
+        Extent count = chain->instances.items[i].tiling.parts;
+        if (!extent_is(count, 1))
             text_format(text, "%*sROLLED for (int part = 0; part < %s; part++)\n    ", indent, "",
-                        print_number(printer, count));
+                        print_extent(printer, count));
         text_format(text, "%*sKERNEL(s%d_run)(PASS_TILE, %s, worker, shared + %lld);\n", indent, "",
-                    number + i, count > 1 ? "part" : "0",
+                    number + i, !extent_is(count, 1) ? "part" : "0",
                     cooperates(printer) ? (long long)chain->panel_floats : 0);
         /* The last template needs one too, as the chain may be in a branch: see prelude.cl. */
         if (cooperates(printer))
@@ -41,17 +41,17 @@ static void print_chains(Printer *printer, int indent) {
         print_chain(printer, &kernel->chains.items[0], 0, indent);
         return;
     }
-    int64_t start = 0;
+    Extent start = fixed(0);
     int number = 0;
     EACH(ChainSchedule, chain, kernel->chains) {
         /* PoCL 3.1 miscompiles barriers in alternative branches, unless one that all reach lies between them.
          */
-        if (start && cooperates(printer))
+        if (number && cooperates(printer))
             text_format(text, "%*sbarrier(CLK_LOCAL_MEM_FENCE);\n", indent, "");
-        const char *from = start ? print_number(printer, start) : "0";
-        start += chain_tiles(chain);
+        const char *from = number ? print_extent(printer, start) : "0";
+        start = extent_add(start, chain_tiles(chain));
         text_format(text, "%*sif (index >= %s && index < %s) {\n", indent, "", from,
-                    print_number(printer, start));
+                    print_extent(printer, start));
         text_format(text, "%*sconst int tile = index - %s;\n", indent + 4, "", from);
         print_chain(printer, chain, number, indent + 4);
         text_format(text, "%*s}\n", indent, "");
@@ -87,6 +87,14 @@ static void print_on_chip_memory(Printer *printer) {
         text_format(text, "    float panel[%lld] ALIGNED;\n", (long long)panels);
 }
 
+/* If the number of work-groups varies, the host may lay them along either of the first two dimensions. */
+static const char *launch_index(const Printer *printer) {
+    if (extent_is_fixed(printer->kernel->global_size))
+        return cooperates(printer) ? "get_group_id(0)" : "get_global_id(0)";
+    return cooperates(printer) ? "get_group_id(0) + get_group_id(1)"
+                               : "get_global_id(0) + get_local_size(0) * get_group_id(1)";
+}
+
 void print_entry(Printer *printer) {
     const Kernel *kernel = printer->kernel;
     Text *text = &printer->text;
@@ -94,14 +102,14 @@ void print_entry(Printer *printer) {
     text_format(text,
                 "__kernel __attribute__((reqd_work_group_size(%d, 1, 1))) void ENTRY(BUFFERS(restrict)) {\n",
                 (int)kernel->local_size);
+    require_32_bit_range(kernel->global_size, kernel->global_size);
     print_on_chip_memory(printer);
     text_format(text, "    const int worker = %s;\n", cooperates(printer) ? "get_local_id(0)" : "0");
     if (ownership == OWNED_IN_TURN)
         text_format(text, "    for (int index = 0; index < %s; index++) {\n",
-                    print_number(printer, kernel_tiles(kernel)));
+                    print_extent(printer, kernel_tiles(kernel)));
     else
-        text_format(text, "    const int index = %s(0);\n",
-                    cooperates(printer) ? "get_group_id" : "get_global_id");
+        text_format(text, "    const int index = %s;\n", launch_index(printer));
     print_chains(printer, ownership == OWNED_IN_TURN ? 8 : 4);
     text_add(text, ownership == OWNED_IN_TURN ? "    }\n}\n\n" : "}\n\n");
 }
@@ -112,9 +120,9 @@ void print_entry(Printer *printer) {
  * reorder. */
 static bool is_exchanged(const Printer *printer, const Argument *argument) {
     EACH_INSTANCE(instance, printer->kernel)
-        EACH(Access, access, instance->code->accesses) if (access->buffer == argument->buffer &&
-                                                           !access->writes) return argument->written &&
-        cooperates(printer);
+    EACH(Access, access, instance->code->accesses)
+        if (access->buffer == argument->buffer && !access->writes)
+            return argument->written && cooperates(printer);
     return false;
 }
 

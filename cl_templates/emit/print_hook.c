@@ -21,9 +21,11 @@ static void print_result(Body *body, HookResult kind, const Expr *result) {
 static void print_case(Printer *printer, const Hook *hook, const HookCase *one, int indent) {
     Table empty = {.arena = printer->arena};
     Body *body = &(Body){printer, printer->arena, hook->lanes, indent, 0, empty, empty, empty};
+    if (!extent_is(hook->short_extent, 0))
+        body->short_extent = print_extent(printer, hook->short_extent);
     if (one->rebases) {
         const char *selector = slot_name(hook->spec->selector), *first = print_number(printer, one->first);
-        LINE("%s = min(%s - %s, %s);", selector, selector, first, print_number(printer, one->last));
+        LINE("%s = min(%s - %s, %s);", selector, selector, first, print_extent(printer, one->last));
     }
     EACH(Effect, effect, one->effects)
         print_effect(body, effect);

@@ -1,7 +1,6 @@
 #include "cl_templates/emit/print_index.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static const char *atom_name(Body *body, const Atom *atom) {
     if (atom->kind == ATOM_VARIABLE)
@@ -14,9 +13,7 @@ static const char *atom_name(Body *body, const Atom *atom) {
         return name;
     const char *of = index_text(body, atom->of, false);
     name = fresh_name(body, 'i');
-    /* What is divided is never negative, and unsigned division is the cheaper. */
-    LINE(strchr(of, ' ') ? "const int %s = (uint)(%s) %c %s;" : "const int %s = (uint)%s %c %s;", name, of,
-         atom->kind == ATOM_DIV ? '/' : '%', print_number(body->printer, atom->by));
+    LINE("const int %s = %s;", name, print_division(body->printer, of, atom->by, atom->kind == ATOM_MOD));
     return remember(names, atom, name);
 }
 
@@ -25,21 +22,23 @@ static int by_position(const void *left, const void *right) {
     const Term *a = left, *b = right;
     if (a->atom->variables != b->atom->variables)
         return a->atom->variables < b->atom->variables ? -1 : 1;
-    if (llabs(a->factor) != llabs(b->factor))
-        return llabs(a->factor) > llabs(b->factor) ? -1 : 1;
+    int64_t first = llabs(extent_typical(a->factor)), second = llabs(extent_typical(b->factor));
+    if (first != second)
+        return first > second ? -1 : 1;
     return a->atom->id - b->atom->id;
 }
 
-static void add_signed(Body *body, Text *text, int64_t factor, const char *name) {
-    text_add(text, text->length ? (factor < 0 ? " - " : " + ") : factor < 0 ? "-" : "");
-    if (!name || llabs(factor) != 1)
-        text_format(text, name ? "%s * " : "%s", print_number(body->printer, llabs(factor)));
+static void add_signed(Body *body, Text *text, Extent factor, const char *name) {
+    bool is_negative = extent_typical(factor) < 0;
+    Extent size = extent_affine(factor, is_negative ? -1 : 1, 0);
+    text_add(text, text->length ? (is_negative ? " - " : " + ") : is_negative ? "-" : "");
+    if (!name || !extent_is(size, 1))
+        text_format(text, name ? "%s * " : "%s", print_extent(body->printer, size));
     text_add(text, name ? name : "");
 }
 
 const char *index_text(Body *body, const Index *index, bool first_lane) {
-    if (index->low < -INT32_MAX || index->high > INT32_MAX)
-        fail(STATUS_UNSUPPORTED, "a kernel would need an index past 2^31; try a smaller batch");
+    require_32_bit_range(index->low, index->high);
     Term *terms = arena_copy(body->arena, index->terms, (size_t)index->count * sizeof *terms);
     qsort(terms, (size_t)index->count, sizeof *terms, by_position);
     Text text = {.arena = body->arena};
@@ -48,23 +47,25 @@ const char *index_text(Body *body, const Index *index, bool first_lane) {
         if (first_lane && has_lanes(atom->variables))
             continue;
         const char *name = atom_name(body, atom);
-        int64_t step = atom->kind == ATOM_VARIABLE ? atom->by : 1;
-        if (term->factor % step == 0)
-            add_signed(body, &text, term->factor / step, name);
+        Extent step = atom->kind == ATOM_VARIABLE ? atom->by : fixed(1), factor;
+        if (extent_divides(step, term->factor, &factor))
+            add_signed(body, &text, factor, name);
         else
-            add_signed(body, &text, term->factor, FORMAT("(%s / %d)", name, (int)step));
+            add_signed(body, &text, term->factor, FORMAT("(%s / %d)", name, (int)step.constant));
     }
-    if (index->constant)
+    if (!extent_is(index->constant, 0))
         add_signed(body, &text, index->constant, NULL);
     return text.length ? text_string(&text) : "0";
 }
 
 /* Whether `upper` is some limit, not negative, less `lower`. */
 static bool bound_one_range(const Index *lower, const Index *upper) {
-    if (lower->count != upper->count || lower->constant + upper->constant < 0)
+    if (lower->count != upper->count ||
+        !extent_always_le(fixed(0), extent_add(lower->constant, upper->constant)))
         return false;
     for (int i = 0; i < lower->count; i++)
-        if (lower->terms[i].atom != upper->terms[i].atom || lower->terms[i].factor != -upper->terms[i].factor)
+        if (lower->terms[i].atom != upper->terms[i].atom ||
+            !extent_is(extent_add(lower->terms[i].factor, upper->terms[i].factor), 0))
             return false;
     return true;
 }
@@ -77,7 +78,8 @@ const char *guard_text(Body *body, const Guard *guard) {
     const char *index = index_text(body, first->index, false);
     if (first == guard)
         return FORMAT("%s%s >= 0", outer, index);
-    const char *limit = print_number(body->printer, first->index->constant + guard->index->constant);
+    const char *limit =
+        print_extent(body->printer, extent_add(first->index->constant, guard->index->constant));
     return FORMAT("%s(uint)(%s) <= (uint)%s", outer, index, limit);
 }
 
@@ -99,6 +101,12 @@ void open_lanes(Body *body, const Index *index, const Guard *guard) {
     for (; guard; guard = guard->outer)
         prepare_index(body, guard->index);
     body->lane_names = (Table){.arena = body->arena};
-    LINE("UNROLLED for (int lane = 0; lane < %d; lane++) {", body->lanes);
+    if (!body->short_extent) {
+        LINE("UNROLLED for (int lane = 0; lane < %d; lane++) {", body->lanes);
+        body->indent++;
+        return;
+    }
+    LINE("ROLLED for (int place = 0; place < %d; place++) {", body->lanes);
     body->indent++;
+    LINE("const int lane = min(place, %s - 1);", body->short_extent);
 }

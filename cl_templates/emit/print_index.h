@@ -8,7 +8,9 @@
 const char *index_text(Body *body, const Index *index, bool first_lane);
 const char *guard_text(Body *body, const Guard *guard);
 
-/* Opens a loop over the lanes, in which these may be printed. Either may be NULL. */
+/* Opens a loop over the lanes, in which these may be printed. Either may be NULL. `lane` is the
+ * position to use in them, and `place` is the place in an array of lanes. They differ only past a short
+ * extent, where the last position is repeated. */
 void open_lanes(Body *body, const Index *index, const Guard *guard);
 
 #endif

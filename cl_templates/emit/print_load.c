@@ -56,7 +56,7 @@ static const char *vector_load(Body *body, const Buffer *buffer, const Index *in
     if (load)
         return load;
     load = load_text(body, buffer->dtype, FORMAT("%s + (%s)", name, at));
-    if (dtype_size(buffer->dtype) == 1)
+    if (!dtype_is_float(buffer->dtype) && dtype_bits(buffer->dtype) < 32)
         load = FORMAT("convert_int%d(%s)", lanes, load);
     return buffer->dtype == BOOL ? FORMAT("min(%s, (int%d)1)", load, lanes) : load;
 }
@@ -68,19 +68,38 @@ static const char *guarded(Body *body, const Expr *load, const char *value, int 
 }
 
 static const char *scalar_leaf(Body *body, const Expr *expr) {
+    if (expr->kind == EXPR_INDEX)
+        return index_text(body, expr->index, false);
     return expr->kind == EXPR_TEST ? guard_text(body, expr->guard)
                                    : guarded(body, expr, scalar_load(body, expr->buffer, expr->index), 1);
+}
+
+/* Fills an array with the value in each lane. */
+static void print_lanes(Body *body, const Expr *expr, const char *array) {
+    open_lanes(body, expr->index, expr->guard);
+    LINE("%s[%s] = %s;", array, body->short_extent ? "place" : "lane", scalar_leaf(body, expr));
+    close_brace(body);
 }
 
 const char *leaf_text(Body *body, const Expr *expr) {
     if (!has_lanes(expr->variables))
         return scalar_leaf(body, expr);
+    const char *vector = NULL;
     if (expr->kind == EXPR_LOAD && moves_as_vector(body, expr->buffer, expr->index, expr->guard))
-        return guarded(body, expr, vector_load(body, expr->buffer, expr->index), body->lanes);
-    const char *lanes = fresh_name(body, 'a');
-    LINE("%s %s[%d];", type_of(body, expr->dtype, 1), lanes, body->lanes);
-    open_lanes(body, expr->index, expr->guard);
-    LINE("%s[lane] = %s;", lanes, scalar_leaf(body, expr));
+        vector = guarded(body, expr, vector_load(body, expr->buffer, expr->index), body->lanes);
+    if (vector && !body->short_extent)
+        return vector;
+    const char *array = fresh_name(body, 'a');
+    const char *gathered = load_text(body, dtype_is_float(expr->dtype) ? F32 : I32, array);
+    LINE("%s %s[%d];", type_of(body, expr->dtype, 1), array, body->lanes);
+    if (!vector) {
+        print_lanes(body, expr, array);
+        return gathered;
+    }
+    /* The vector's address has been printed, so nothing that is named in this branch is needed after it. */
+    LINE("if (%s < %d) {", body->short_extent, body->lanes);
+    body->indent++;
+    print_lanes(body, expr, array);
     close_brace(body);
-    return load_text(body, dtype_is_float(expr->dtype) ? F32 : I32, lanes);
+    return FORMAT("%s < %d ? %s : %s", body->short_extent, body->lanes, gathered, vector);
 }

@@ -18,7 +18,7 @@ bool moves_as_vector(const Body *body, const Buffer *buffer, const Index *index,
 /* The vector at the address `at`, through a pointer to a vector type; or NULL if that would gain nothing. */
 const char *aligned_vector(Body *body, const Buffer *buffer, const Index *index, const char *at);
 
-/* Of a load or a test. */
+/* Of a load, a test or an index. */
 const char *leaf_text(Body *body, const Expr *expr);
 
 #endif

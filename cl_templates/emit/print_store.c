@@ -71,7 +71,7 @@ static void print_vector_store(Body *body, const Effect *effect) {
     const char *value = name_at_width(body, effect->value, body->lanes),
                *at = address_text(body, buffer, effect->index, true);
     const char *target = aligned_vector(body, buffer, effect->index, at);
-    if (dtype_size(buffer->dtype) == 1)
+    if (!dtype_is_float(buffer->dtype) && dtype_bits(buffer->dtype) < 32)
         value = FORMAT("convert_%s%d(%s)", storage_type(body->printer, buffer), body->lanes, value);
     if (target)
         LINE("%s = %s;", target, value);
@@ -80,10 +80,32 @@ static void print_vector_store(Body *body, const Effect *effect) {
              store_text(body, buffer->dtype, value, FORMAT("%s + (%s)", buffer_name(body, buffer), at)));
 }
 
+static void print_lane_stores(Body *body, const Effect *effect, const char *value) {
+    open_lanes(body, effect->index, NULL);
+    print_scalar_store(body, effect, value);
+    close_brace(body);
+}
+
+/* Whatever both branches need is named before them. */
+static void print_store_if_short(Body *body, const Effect *effect) {
+    address_text(body, effect->buffer, effect->index, true);
+    Table spilled = body->spilled;
+    body->spilled = (Table){.arena = body->arena};
+    LINE("if (%s < %d) {", body->short_extent, body->lanes);
+    body->indent++;
+    print_lane_stores(body, effect, lane_of(body, effect->value));
+    body->indent--;
+    line(body, "} else {");
+    body->indent++;
+    print_vector_store(body, effect);
+    close_brace(body);
+    body->spilled = spilled;
+}
+
 void print_effect(Body *body, const Effect *effect) {
     bool is_vector =
         has_lanes(effect->index->variables) && moves_as_vector(body, effect->buffer, effect->index, NULL);
-    if (is_vector && print_half_store(body, effect))
+    if (is_vector && !body->short_extent && print_half_store(body, effect))
         return;
     print_value(body, effect->value);
     if (effect->when) {
@@ -94,13 +116,10 @@ void print_effect(Body *body, const Effect *effect) {
         print_scalar_store(body, effect, name_of(body, effect->value));
         close_brace(body);
     } else if (is_vector) {
-        print_vector_store(body, effect);
+        (body->short_extent ? print_store_if_short : print_vector_store)(body, effect);
     } else if (!has_lanes(effect->index->variables)) {
         print_scalar_store(body, effect, name_of(body, effect->value));
     } else {
-        const char *value = lane_of(body, effect->value);
-        open_lanes(body, effect->index, NULL);
-        print_scalar_store(body, effect, value);
-        close_brace(body);
+        print_lane_stores(body, effect, lane_of(body, effect->value));
     }
 }

@@ -5,26 +5,43 @@
 #include "base/text.h"
 #include "fusion/plan.h"
 
-typedef ARRAY(int32_t) Numbers;
+/* For a divisor d, the shift is l = ceil(log2 d) and the multiplier is the uint32 2^(31 + l) / d + 1. */
+typedef enum ParameterKind { PARAMETER_VALUE, PARAMETER_MULTIPLIER, PARAMETER_SHIFT } ParameterKind;
+
+/* One int32 of the table that a kernel takes as its last argument. The host works it out for each shape. */
+typedef struct KernelParameter {
+    ParameterKind kind;
+    Extent extent;
+} KernelParameter;
+
+typedef ARRAY(KernelParameter) ParameterTable;
 
 typedef struct Printer {
     Arena *arena;
     const Plan *plan;
     const Kernel *kernel;
     Text text;
-    int number_count;   /* Printed so far. */
-    const bool *lifted; /* For each of them; or NULL. */
-    bool lifts_all;
-    Numbers table;
+    ParameterTable table;
 } Printer;
 
 /* A kernel whose source calls this function of math.cl needs correctly rounded quotients. The function
  * corrects them itself, unless the compiler's flags define DIVISION_IS_ROUNDED. */
 #define ROUNDED_DIVISION "rounded_divide_float"
 
-/* A literal, or its place in the kernel's table of numbers. */
+/* A literal, or a place in the parameter table: for a symbolic extent, and for every number on a target whose
+ * layers share kernels. */
+const char *print_extent(Printer *printer, Extent value);
 const char *print_number(Printer *printer, int64_t value);
 const char *print_real(Printer *printer, float value);
+
+/* x / divisor or x % divisor, for an `x` that is not negative. */
+const char *print_division(Printer *printer, const char *x, Extent divisor, bool gives_remainder);
+
+/* Guards that a kernel's 32-bit integers hold all values in this range, or fails. */
+void require_32_bit_range(Extent low, Extent high);
+
+/* The OpenCL C type with the kind and the bits of a dtype. */
+const char *element_type(DType dtype);
 
 /* The type that values of a dtype are computed in. A bool is 0 or 1. */
 const char *compute_type(const Printer *printer, DType dtype);

@@ -23,9 +23,9 @@ static void print_instance(Printer *printer, const GroupCode *code, int number) 
                 compute_type(printer, code->compute), compute_type(printer, code->accumulator));
     EACH(TemplateConstant, constant, code->constants)
         if (constant->is_extent)
-            text_format(text, "#define %s %s\n", constant->name, print_number(printer, constant->value));
+            text_format(text, "#define %s %s\n", constant->name, print_extent(printer, constant->value));
         else
-            text_format(text, "#define %s %lld\n", constant->name, (long long)constant->value);
+            text_format(text, "#define %s %lld\n", constant->name, (long long)extent_number(constant->value));
     text_add(text, "\n");
     EACH(Hook *, hook, code->hooks)
         print_hook(printer, code, *hook);
@@ -48,14 +48,8 @@ static const char *print_kernel(Printer *printer) {
     return whole.chars;
 }
 
-Skeleton kernel_skeleton(Arena *arena, const Plan *plan, const Kernel *kernel) {
-    Printer printer = {arena, plan, kernel, .lifts_all = true};
-    Hash hash = hash_string(print_kernel(&printer));
-    return (Skeleton){hash, printer.table};
-}
-
-Specialised specialise(Arena *arena, const Plan *plan, const Kernel *kernel, const bool *lifted) {
-    Printer printer = {arena, plan, kernel, .lifted = lifted};
+Specialised specialise(Arena *arena, const Plan *plan, const Kernel *kernel) {
+    Printer printer = {arena, plan, kernel};
     const char *text = print_kernel(&printer);
     int modes[] = {plan->options.exact, plan->options.device.has_int64, plan->target.workers};
     char digits[HASH_TEXT_SIZE];

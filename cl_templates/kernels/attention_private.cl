@@ -43,14 +43,15 @@ HOOK void THIS(mix_values)(ARGS, Queries *mixed, const Queries *weights, const Q
     EACH_IN_TILE mixed[IN_TILE] = sums[IN_TILE];
 }
 
-/* For `count` queries of one sequence. A vector that would pass the sequence's end moves back. */
+/* For `count` queries of one sequence. A vector that would pass the sequence's end moves back,
+ * at most to its start. */
 HOOK void THIS(attend)(ARGS, int outer, int head, int query, int count) {
     Queries q[DEPTH * TILE_VECTORS], scores[CHUNK * TILE_VECTORS], mixed[COLUMN_ROOM * TILE_VECTORS];
     Queries peak[TILE_VECTORS], total[TILE_VECTORS], fade[TILE_VECTORS];
     float rows[(COPIES ? CHUNK : 1) * COLUMNS] ALIGNED; /* Of values, and in the end of results. */
     int start[TILE_VECTORS];
     EACH_QUERY_VECTOR {
-        start[v] = min(query + v * QUERY_LANES, QUERIES - QUERY_LANES);
+        start[v] = max(min(query + v * QUERY_LANES, QUERIES - QUERY_LANES), 0);
         peak[v] = (Queries)(-INFINITY);
         total[v] = (Queries)0.0f;
     }

@@ -31,8 +31,13 @@
 #define LANE_NUMBERS_8 (int8)(LANE_NUMBERS_4, LANE_NUMBERS_4 + 4)
 #define LANE_NUMBERS_16 (int16)(LANE_NUMBERS_8, LANE_NUMBERS_8 + 8)
 
-/* Where the columns are no multiple of the lanes, the last vector overlaps the one before. */
-#define COLUMN_OF(vector) (OVERLAPS ? min((vector) * LANES, COLUMNS - LANES) : (vector) * LANES)
+/* Where the columns are no multiple of the lanes, the last vector overlaps the one before: it starts at LAST_COLUMN.
+ * If there are fewer columns than lanes, that is 0, and the hooks leave out the lanes past the end. */
+#define COLUMN_OF(vector) (OVERLAPS ? min((vector) * LANES, LAST_COLUMN) : (vector) * LANES)
+
+/* Division of a number in [0, 2^31) by a symbolic extent, with a multiplier and a shift that the host works out. */
+#define QUOTIENT(x, multiplier, shift) (int)(HIGH_PRODUCT(2 * (uint)(x), (uint)(multiplier)) >> (shift))
+#define REMAINDER(x, multiplier, shift, divisor) (int)((uint)(x) - (uint)QUOTIENT(x, multiplier, shift) * (uint)(divisor))
 
 /* A register tile is an array of TILE_SIZE vectors: row i, vector j is at IN_TILE. MULTIPLY_TILE does one step along
  * the depth, where `left` is an expression of i and `right` one of j. */
@@ -40,7 +45,7 @@
 #define IN_TILE (i * TILE_VECTORS + j)
 #define EACH_IN_TILE UNROLLED for (int i = 0; i < TILE_ROWS; i++) UNROLLED for (int j = 0; j < TILE_VECTORS; j++)
 #define MULTIPLY_TILE(sums, left, right) EACH_IN_TILE sums[IN_TILE] += (left) * (right)
-#define TILE_COLUMN(tile, j) min(((tile) * TILE_VECTORS + (j)) * LANES, COLUMNS - LANES)
+#define TILE_COLUMN(tile, j) min(((tile) * TILE_VECTORS + (j)) * LANES, LAST_COLUMN)
 
 #define load_floats1(from) (*(from))
 #define store_floats1(value, to) (*(to) = (value))
@@ -70,6 +75,7 @@
 #define ROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")
 #define INNERMOST _Pragma("clang loop unroll_count(UNROLL_COUNT)")
 #define Offset ptrdiff_t
+#define HIGH_PRODUCT(a, b) (uint)((size_t)(a) * (b) >> 32)
 #define PREFETCH(address) __builtin_prefetch(address, 0, 2)
 #define DEFINE_MOVES(space, N) \
     HOOK __attribute__((overloadable)) float##N load_floats##N(space const float *from) { \
@@ -89,17 +95,22 @@ DEFINE_MOVES(__private, 16)
 #else
 #define INNERMOST ROLLED
 #define Offset int
+#define HIGH_PRODUCT mul_hi
 #define ROLLED _Pragma("unroll 1")
 #define PREFETCH(address)
 #define load_floats8(from) vload8(0, from)
 #define store_floats8(value, to) vstore8(value, 0, to)
+/* Division of a number in [0, 2^31) by a symbolic extent, with a multiplier and a shift that the host works out. */
+#define QUOTIENT(x, multiplier, shift) (int)(HIGH_PRODUCT(2 * (uint)(x), (uint)(multiplier)) >> (shift))
+#define REMAINDER(x, multiplier, shift, divisor) (int)((uint)(x) - (uint)QUOTIENT(x, multiplier, shift) * (uint)(divisor))
+
 /* A register tile is an array of TILE_SIZE vectors: row i, vector j is at IN_TILE. MULTIPLY_TILE does one step along
  * the depth, where `left` is an expression of i and `right` one of j. */
 #define TILE_SIZE (TILE_ROWS * TILE_VECTORS)
 #define IN_TILE (i * TILE_VECTORS + j)
 #define EACH_IN_TILE UNROLLED for (int i = 0; i < TILE_ROWS; i++) UNROLLED for (int j = 0; j < TILE_VECTORS; j++)
 #define MULTIPLY_TILE(sums, left, right) EACH_IN_TILE sums[IN_TILE] += (left) * (right)
-#define TILE_COLUMN(tile, j) min(((tile) * TILE_VECTORS + (j)) * LANES, COLUMNS - LANES)
+#define TILE_COLUMN(tile, j) min(((tile) * TILE_VECTORS + (j)) * LANES, LAST_COLUMN)
 
 #define load_floats16(from) vload16(0, from)
 #define store_floats16(value, to) vstore16(value, 0, to)

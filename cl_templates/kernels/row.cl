@@ -10,10 +10,11 @@ HOOK Vector THIS(gather)(ARGS, int level, int row, int team_lane, const TYPE *su
             run = THIS(accumulate)(PASS, level, run, row, vector * LANES, sums);
         total = THIS(combine)(PASS, level, total, run);
     }
-#if OVERLAPS /* Only with a team of one. Some of the last lanes have been counted already. */
+#if OVERLAPS /* Only with a team of one. The last vector has lanes that were counted already, or that are past the end. */
     const Vector identity = THIS(identity)(PASS, level);
-    const Vector last = THIS(accumulate)(PASS, level, identity, row, COLUMNS - LANES, sums);
-    const VECTOR(int, LANES) is_new = PASTE(LANE_NUMBERS_, LANES) >= VECTORS * LANES - COLUMNS;
+    const Vector last = THIS(accumulate)(PASS, level, identity, row, LAST_COLUMN, sums);
+    const VECTOR(int, LANES) taps = LAST_COLUMN + PASTE(LANE_NUMBERS_, LANES);
+    const VECTOR(int, LANES) is_new = taps >= (VECTORS - 1) * LANES && taps < COLUMNS;
     total = THIS(combine)(PASS, level, total, select(identity, last, AS_MASK(is_new)));
 #endif
     return total;

@@ -13,9 +13,9 @@ static ConstantInfo constant_info(const ConstantInfo *constants, const Prim *pri
         return (ConstantInfo){0};
     const ConstantInfo *operand = prim_is_view(prim) ? &constants[prim->inputs[0]->id] : NULL;
     if (operand && (prim->kind == PRIM_BROADCAST || operand->is_broadcast) &&
-        operand->views < MAX_BROADCAST_VIEWS)
+        (operand->views < MAX_BROADCAST_VIEWS || !prim_is_evaluable(prim)))
         return (ConstantInfo){true, true, operand->views + 1, operand->stored_elements};
-    return (ConstantInfo){true, .stored_elements = prim->count};
+    return (ConstantInfo){true, .stored_elements = extent_number(prim->count)};
 }
 
 const ConstantInfo *find_constants(Arena *arena, const Graph *graph) {

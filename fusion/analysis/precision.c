@@ -73,7 +73,7 @@ static bool slides(const Prim *reduce) {
 /* The least of the largest magnitudes along `axes`, leaving out those that are 0. */
 static double smallest_channel(const Chooser *chooser, const Prim *weights, Axes axes) {
     Arena *scratch = arena_child(chooser->context->arena);
-    int64_t count = axes_span(&weights->shape, ~axes);
+    int64_t count = extent_number(axes_span(&weights->shape, ~axes));
     double *largest = NEW_N(scratch, double, count), smallest = INFINITY;
     largest_magnitudes(weights, axes, largest);
     for (int64_t i = 0; i < count; i++)
@@ -97,7 +97,7 @@ static Size size_of(const Chooser *chooser, const Prim *prim) {
 /* The size of weights or of a table by its smallest channel. They stay floats if halves lose that channel. */
 static Size size_by_channel(const Chooser *chooser, const Prim *weights, Axes within_channel) {
     if (!is_dense_constant(&chooser->constants[weights->id]) || !dtype_is_float(weights->dtype) ||
-        !weights->count)
+        prim_is_empty(weights))
         return size_of(chooser, weights);
     double smallest = smallest_channel(chooser, weights, within_channel);
     chooser->chosen[weights->id].weight_keeps_float |= smallest < chooser->least_weights;
@@ -123,7 +123,7 @@ static Size contraction_size(const Chooser *chooser, const Prim *prim) {
     /* Raw features may each have a scale of their own, which their rows of weights make up for. */
     if (left.assured == 0)
         size_by_channel(chooser, right, axes_run(axes.batch + axes.depth, axes.columns));
-    double growth = sqrt((double)axes_span(&right->shape, depth));
+    double growth = sqrt((double)typical_count(axes_span(&right->shape, depth)));
     return product(product(left, size_by_channel(chooser, right, depth)), (Size){growth, growth});
 }
 

@@ -9,7 +9,7 @@
 typedef struct PrecisionInfo {
     bool keeps_float;        /* Under half storage. */
     bool weight_keeps_float; /* The same for a folded prim, as a contraction's weights or as a table. */
-    bool feeds_step;         /* A Floor, a comparison or the like shows its last digit. */
+    bool feeds_step;         /* It reaches a Floor or a comparison, so its rounding matters. */
 } PrecisionInfo;
 
 /* One for each prim. */

@@ -4,20 +4,20 @@
 
 /* How many of an inlined operand's elements a user evaluates, in all. */
 static double evaluations_by(const Target *target, const Prim *user, const UseInfo *use, int operand) {
-    double count = (double)user->inputs[operand]->count;
+    double count = (double)typical_count(user->inputs[operand]->count);
     if (prim_is_view(user))
         return use->evaluations;
     if (user->kind == PRIM_CONCAT)
-        return use->evaluations * count / (double)user->count;
+        return use->evaluations * count / (double)typical_count(user->count);
     if (user->kind == PRIM_GATHER)
-        return (double)user->count;
+        return (double)typical_count(user->count);
     if (user->kind != PRIM_CONTRACT)
         return count;
     /* Each operand is read again for each tile along the other's own axes. */
     Contraction axes = user->contraction;
-    int64_t other = operand ? shape_span(&user->shape, axes.batch, axes.rows)
-                            : shape_span(&user->shape, axes.batch + axes.rows, axes.columns);
-    return count * (double)ceil_div(other, target->operand_reuse);
+    Extent other = operand ? extents_span(&user->shape, axes.batch, axes.rows)
+                           : extents_span(&user->shape, axes.batch + axes.rows, axes.columns);
+    return count * (double)ceil_div(typical_count(other), target->operand_reuse);
 }
 
 static void count_uses_by(const Target *target, UseInfo *uses, Prim *user) {

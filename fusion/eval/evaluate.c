@@ -41,7 +41,7 @@ static Slot *slot_of(Evaluation *run, const Prim *prim) {
 }
 
 static int operands_needed(const Slot *slot) {
-    return slot->given || slot->prim->count == 0 ? 0 : slot->prim->input_count;
+    return slot->given || prim_is_empty(slot->prim) ? 0 : slot->prim->input_count;
 }
 
 static Slot *reach(Evaluation *run, const Prim *prim) {
@@ -96,12 +96,13 @@ static void derive(Evaluation *run, Slot *slot) {
 
 static void compute(Evaluation *run, Slot *slot) {
     const Prim *prim = slot->prim;
+    Shape shape = extents_now(&prim->shape);
     if (slot->given) {
-        REQUIRE(shape_count(&slot->given->shape) == prim->count);
+        REQUIRE(shape_count(&slot->given->shape) == shape_count(&shape));
         REQUIRE(dtype_is_float(slot->given->dtype) == dtype_is_float(prim->dtype));
-        slot->view = view_dense(slot->given->dtype, &prim->shape, slot->given->data);
-    } else if (prim->kind == PRIM_CONSTANT || prim->count == 0) {
-        slot->view = view_dense(prim->dtype, &prim->shape, prim->count ? prim->data : NULL);
+        slot->view = view_dense(slot->given->dtype, &shape, slot->given->data);
+    } else if (prim->kind == PRIM_CONSTANT || prim_is_empty(prim)) {
+        slot->view = view_dense(prim->dtype, &shape, prim_is_empty(prim) ? NULL : prim->data);
     } else if (prim->kind == PRIM_INPUT) {
         fail(STATUS_BAD_INPUT, "a value depends on an input that was not given");
     } else {
@@ -125,7 +126,7 @@ static void evaluate_roots(Arena *scratch, Arena *arena, const Prim *const *root
     for (int i = 0; i < count; i++) {
         Slot *slot = slot_of(&run, roots[i]);
         View result = evaluate_allocate(arena, dtype_is_float(roots[i]->dtype) ? F64 : roots[i]->dtype,
-                                        &roots[i]->shape);
+                                        &slot->view.shape);
         view_copy(&result, &slot->view);
         results[i] = (Tensor){result.dtype, result.shape, result.data};
         stop_reading(slot);
@@ -161,7 +162,7 @@ static void convert(const View *to, const View *from, DType dtype) {
 static void evict_constants(const Evaluation *run) {
     for (int i = 0; i < run->order.count; i++) {
         const Prim *used = run->order.items[i]->prim;
-        size_t size = (size_t)used->count * dtype_size(used->dtype);
+        size_t size = (size_t)extent_now(used->count) * dtype_size(used->dtype);
         if (used->kind == PRIM_CONSTANT && size >= SMALLEST_EVICTED)
             file_evict((Bytes){used->data, size});
     }
@@ -177,7 +178,8 @@ static void write_known(Arena *scratch, const Prim *prim, const View *destinatio
 
 void evaluate_into(const Prim *prim, DType dtype, void *destination) {
     Arena scratch = {0};
-    View view = view_dense(dtype, &prim->shape, destination);
+    Shape shape = extents_now(&prim->shape);
+    View view = view_dense(dtype, &shape, destination);
     Status status;
     CATCH(status, write_known(&scratch, prim, &view));
     arena_release(&scratch);
@@ -214,7 +216,8 @@ void largest_magnitudes(const Prim *prim, uint32_t axes, double *largest) {
     fail_again(status);
 }
 
-/* The way that weights are scaled, joined and packed need not be worked out. `depth` bounds the search. */
+/* Bounds scaled, joined and packed weights by their parts, without evaluating them. `depth` bounds the
+ * search. */
 static double bound_within(const Prim *prim, int depth) {
     while (prim_is_view(prim) && prim->kind != PRIM_PAD)
         prim = prim->inputs[0];

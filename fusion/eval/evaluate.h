@@ -14,14 +14,17 @@ typedef struct Given {
 /* Evaluates `count` prims into dense, aligned tensors in `arena`. Floats come as F64, all else in its own
  * dtype.
  *
+ * Symbolic extents have their values for the request at hand: see symbols_bind().
+ *
  * Floats stay in double throughout, but are rounded to their dtype by a cast, and before an operation that
  * `jumps`. Time and memory depend only on the prims between the roots and what is given or constant, and
  * intermediate values are freed once used. An index out of range fails with STATUS_BAD_INPUT. */
 void evaluate(Arena *arena, const Prim *const *roots, int count, const Given *given, int given_count,
               Tensor *results);
 
-/* Evaluates a known prim straight into `destination` as `dtype`, dense. Views of a constant are never copied
- * on the way, and the pages of a mapped weight are evicted afterwards. To F16, finite values saturate. */
+/* Evaluates an evaluable prim straight into `destination` as `dtype`, dense. Views of a constant are never
+ * copied on the way, and the pages of a mapped weight are evicted afterwards. To F16, finite values saturate.
+ */
 void evaluate_into(const Prim *prim, DType dtype, void *destination);
 
 /* No finite element of a known prim of floats is larger in size. It looks through views, and so may

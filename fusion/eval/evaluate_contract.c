@@ -21,7 +21,7 @@ typedef struct Product {
 } Product;
 
 static Run run_of(const View *view, int first, int count) {
-    return (Run){view, first, count, shape_span(&view->shape, first, count)};
+    return (Run){view, first, count, view_span(view, first, count)};
 }
 
 static int64_t distance_to(const Run *axes, int64_t index) {

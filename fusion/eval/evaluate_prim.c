@@ -17,6 +17,11 @@ View evaluate_allocate(Arena *arena, DType dtype, const Shape *shape) {
     return view_dense(dtype, shape, arena_alloc(arena, (size_t)count, dtype_size(dtype)));
 }
 
+static View allocate_result(Arena *arena, DType dtype, const Prim *prim) {
+    Shape shape = extents_now(&prim->shape);
+    return evaluate_allocate(arena, dtype, &shape);
+}
+
 static void check_work(double steps) {
     if (steps > ldexp(1, MAX_WORK_BITS))
         fail(STATUS_UNSUPPORTED, "%.0f steps are too many to compute on the host: the limit is 2^%d", steps,
@@ -67,10 +72,10 @@ static void slide(const Window *window, const View *from, View *to) {
 
 bool evaluate_as_view(const Prim *prim, View *view) {
     View to = *view;
-    to.shape = prim->shape;
+    to.shape = extents_now(&prim->shape);
     switch (prim->kind) {
-    case PRIM_RESHAPE: return view_reshape(view, &prim->shape);
-    case PRIM_BROADCAST: to = spread(*view, &prim->shape); break;
+    case PRIM_RESHAPE: return view_reshape(view, &to.shape);
+    case PRIM_BROADCAST: to = spread(*view, &to.shape); break;
     case PRIM_WINDOW: slide(&prim->window, view, &to); break;
     case PRIM_PERMUTE:
         for (int axis = 0; axis < to.shape.rank; axis++)
@@ -78,7 +83,7 @@ bool evaluate_as_view(const Prim *prim, View *view) {
         break;
     case PRIM_SLICE:
         for (int axis = 0; axis < to.shape.rank; axis++) {
-            to.offset += prim->slice.start[axis] * view->strides[axis];
+            to.offset += extent_now(prim->slice.start[axis]) * view->strides[axis];
             to.strides[axis] *= to.shape.dims[axis] > 1 ? prim->slice.step[axis] : 0;
         }
         break;
@@ -156,7 +161,7 @@ static void map_rows(const Prim *prim, Cell (*rows)[MAX_ROW], int count) {
 
 /* An axis along which no operand varies is computed once. */
 static View evaluate_map(Arena *arena, const Prim *prim, const View *operands) {
-    Shape varying = prim->shape;
+    Shape shape = extents_now(&prim->shape), varying = shape;
     for (int axis = 0; axis < varying.rank; axis++) {
         bool varies = false;
         for (int i = 0; i < prim->input_count; i++)
@@ -174,7 +179,7 @@ static View evaluate_map(Arena *arena, const Prim *prim, const View *operands) {
         map_rows(prim, rows, walk.length);
         view_store(views, walk.at[0], walk.step[0], walk.length, rows[0]);
     }
-    return spread(views[0], &prim->shape);
+    return spread(views[0], &shape);
 }
 
 static View copied(Arena *arena, DType dtype, const View *x) {
@@ -189,18 +194,24 @@ static void fill(const View *view, const View *scalar) {
 }
 
 static View evaluate_iota(Arena *arena, const Prim *prim) {
-    View result = evaluate_allocate(arena, I64, &prim->shape);
+    View result = allocate_result(arena, I64, prim);
     int64_t *values = (int64_t *)result.data;
-    for (int64_t i = 0; i < prim->count; i++)
+    for (int64_t i = 0; i < result.shape.dims[0]; i++)
         values[i] = i;
     return result;
 }
 
+static View evaluate_extent(Arena *arena, const Prim *prim) {
+    View result = allocate_result(arena, I64, prim);
+    *(int64_t *)result.data = extent_now(prim->extent);
+    return result;
+}
+
 static View evaluate_pad(Arena *arena, const Prim *prim, const View *operands) {
-    View result = evaluate_allocate(arena, common_dtype(prim, operands, 2), &prim->shape);
+    View result = allocate_result(arena, common_dtype(prim, operands, 2), prim);
     View to = result, from = operands[0];
     for (int axis = 0; axis < prim->shape.rank; axis++) {
-        int64_t extent = prim->shape.dims[axis], before = prim->before[axis];
+        int64_t extent = result.shape.dims[axis], before = extent_now(prim->before[axis]);
         int64_t start = clamp64(before, 0, extent),
                 end = clamp64(before + from.shape.dims[axis], start, extent);
         View head = narrowed(to, axis, 0, start), tail = narrowed(to, axis, end, extent - end);
@@ -214,7 +225,7 @@ static View evaluate_pad(Arena *arena, const Prim *prim, const View *operands) {
 }
 
 static View evaluate_concat(Arena *arena, const Prim *prim, const View *parts) {
-    View result = evaluate_allocate(arena, common_dtype(prim, parts, prim->input_count), &prim->shape);
+    View result = allocate_result(arena, common_dtype(prim, parts, prim->input_count), prim);
     int64_t start = 0;
     for (int i = 0; i < prim->input_count; i++) {
         View place = narrowed(result, prim->axis, start, parts[i].shape.dims[prim->axis]);
@@ -233,7 +244,7 @@ static int64_t checked_index(int64_t index, int64_t extent, bool may_be_negative
 
 static View evaluate_gather(Arena *arena, const Prim *prim, const View *x, const View *indices) {
     int axis = prim->gather.axis;
-    View views[] = {evaluate_allocate(arena, x->dtype, &prim->shape), *indices, *x};
+    View views[] = {allocate_result(arena, x->dtype, prim), *indices, *x};
     views[2].strides[axis] = 0;
     Cell row[MAX_ROW];
     int64_t distances[MAX_ROW];
@@ -263,9 +274,9 @@ static void collapse(ScalarOp op, bool is_float, Cell *row, int count) {
 }
 
 static View evaluate_reduce(Arena *arena, const Prim *prim, const View *x) {
-    check_work((double)prim->inputs[0]->count);
+    check_work((double)shape_count(&x->shape));
     bool is_float = dtype_is_float(prim->dtype);
-    View result = evaluate_allocate(arena, result_dtype(prim), &prim->shape);
+    View result = allocate_result(arena, result_dtype(prim), prim);
     Cell identity = identity_of(prim->reduce.op, prim->dtype), row[MAX_ROW], totals[MAX_ROW];
     fill(&result, &(View){.dtype = cell_dtype(prim->dtype), .data = &identity});
     for (Walk walk = walk_begin((View[]){spread(result, &x->shape), *x}, 2); walk_next(&walk);) {
@@ -287,8 +298,8 @@ static View wrapped(Arena *arena, const Prim *prim, View sums) {
 
 static View evaluate_contract(Arena *arena, const Prim *prim, const View *a, const View *b) {
     Contraction axes = prim->contraction;
-    check_work((double)prim->count * (double)shape_span(&b->shape, axes.batch, axes.depth));
-    View result = evaluate_allocate(arena, cell_dtype(prim->dtype), &prim->shape);
+    check_work((double)extent_now(prim->count) * (double)view_span(b, axes.batch, axes.depth));
+    View result = allocate_result(arena, cell_dtype(prim->dtype), prim);
     contract_views(arena, (Cell *)result.data, a, b, axes);
     return wrapped(arena, prim, result);
 }
@@ -296,8 +307,8 @@ static View evaluate_contract(Arena *arena, const Prim *prim, const View *a, con
 static View evaluate_scan(Arena *arena, const Prim *prim, const View *x) {
     View result = copied(arena, cell_dtype(prim->dtype), x);
     Cell *cells = (Cell *)result.data;
-    int64_t stride = result.strides[prim->axis], block = stride * prim->shape.dims[prim->axis];
-    for (int64_t start = 0; start < prim->count; start += block)
+    int64_t stride = result.strides[prim->axis], block = stride * result.shape.dims[prim->axis];
+    for (int64_t start = 0, count = shape_count(&result.shape); start < count; start += block)
         for (int64_t at = start + stride; at < start + block; at += stride)
             apply(OP_ADD, dtype_is_float(prim->dtype), cells + at, cells + at - stride, (int)stride);
     return wrapped(arena, prim, result);
@@ -305,6 +316,7 @@ static View evaluate_scan(Arena *arena, const Prim *prim, const View *x) {
 
 View evaluate_prim(Arena *arena, const Prim *prim, const View *operands) {
     switch (prim->kind) {
+    case PRIM_EXTENT: return evaluate_extent(arena, prim);
     case PRIM_IOTA: return evaluate_iota(arena, prim);
     case PRIM_MAP: return evaluate_map(arena, prim, operands);
     case PRIM_PAD: return evaluate_pad(arena, prim, operands);
@@ -315,6 +327,7 @@ View evaluate_prim(Arena *arena, const Prim *prim, const View *operands) {
     case PRIM_SCAN: return evaluate_scan(arena, prim, operands);
     default:
         REQUIRE(prim->kind == PRIM_RESHAPE);
-        return view_dense(operands->dtype, &prim->shape, copied(arena, operands->dtype, operands).data);
+        Shape shape = extents_now(&prim->shape);
+        return view_dense(operands->dtype, &shape, copied(arena, operands->dtype, operands).data);
     }
 }

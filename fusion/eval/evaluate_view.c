@@ -17,6 +17,13 @@ View view_dense(DType dtype, const Shape *shape, const void *data) {
     return view;
 }
 
+int64_t view_span(const View *view, int first, int count) {
+    int64_t span = 1;
+    for (int axis = first; axis < first + count; axis++)
+        span *= view->shape.dims[axis];
+    return span;
+}
+
 bool view_reshape(View *view, const Shape *shape) {
     View result = {.dtype = view->dtype, .shape = *shape, .data = view->data, .offset = view->offset};
     int next = view->shape.rank - 1;

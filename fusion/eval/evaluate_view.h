@@ -21,6 +21,9 @@ typedef struct View {
 
 View view_dense(DType dtype, const Shape *shape, const void *data);
 
+/* The product of `count` extents from axis `first` on. */
+int64_t view_span(const View *view, int first, int count);
+
 /* Gives the view another shape of as many elements. False, and no change, if that takes a copy. */
 bool view_reshape(View *view, const Shape *shape);
 

@@ -12,12 +12,14 @@ enum {
 bool is_folded(const Prim *prim, bool inputs_folded) {
     if (!prim->known || !inputs_folded)
         return false;
-    if (prim->kind != PRIM_MAP)
-        return true;
+    if (prim->kind !=
+        PRIM_MAP) /* A kernel computes an iota from its index, so only a short one is a table. */
+        return prim->kind != PRIM_IOTA || prim->count.constant <= LARGE_PATTERN;
     const Prim *operand = prim->inputs[0];
     bool dequantises = prim->op == OP_CAST && dtype_is_float(prim->dtype) &&
-                       (operand->dtype == I8 || operand->dtype == U8) && prim->count >= SMALL_WEIGHT;
-    bool is_pattern = prim->count > LARGE_PATTERN && prim->input_count > 1;
+                       dtype_bits(operand->dtype) <= 8 && operand->dtype != BOOL &&
+                       prim->count.constant >= SMALL_WEIGHT;
+    bool is_pattern = prim->count.constant > LARGE_PATTERN && prim->input_count > 1;
     for (int i = 0; i < prim->input_count; i++)
         is_pattern &= prim->inputs[i]->kind == PRIM_BROADCAST;
     return !dequantises && !is_pattern;
@@ -26,7 +28,7 @@ bool is_folded(const Prim *prim, bool inputs_folded) {
 bool uniform_value(const Prim *prim, double *value) {
     for (int i = 0; i < MAX_UNIFORM_VIEWS && (is_one_to_one(prim) || prim->kind == PRIM_BROADCAST); i++)
         prim = prim->inputs[0];
-    if (!prim->known || prim->count != 1)
+    if (!prim->known || !extent_is(prim->count, 1))
         return false;
     evaluate_into(prim, F64, value);
     return true;

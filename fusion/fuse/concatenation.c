@@ -72,10 +72,10 @@ void materialise_concat(Fusion *fusion, Prim *concat) {
         inner = preferred_inner_axes(fusion, concat->inputs[i]);
     Buffer *output = fusion->buffers->first_output[concat->id];
     Place *whole = new_place(fusion, output ? output : new_temporary(fusion, concat, inner));
-    int64_t offset = 0;
+    Extent offset = fixed(0);
     for (int i = 0; i < concat->input_count; i++) {
         place_part(fusion, concat, concat->inputs[i], (Place){NULL, whole, concat->axis, offset});
-        offset += concat->inputs[i]->shape.dims[concat->axis];
+        offset = extent_add(offset, concat->inputs[i]->shape.dims[concat->axis]);
     }
     materialise_at(fusion, concat, whole);
 }

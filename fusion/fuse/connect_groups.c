@@ -4,14 +4,13 @@
 
 static void note_rules(const Fusion *fusion, FusionGroup *group) {
     const RuleSet *rewritten_by = fusion->analysis->rewritten->rules;
-    EACH(Prim *, each, group->inlined) {
-        const Prim *prim = *each;
-        bool is_free = prim->kind == PRIM_RESHAPE || prim->kind == PRIM_BROADCAST;
-        bool is_prologue = node_of(fusion, prim)->state == NODE_INLINED && !is_free && prim->value >= 0;
-        group->notes.rules |= rewritten_by[prim->id] | (is_prologue ? RULE_BIT(RULE_PROLOGUE) : 0);
-    }
+    EACH(Prim *, prim, group->inlined)
+        group->notes.rules |=
+            rewritten_by[(*prim)->id] |
+            (node_of(fusion, *prim)->state == NODE_INLINED ? node_of(fusion, *prim)->rules : 0);
     EACH(Prim *, prim, group->members)
-        group->notes.rules |= rewritten_by[(*prim)->id];
+        group->notes.rules |=
+            rewritten_by[(*prim)->id] | (group->is_copy ? 0 : node_of(fusion, *prim)->rules);
 }
 
 /* From the last group back, so that a group that nothing needs has nothing stored for it. */

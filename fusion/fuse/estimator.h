@@ -10,15 +10,15 @@ typedef struct Access {
     Buffer *buffer;
     const Index *index;
     bool writes;
-    bool is_texel;    /* It loads four aligned elements. */
-    int64_t elements; /* That it moves in a run, not counting what a template reads over and over. */
+    bool is_texel;   /* It loads four aligned elements. */
+    Extent elements; /* That it moves in a run, not counting what a template reads over and over. */
 } Access;
 
 typedef ARRAY(Access) AccessList;
 
 /* What a group touches when it is cut into this many rows. */
 typedef struct Footprint {
-    int64_t rows;
+    Extent rows;
     AccessList accesses;
 } Footprint;
 
@@ -40,11 +40,11 @@ struct Estimator {
     const VariantTraits *(*traits)(const Estimator *self, const FusionGroup *group);
 
     /* With `rows` rows, or with 0 as many as it has alone. NULL if it cannot be cut so. */
-    const Footprint *(*footprint)(const Estimator *self, const FusionGroup *group, int64_t rows);
+    const Footprint *(*footprint)(const Estimator *self, const FusionGroup *group, Extent rows);
 
     /* For groups that all have a footprint with these rows. Its list of buffers lives in `arena`. It uses
      * Fusion.scratch. */
-    ChainEstimate (*chain)(const Estimator *self, Arena *arena, GroupList groups, int64_t rows);
+    ChainEstimate (*chain)(const Estimator *self, Arena *arena, GroupList groups, Extent rows);
 };
 
 /* What a decision about this group is keyed by. */

@@ -104,7 +104,7 @@ static bool may_read_back(const Fusion *fusion, const Prim *prim) {
 static void store_output(Fusion *fusion, Prim *prim, Buffer *buffer) {
     const NodeInfo *node = node_of(fusion, prim);
     StorageInfo *storage = storage_of(fusion, prim);
-    if (prim->count == 0 || (node->state == NODE_MATERIALISED && storage->place->buffer == buffer))
+    if (prim_is_empty(prim) || (node->state == NODE_MATERIALISED && storage->place->buffer == buffer))
         return;
     Place *place = new_place(fusion, buffer);
     /* group_arguments() has counted one store of each member all along, but none of its views. */

@@ -7,7 +7,7 @@
 #include "fusion/ir/expr.h"
 
 typedef enum NodeState {
-    NODE_INLINED,      /* Whoever needs an element computes it on the spot. */
+    NODE_INLINED,      /* Each reader computes it in its loads. */
     NODE_FOLDED,       /* The host computes it, and kernels see a literal or a weight. */
     NODE_FUSED,        /* One group computes it, once per position, and stores it if others read it. */
     NODE_MATERIALISED, /* It is in memory with no group of its own: an input, or a concatenation. */
@@ -18,21 +18,22 @@ typedef struct NodeInfo {
     NodeState state;
     FusionGroup *group;  /* NODE_FUSED: the group that computes it. Otherwise NULL. */
     FusionGroup *latest; /* The last group that it is fused in or needs. */
+    RuleSet rules;       /* The rule that took it, unless that only joined prims of one node. */
 } NodeInfo;
 
-/* Of a NODE_FUSED prim. */
+/* A NODE_FUSED prim's place in its group. */
 typedef struct MemberInfo {
     Prim *via;            /* The operand whose coordinates it follows; NULL for an anchor. */
     Prim *base;           /* Itself, or the member that it is a view of. */
     const Coords *coords; /* In terms of the group's axes. */
     bool per_element;     /* It varies along the group's reduced axes. */
-    int permutes;         /* On the way from the anchor. Each may deepen its indices. */
-    int outside_uses;     /* Of a base and its views, by prims that are not in the group so far. */
+    int permutes;         /* The transposes between the anchor and this member. */
+    int outside_uses;     /* The uses of a base and of its views by prims outside the group. */
 } MemberInfo;
 
-/* Of a NODE_INLINED prim, together with all the inlined prims under it. */
+/* The cost of a NODE_INLINED prim, together with all the inlined prims under it. */
 typedef struct InlineCost {
-    int size;              /* Of its expression, in nodes. */
+    int size;              /* The nodes in its expression. */
     int reads;             /* The stored prims that it loads. */
     int permutes;          /* The most on any path. */
     int work;              /* Per element, in additions. */
@@ -41,12 +42,12 @@ typedef struct InlineCost {
     bool is_strided;       /* It reads an input of the graph across that input's rows. */
 } InlineCost;
 
-/* Of a prim that groups load. */
+/* Where a prim that groups load is stored. */
 typedef struct StorageInfo {
     Place *place;      /* Where they load it from; NULL until one asks. */
     bool is_written;   /* Something stores it there already. */
     GroupList writers; /* NODE_MATERIALISED: the groups that store its parts. */
-    int nesting;       /* Of the materialised concatenations within it. */
+    int nesting;       /* The depth of the materialised concatenations within it. */
 } StorageInfo;
 
 /* What the attention rule found out about a prim. */

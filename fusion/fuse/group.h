@@ -61,7 +61,7 @@ struct FusionGroup {
     Prim *anchor; /* The dominant operation; for a map, the first value that it makes. */
     bool is_copy; /* It only stores its anchor, which is made elsewhere. */
 
-    Shape space; /* What it loops over. */
+    Extents space; /* What it loops over. */
     LoopAxes axes;
     Axes inner_axes; /* Those that its stores keep innermost. */
     int source_axis; /* For a map: the axis along which its loads are densest; or -1. */
@@ -87,7 +87,7 @@ struct FusionGroup {
 /* What the scheduler expects of a chain. */
 typedef struct ChainEstimate {
     double seconds; /* Infinite if it does not fit the device's on-chip memory. */
-    int64_t tiles;
+    int64_t tiles;  /* At the typical extents, as is the time. */
     bool has_barriers;
     int64_t panel_floats;
     int64_t array_floats; /* In the private arrays of whichever of its groups has the most. */
@@ -98,7 +98,7 @@ typedef struct ChainEstimate {
 struct Chain {
     int id;
     GroupList groups;
-    int64_t rows;
+    Extent rows;
     ChainEstimate estimate;
     Pack *pack;
     const char *why_unpacked; /* Why it shares no earlier launch; or NULL. */

@@ -8,17 +8,16 @@ static InlineCost operand_cost(const Fusion *fusion, const Prim *operand) {
     case NODE_FOLDED:
         return (InlineCost){1 + constant->views, is_loaded, 0, is_loaded, constant->stored_elements};
     case NODE_FUSED:
-        return (InlineCost){1, 1, member->base == operand ? 0 : member->permutes, LOAD_WORK, operand->count};
-    case NODE_MATERIALISED: return (InlineCost){1, 1, 0, LOAD_WORK, operand->count};
+        return (InlineCost){1, 1, member->base == operand ? 0 : member->permutes, LOAD_WORK,
+                            typical_count(operand->count)};
+    case NODE_MATERIALISED: return (InlineCost){1, 1, 0, LOAD_WORK, typical_count(operand->count)};
     default: return fusion->inline_costs[operand->id];
     }
 }
 
 static bool moves_last_axis(const Prim *permute) {
-    for (int axis = permute->perm[last_long_axis(&permute->shape)] + 1; axis < permute->shape.rank; axis++)
-        if (permute->inputs[0]->shape.dims[axis] > 1)
-            return true;
-    return false;
+    int last = permute->perm[last_long_axis(&permute->shape)];
+    return long_axes(&permute->inputs[0]->shape) & ~axes_run(0, last + 1);
 }
 
 /* Quick, but it counts twice what two operands share. */
@@ -54,7 +53,7 @@ static void measure(const Fusion *fusion, Prim *prim, InlineCost *cost) {
     cost->reads = probe.reads.count;
     cost->read_elements = 0;
     EACH(Prim *, read, probe.reads)
-        cost->read_elements += (*read)->count;
+        cost->read_elements += typical_count((*read)->count);
 }
 
 InlineCost estimate_inline_cost(const Fusion *fusion, Prim *prim) {

@@ -56,7 +56,8 @@ void add_member(Fusion *fusion, FusionGroup *group, Prim *prim, Prim *via) {
 
 /* ---- Opening */
 
-FusionGroup *new_group(Fusion *fusion, TemplateKind kind, Prim *anchor, const Shape *space, const char *why) {
+FusionGroup *new_group(Fusion *fusion, TemplateKind kind, Prim *anchor, const Extents *space,
+                       const char *why) {
     FusionGroup *group = NEW(fusion->context->arena, FusionGroup);
     *group = (FusionGroup){fusion->groups.count, kind,          anchor,
                            .space = *space,      .host = group, .notes = {.why_apart = why}};
@@ -65,12 +66,14 @@ FusionGroup *new_group(Fusion *fusion, TemplateKind kind, Prim *anchor, const Sh
 }
 
 /* The axis along which the largest tensor that a probe loads moves least; -1 if it loads only broadcasts. */
-static int densest_axis(const Scope *probe, const Shape *shape) {
+static int densest_axis(const Scope *probe, const Extents *shape) {
     Algebra *algebra = probe->fusion->context->algebra;
     const Expr *largest = NULL;
     EACH(const Expr *, load, probe->loads) {
-        bool is_broadcast = 4 * axes_span(shape, (*load)->index->variables) < shape_count(shape);
-        if (!is_broadcast && (!largest || (*load)->buffer->count > largest->buffer->count))
+        bool is_broadcast = 4 * typical_count(axes_span(shape, (*load)->index->variables)) <
+                            typical_count(axes_span(shape, ~0U));
+        if (!is_broadcast &&
+            (!largest || typical_count((*load)->buffer->count) > typical_count(largest->buffer->count)))
             largest = *load;
     }
     int best = -1;
@@ -79,12 +82,12 @@ static int densest_axis(const Scope *probe, const Shape *shape) {
     for (int axis = 0; largest && axis < shape->rank; axis++) {
         if (!(largest->index->variables & VARIABLE(axis)))
             continue;
-        int64_t origin = index_evaluate(algebra, largest->index, values);
-        values[axis] = shape->dims[axis] - 1;
-        double stride =
-            fabs((double)(index_evaluate(algebra, largest->index, values) - origin) / (double)values[axis]);
+        int64_t origin = index_evaluate(algebra, largest->index, values, extent_typical);
+        values[axis] = max64(typical_count(shape->dims[axis]) - 1, 1);
+        double last = (double)index_evaluate(algebra, largest->index, values, extent_typical);
+        double stride = fabs(last - (double)origin) / (double)values[axis];
         /* A short axis makes poor vectors, however dense; and a padded one is loaded lane by lane anyway. */
-        stride *= shape->dims[axis] < 4 ? 64 : 1;
+        stride *= typical_count(shape->dims[axis]) < 4 ? 64 : 1;
         stride *= largest->guard && largest->guard->variables & VARIABLE(axis) ? (double)INT32_MAX : 1;
         values[axis] = 0;
         if (stride > 0 && stride <= least) {
@@ -118,7 +121,7 @@ static void set_columns(FusionGroup *group, Axes columns, Axes reduced) {
 static FusionGroup *open_elementwise(Fusion *fusion, Prim *prim, const char *why) {
     FusionGroup *group = new_group(fusion, TEMPLATE_MAP, prim, &prim->shape, why);
     int axis = group->source_axis = add_operand(fusion, group, prim);
-    /* A view is stored for the sake of its new order. */
+    /* A stored view uses its own axis order. */
     if (axis < 0 || prim_is_view(prim))
         axis = last_long_axis(&prim->shape);
     if (fusion->attention[prim->id].is_mask)

@@ -14,7 +14,8 @@ FusionGroup *open_contraction(Fusion *fusion, Prim *prim);
 FusionGroup *open_copy(Fusion *fusion, Prim *prim, const Place *place, const char *why);
 
 /* A group with no members yet. */
-FusionGroup *new_group(Fusion *fusion, TemplateKind kind, Prim *anchor, const Shape *space, const char *why);
+FusionGroup *new_group(Fusion *fusion, TemplateKind kind, Prim *anchor, const Extents *space,
+                       const char *why);
 
 /* Makes `prim` a member of the group, at the coordinates that follow from those of its operand `via`. */
 void add_member(Fusion *fusion, FusionGroup *group, Prim *prim, Prim *via);

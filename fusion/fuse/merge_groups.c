@@ -4,7 +4,7 @@
 
 static bool can_have_siblings(const Fusion *fusion, const FusionGroup *group) {
     return traits_of(fusion, group)->takes_siblings && is_whole_weight(fusion, group->anchor->inputs[1]) &&
-           axes_span(&group->space, group->axes.batch) == 1;
+           extent_is(axes_span(&group->space, group->axes.batch), 1);
 }
 
 void merge_siblings(Fusion *fusion) {
@@ -28,7 +28,7 @@ static Chain *chain_of_one(const Fusion *fusion, FusionGroup *group) {
     Arena *arena = fusion->context->arena;
     Chain *chain = NEW(arena, Chain);
     PUSH(arena, chain->groups, group);
-    chain->rows = estimator->footprint(estimator, group, 0)->rows;
+    chain->rows = estimator->footprint(estimator, group, fixed(0))->rows;
     chain->estimate = estimator->chain(estimator, arena, chain->groups, chain->rows);
     return chain;
 }

@@ -5,7 +5,7 @@
 #include "fusion/fuse/rule.h"
 
 /* Commits the merge by the first rule of the phase that takes it, and returns true. Otherwise *why is the
- * reason of the last rule that declined; it is left alone if none matched. */
+ * reason of the first rule that declined; it is left alone if none matched. */
 bool offer_merge(Fusion *fusion, Phase phase, Merge merge, const char **why);
 
 #endif

@@ -10,17 +10,22 @@ bool wants_plain_gemm(const Fusion *fusion, Prim *contract) {
     const Prim *left = contract->inputs[0];
     if (!options->library_gemm || options->half_storage || options->exact || contract->dtype != F32 ||
         fusion->attention[contract->id].attention ||
-        shape_span(&contract->shape, 0, contract->contraction.batch) > 1 ||
-        (left->kind == PRIM_WINDOW && left->count > left->inputs[0]->count))
+        !extent_is(extents_span(&contract->shape, 0, contract->contraction.batch), 1) ||
+        (left->kind == PRIM_WINDOW && !extent_always_le(left->count, left->inputs[0]->count)))
         return false;
-    return options->always_library_gemm ||
-           (options->level != LEVEL_MAX &&
-            decide(fusion->context, prim_subject(TEMPLATE_LIBRARY, contract), "gemm", alternatives, 2, 2));
+    if (options->always_library_gemm) { /* A call to CLBlast is prepared for one shape. */
+        extents_pin(&left->shape);
+        extents_pin(&contract->shape);
+        return true;
+    }
+    return options->level != LEVEL_MAX && extents_are_fixed(&left->shape) &&
+           extents_are_fixed(&contract->shape) &&
+           decide(fusion->context, prim_subject(TEMPLATE_LIBRARY, contract), "gemm", alternatives, 2, 2);
 }
 
 /* An operand with its axes as those of a matrix. */
 static Coords matrix_coords(Algebra *algebra, const Prim *operand, int row_axes) {
-    const Shape *shape = &operand->shape;
+    const Extents *shape = &operand->shape;
     Axes rows = axes_run(0, row_axes), columns = axes_run(0, shape->rank) & ~rows;
     Coords coords = {shape->rank};
     coords_spread(algebra, &coords, shape, rows, slot_index(algebra, SLOT_ROW, axes_span(shape, rows)));
@@ -30,21 +35,22 @@ static Coords matrix_coords(Algebra *algebra, const Prim *operand, int row_axes)
 }
 
 static bool is_matrix(const Expr *load, int64_t columns, Matrix *matrix) {
-    int64_t row_stride, column_stride;
-    if (load->kind != EXPR_LOAD || load->guard || load->buffer->dtype != F32 ||
+    Extent row_stride, column_stride;
+    if (load->kind != EXPR_LOAD || load->guard || load->index->is_symbolic || load->buffer->dtype != F32 ||
         !index_stride(load->index, SLOT_ROW, &row_stride) ||
         !index_stride(load->index, SLOT_COLUMN, &column_stride))
         return false;
     for (int i = 0; i < load->index->count; i++)
         if (load->index->terms[i].atom->kind != ATOM_VARIABLE)
             return false;
-    *matrix = (Matrix){load->buffer, load->index->constant, row_stride ? row_stride : columns};
-    return column_stride == 1 && row_stride >= columns;
+    *matrix = (Matrix){load->buffer, load->index->constant.constant,
+                       row_stride.constant ? row_stride.constant : columns};
+    return column_stride.constant == 1 && row_stride.constant >= columns;
 }
 
 /* Finds the operand in memory, or has it copied there. Returns the group that writes it, if one does. */
 static FusionGroup *find_matrix(Fusion *fusion, Prim *operand, int row_axes, Matrix *matrix) {
-    int64_t columns = shape_span(&operand->shape, row_axes, operand->shape.rank - row_axes);
+    int64_t columns = extent_number(extents_span(&operand->shape, row_axes, operand->shape.rank - row_axes));
     if (node_of(fusion, operand)->state == NODE_FOLDED) {
         *matrix = (Matrix){weight_buffer(fusion, operand, false), 0, columns};
         return NULL;
@@ -70,9 +76,9 @@ void open_plain_gemm(Fusion *fusion, Prim *contract) {
     Arena *arena = fusion->context->arena;
     Contraction axes = contract->contraction;
     Gemm *gemm = NEW(arena, Gemm);
-    gemm->rows = shape_span(&contract->shape, 0, axes.batch + axes.rows);
-    gemm->columns = contract->count / gemm->rows;
-    gemm->depth = contract->inputs[0]->count / gemm->rows;
+    gemm->rows = extent_number(extents_span(&contract->shape, 0, axes.batch + axes.rows));
+    gemm->columns = extent_number(contract->count) / gemm->rows;
+    gemm->depth = extent_number(contract->inputs[0]->count) / gemm->rows;
     FusionGroup *writers[2];
     writers[0] = find_matrix(fusion, contract->inputs[0], axes.batch + axes.rows, &gemm->left);
     writers[1] = find_matrix(fusion, contract->inputs[1], axes.batch + axes.depth, &gemm->right);

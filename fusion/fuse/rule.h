@@ -13,7 +13,7 @@ typedef enum Phase {
     PHASE_PATTERN, /* On each prim, before any group is formed: claims the prims of a pattern. */
     PHASE_JOIN,    /* On each prim: adds it to a group that makes one of its operands. */
     PHASE_INLINE,  /* On a prim that joined none: leaves it to be computed in its readers' loads. */
-    PHASE_GROUPS,  /* On a group, and an earlier one with the same first operand: makes one of the two. */
+    PHASE_GROUPS,  /* On two contractions of one operand, each with constant weights: makes one of them. */
     PHASE_CHAINS,  /* On a chain of one group, and the latest chain that it reads from: appends it. */
     PHASE_PACKS,   /* On a chain, and a pack that it does not depend on: adds it. */
 } Phase;
@@ -42,17 +42,18 @@ typedef struct Merge {
 
     /* The rule's own steps fill in the rest. */
     Prim *via;           /* The operand whose coordinates `prim` would follow. */
-    bool is_within_node; /* It only undoes lowering, so it is allowed even if the rule is disabled. */
+    bool is_within_node; /* It joins prims of one node, or costs nothing: allowed even if the rule is
+                            disabled. */
     Usage usage;
     void *findings; /* Anything else, in Fusion.scratch. */
 } Merge;
 
 /* The steps run in this order, with the check of Merge.usage before `profit`. Each of the middle two returns
  * NULL to go on, or the reason to decline, for `explain`; and may itself be NULL. Only `commit` changes
- * a group. */
+ * a group. `explain` then names the rule for the kernel. */
 typedef struct FusionRule {
     Phase phase;
-    bool (*match)(const Fusion *fusion, Merge *merge); /* Whether the rule has anything to say here. */
+    bool (*match)(const Fusion *fusion, Merge *merge); /* Whether the rule applies. */
     const char *(*legality)(const Fusion *fusion, Merge *merge);
     const char *(*profit)(const Fusion *fusion, Merge *merge);
     void (*commit)(Fusion *fusion, Merge *merge);

@@ -7,7 +7,7 @@ Buffer *new_buffer(const Fusion *fusion, BufferKind kind, const Prim *prim, DTyp
     *buffer = (Buffer){kind,
                        dtype,
                        prim,
-                       prim ? prim->count : 0,
+                       prim ? prim->count : fixed(0),
                        layout_with_inner(prim ? prim->shape.rank : 0, 0),
                        .number = fusion->buffers->count++,
                        .id = -1};
@@ -84,6 +84,6 @@ int fault_slot(const Fusion *fusion, const Prim *gather) {
         PUSH(fusion->context->arena, pool->faults, (Fault){gather});
     if (!pool->fault_buffer)
         pool->fault_buffer = new_buffer(fusion, BUFFER_FAULTS, NULL, I32);
-    pool->fault_buffer->count = pool->faults.count;
+    pool->fault_buffer->count = fixed(pool->faults.count);
     return slot;
 }

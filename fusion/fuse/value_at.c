@@ -77,22 +77,24 @@ static const Expr *weight_at(const Fusion *fusion, Prim *prim, const Coords *coo
 /* One too large for a buffer is cut in halves along its longest axis, and the load picks among them. */
 static const Expr *weight_in_pieces(const Fusion *fusion, Prim *prim, const Coords *coords,
                                     const Guard *guard, bool halved, int cuts) {
-    if (prim->count * (int64_t)dtype_size(prim->dtype) <= fusion->context->options->device.allocation_bytes ||
+    if (extent_number(prim->count) * (int64_t)dtype_size(prim->dtype) <=
+            fusion->context->options->device.allocation_bytes ||
         cuts == MAX_WEIGHT_CUTS)
         return weight_at(fusion, prim, coords, guard, halved);
     Algebra *algebra = fusion->context->algebra;
     int axis = 0;
     for (int i = 1; i < prim->shape.rank; i++)
-        axis = prim->shape.dims[i] > prim->shape.dims[axis] ? i : axis;
-    int64_t extent = prim->shape.dims[axis], ends[] = {0, extent / 2, extent};
+        axis = extent_always_lt(prim->shape.dims[axis], prim->shape.dims[i]) ? i : axis;
+    int64_t extent = extent_number(prim->shape.dims[axis]), ends[] = {0, extent / 2, extent};
     const Expr *result = expr_integer(algebra, prim->dtype, 0);
     for (int i = 0; i < 2; i++) {
         Coords inner = *coords;
         const Guard *within = guard;
-        inner.at[axis] = index_affine(algebra, coords->at[axis], 1, -ends[i]);
-        if (!guard_within(algebra, &within, inner.at[axis], ends[i + 1] - ends[i]))
+        inner.at[axis] = index_less(algebra, coords->at[axis], fixed(ends[i]));
+        if (!guard_within(algebra, &within, inner.at[axis], fixed(ends[i + 1] - ends[i])))
             continue;
-        Prim *half = build_slice_axis(fused_graph(fusion), prim, axis, ends[i], ends[i + 1] - ends[i]);
+        Prim *half =
+            build_slice_axis(fused_graph(fusion), prim, axis, fixed(ends[i]), fixed(ends[i + 1] - ends[i]));
         const Expr *value = weight_in_pieces(fusion, half, &inner, within, halved, cuts + 1);
         result = expr_apply(algebra, OP_SELECT, prim->dtype, expr_test(algebra, within), value, result);
     }
@@ -127,17 +129,17 @@ static const Expr *stored_value(Scope *scope, Prim *prim, const Coords *coords, 
     return load;
 }
 
-/* ---- What is computed on the spot */
+/* ---- Inlined prims */
 
 /* Padding applies after whatever is fused under it, as f(0) need not be 0. */
 static const Expr *padded_value(Scope *scope, Prim *pad, const Coords *coords, const Guard *guard) {
     Algebra *algebra = scope->fusion->context->algebra;
-    const Shape *shape = &pad->inputs[0]->shape;
+    const Extents *shape = &pad->inputs[0]->shape;
     Coords inner = coords_backward(algebra, pad, coords);
     const Expr *fill = guarded_value(scope, pad->inputs[1], &(Coords){0}, NULL);
     const Guard **within = pad == scope->ignored_pad ? &scope->clear_of_padding : &guard;
     for (int axis = 0; axis < shape->rank; axis++)
-        if (shape->dims[axis] != pad->shape.dims[axis] &&
+        if (!extent_same(shape->dims[axis], pad->shape.dims[axis]) &&
             !guard_within(algebra, within, inner.at[axis], shape->dims[axis]))
             return fill;
     const Expr *value = guarded_value(scope, pad->inputs[0], &inner, guard);
@@ -148,12 +150,12 @@ static const Expr *joined_value(Scope *scope, Prim *concat, const Coords *coords
     Algebra *algebra = scope->fusion->context->algebra;
     const Expr *result = NULL;
     Coords inner = *coords;
-    int64_t offset = 0;
+    Extent offset = fixed(0);
     for (int i = 0; i < concat->input_count && !scope->illegal; i++) {
-        int64_t extent = concat->inputs[i]->shape.dims[concat->axis];
+        Extent extent = concat->inputs[i]->shape.dims[concat->axis];
         const Guard *within = guard;
-        inner.at[concat->axis] = index_affine(algebra, coords->at[concat->axis], 1, -offset);
-        offset += extent;
+        inner.at[concat->axis] = index_less(algebra, coords->at[concat->axis], offset);
+        offset = extent_add(offset, extent);
         if (!guard_within(algebra, &within, inner.at[concat->axis], extent))
             continue;
         const Expr *value = guarded_value(scope, concat->inputs[i], &inner, within);
@@ -177,7 +179,8 @@ static const Expr *checked_index(Scope *scope, const Prim *gather, const Expr *i
     Algebra *algebra = scope->fusion->context->algebra;
     DType dtype = index->dtype;
     const Expr *zero = expr_integer(algebra, dtype, 0);
-    const Expr *extent = expr_integer(algebra, dtype, gather->inputs[0]->shape.dims[gather->gather.axis]);
+    const Expr *extent = expr_index(
+        algebra, dtype, index_constant(algebra, gather->inputs[0]->shape.dims[gather->gather.axis]));
     const Expr *negative = expr_apply(algebra, OP_LESS, BOOL, index, zero, NULL);
     index = expr_apply(algebra, OP_SELECT, dtype, negative,
                        expr_apply(algebra, OP_ADD, dtype, index, extent, NULL), index);
@@ -241,7 +244,10 @@ static const Expr *viewed_value(Scope *scope, Prim *view, const Coords *coords, 
 static const Expr *computed_value(Scope *scope, Prim *prim, const Coords *coords, const Guard *guard) {
     if (scope->probing && node_of(scope->fusion, prim)->state != NODE_FUSED)
         PUSH(scope->memo.arena, scope->inlined, prim);
+    Algebra *algebra = scope->fusion->context->algebra;
     switch (prim->kind) {
+    case PRIM_EXTENT: return expr_index(algebra, prim->dtype, index_constant(algebra, prim->extent));
+    case PRIM_IOTA: return expr_index(algebra, prim->dtype, coords->at[0]);
     case PRIM_MAP: return mapped_value(scope, prim, coords, guard);
     case PRIM_PAD: return padded_value(scope, prim, coords, guard);
     case PRIM_CONCAT: return joined_value(scope, prim, coords, guard);
@@ -250,12 +256,12 @@ static const Expr *computed_value(Scope *scope, Prim *prim, const Coords *coords
     }
 }
 
-/* ---- Which of those a prim is */
+/* ---- Choosing between a load and a computation */
 
 static const Expr *fresh_value(Scope *scope, Prim *prim, const Coords *coords, const Guard *guard) {
     const Fusion *fusion = scope->fusion;
     const NodeInfo *node = node_of(fusion, prim);
-    if (node->state == NODE_FOLDED && prim->count == 1)
+    if (node->state == NODE_FOLDED && extent_is(prim->count, 1))
         return literal_of(fusion, prim);
     if (scope->probing && node->group && node->group == scope->group) {
         if (!coords_equal(coords, member_of(fusion, prim)->coords))
@@ -298,11 +304,12 @@ Coords member_coords(Algebra *algebra, const FusionGroup *group, const Prim *mem
     if (member->kind == PRIM_REDUCE) {
         for (int axis = 0; axis < coords.rank; axis++)
             if (member->reduce.axes & AXIS(axis))
-                coords.at[axis] = index_constant(algebra, 0);
+                coords.at[axis] = index_zero(algebra);
     } else if (via && member->kind == PRIM_BROADCAST) {
         Axes repeated = 0;
         for (int axis = 0; axis < coords.rank; axis++)
-            repeated |= member->shape.dims[axis] != member->inputs[0]->shape.dims[axis] ? AXIS(axis) : 0;
+            repeated |=
+                !extent_same(member->shape.dims[axis], member->inputs[0]->shape.dims[axis]) ? AXIS(axis) : 0;
         const Index *along = coords_position(algebra, position, &group->space, reduced_axes(group));
         coords_spread(algebra, &coords, &member->shape, repeated, along);
     } else if (via && is_one_to_one(member)) {
@@ -323,7 +330,7 @@ void scope_enter(Scope *scope, const Coords *position) {
             member_coords(fusion->context->algebra, scope->group, prim, via ? &via->coords : NULL, position);
         if (member->value)
             continue;
-        if (!is_own) { /* A copy, which has nothing to do with how its source is made. */
+        if (!is_own) { /* A copy only loads its source. */
             member->coords = *position;
             member->value = value_at(scope, prim, position);
         } else if (via && prim_is_view(prim)) {

@@ -17,7 +17,7 @@ typedef struct Effect {
     Buffer *buffer;
     const Index *index;
     const Expr *value, *when;
-    int64_t count; /* Of the elements that a run writes so. */
+    Extent count; /* Of the elements that a run writes so. */
 } Effect;
 
 /* One expression-building context within a group. */

@@ -17,7 +17,7 @@ typedef struct Buffer {
     BufferKind kind;
     DType dtype;      /* As stored. */
     const Prim *prim; /* What it holds; NULL for BUFFER_FAULTS. */
-    int64_t count;    /* Of elements. */
+    Extent count;     /* Of elements. */
     Layout layout;
     int port;   /* An input's Value in the model; an output's place among those asked for. */
     int number; /* Its place among all buffers that were made, for arrays over them. */
@@ -32,17 +32,17 @@ typedef struct Place {
     Buffer *buffer;             /* The whole buffer; NULL for a slice. */
     const struct Place *within; /* The place that this is a slice of; NULL for a whole buffer. */
     int axis;                   /* The axis that is sliced. */
-    int64_t offset;             /* Where the slice starts along that axis. */
+    Extent offset;              /* Where the slice starts along that axis. */
 } Place;
 
 /* The buffer that a place is in; and if `origin` is given, the place's coordinates in it. */
-Buffer *place_buffer(const Place *place, int64_t *origin);
+Buffer *place_buffer(const Place *place, Extent *origin);
 
 /* The element of its buffer that holds a stored prim's value at `coords`. */
 const Index *place_address(Algebra *algebra, const Place *place, const Coords *coords);
 
-static inline int64_t buffer_bytes(const Buffer *buffer) {
-    return buffer->count * (int64_t)dtype_size(buffer->dtype);
+static inline Extent buffer_bytes(const Buffer *buffer) {
+    return extent_affine(buffer->count, (int64_t)dtype_size(buffer->dtype), 0);
 }
 
 #endif

@@ -15,21 +15,24 @@ typedef uint32_t Axes;
 #define AXIS(axis) ((Axes)1 << (axis))
 
 Axes axes_run(int first, int count);
-int64_t axes_span(const Shape *shape, Axes axes);
+Extent axes_span(const Extents *shape, Axes axes);
 
-/* The last axis whose extent is above 1; else 0, or for a scalar -1. */
-int last_long_axis(const Shape *shape);
+/* The axes whose extents may be above 1. */
+Axes long_axes(const Extents *shape);
+
+/* The last of those; else 0, or for a scalar -1. */
+int last_long_axis(const Extents *shape);
 
 /* A variable for each axis, in the slot of the same number. */
-Coords coords_of_axes(Algebra *algebra, const Shape *shape);
+Coords coords_of_axes(Algebra *algebra, const Extents *shape);
 
 Coords coords_zero(Algebra *algebra, int rank);
 
 /* Sets these axes' coordinates from a row-major position among them; and back. */
-void coords_spread(Algebra *algebra, Coords *coords, const Shape *shape, Axes axes, const Index *position);
-const Index *coords_position(Algebra *algebra, const Coords *coords, const Shape *shape, Axes axes);
+void coords_spread(Algebra *algebra, Coords *coords, const Extents *shape, Axes axes, const Index *position);
+const Index *coords_position(Algebra *algebra, const Coords *coords, const Extents *shape, Axes axes);
 
-Coords coords_reshape(Algebra *algebra, const Coords *coords, const Shape *from, const Shape *to);
+Coords coords_reshape(Algebra *algebra, const Coords *coords, const Extents *from, const Extents *to);
 
 /* Where an element of a view lies in the view's operand. In padding, that is out of range. */
 Coords coords_backward(Algebra *algebra, const Prim *view, const Coords *coords);

@@ -2,12 +2,8 @@
 
 #include <string.h>
 
-/* Tags that keep these keys apart from those of fusion/index/index.c. */
-enum { KEY_EXPR = -2, KEY_GUARD = -3 };
-
 static const Expr *intern(Algebra *algebra, Expr draft) {
     int64_t key[] = {draft.kind,
-                     KEY_EXPR,
                      draft.dtype,
                      draft.op,
                      draft.contracts,
@@ -21,17 +17,15 @@ static const Expr *intern(Algebra *algebra, Expr draft) {
                      (intptr_t)draft.operands[0],
                      (intptr_t)draft.operands[1],
                      (intptr_t)draft.operands[2]};
-    Expr *expr = table_get(&algebra->interned, key, sizeof key);
-    if (expr)
-        return expr;
+    void **entry = algebra_entry(algebra, INTERNED_EXPR, key, sizeof key);
+    if (*entry)
+        return *entry;
     draft.variables |=
         (draft.index ? draft.index->variables : 0) | (draft.guard ? draft.guard->variables : 0);
     for (int i = 0; i < 3 && draft.operands[i]; i++)
         draft.variables |= draft.operands[i]->variables;
     draft.id = algebra->expr_count++;
-    expr = arena_copy(algebra->arena, &draft, sizeof draft);
-    table_put(&algebra->interned, key, sizeof key, expr);
-    return expr;
+    return *entry = arena_copy(algebra->arena, &draft, sizeof draft);
 }
 
 const Expr *expr_real(Algebra *algebra, DType dtype, double value) {
@@ -49,6 +43,12 @@ const Expr *expr_integer(Algebra *algebra, DType dtype, int64_t value) {
 const Expr *expr_parameter(Algebra *algebra, DType dtype, Slot slot, int element, bool has_lanes) {
     return intern(algebra, (Expr){EXPR_PARAMETER, dtype, .integer = element, .parameter = slot,
                                   .variables = VARIABLE(SLOT_VALUE) | (has_lanes ? VARIABLE(SLOT_LANE) : 0)});
+}
+
+const Expr *expr_index(Algebra *algebra, DType dtype, const Index *index) {
+    if (!index->count && !index->is_symbolic)
+        return expr_integer(algebra, dtype, index->constant.constant);
+    return intern(algebra, (Expr){EXPR_INDEX, dtype, .index = index});
 }
 
 const Expr *expr_test(Algebra *algebra, const Guard *guard) {
@@ -85,32 +85,35 @@ const Expr *expr_correctly_rounded(Algebra *algebra, const Expr *quotient) {
 }
 
 static bool narrow(Algebra *algebra, const Guard **guard, const Index *index) {
-    if (index->low >= 0 || index->high < 0)
-        return index->low >= 0;
+    if (extent_always_le(fixed(0), index->low))
+        return true;
+    if (extent_always_lt(index->high, fixed(0)))
+        return false;
     Guard draft = {index_sign(algebra, index), *guard};
     draft.variables = draft.index->variables | (*guard ? (*guard)->variables : 0);
-    int64_t key[] = {(intptr_t)draft.index, KEY_GUARD, (intptr_t)draft.outer};
-    *guard = table_get(&algebra->interned, key, sizeof key);
-    if (!*guard) {
-        *guard = arena_copy(algebra->arena, &draft, sizeof draft);
-        table_put(&algebra->interned, key, sizeof key, *guard);
-    }
+    int64_t key[] = {(intptr_t)draft.index, (intptr_t)draft.outer};
+    void **entry = algebra_entry(algebra, INTERNED_GUARD, key, sizeof key);
+    if (!*entry)
+        *entry = arena_copy(algebra->arena, &draft, sizeof draft);
+    *guard = *entry;
     return true;
 }
 
-bool guard_within(Algebra *algebra, const Guard **guard, const Index *index, int64_t count) {
+bool guard_within(Algebra *algebra, const Guard **guard, const Index *index, Extent count) {
     return narrow(algebra, guard, index) &&
-           narrow(algebra, guard, index_affine(algebra, index, -1, count - 1));
+           narrow(algebra, guard, index_affine(algebra, index, -1, extent_affine(count, 1, -1)));
 }
 
 bool lanes_are_contiguous(const Index *index, const Guard *guard) {
-    int64_t stride;
-    return index_stride(index, SLOT_LANE, &stride) && stride == 1 && !(guard && has_lanes(guard->variables));
+    Extent stride;
+    return index_stride(index, SLOT_LANE, &stride) && extent_is(stride, 1) &&
+           !(guard && has_lanes(guard->variables));
 }
 
 bool lanes_are_aligned(const Index *index, const Guard *guard, int lanes) {
     for (int i = 0; i < index->count; i++)
-        if (index->terms[i].factor % lanes != 0 && !has_lanes(index->terms[i].atom->variables))
+        if (extent_content(index->terms[i].factor) % lanes != 0 &&
+            !has_lanes(index->terms[i].atom->variables))
             return false;
-    return lanes_are_contiguous(index, guard) && index->constant % lanes == 0;
+    return lanes_are_contiguous(index, guard) && extent_content(index->constant) % lanes == 0;
 }

@@ -44,6 +44,7 @@ typedef struct Guard {
 typedef enum ExprKind {
     EXPR_LITERAL,
     EXPR_PARAMETER, /* A value that the template passes in. */
+    EXPR_INDEX,     /* The value of `index`. */
     EXPR_TEST,      /* Whether `guard` holds. */
     EXPR_LOAD,      /* Element `index` of `buffer` where `guard` holds; elsewhere 0, and nothing is read. */
     EXPR_APPLY,
@@ -71,6 +72,9 @@ const Expr *expr_integer(Algebra *algebra, DType dtype, int64_t value);
 
 const Expr *expr_parameter(Algebra *algebra, DType dtype, Slot slot, int element, bool has_lanes);
 
+/* A literal, if the index is one number. */
+const Expr *expr_index(Algebra *algebra, DType dtype, const Index *index);
+
 const Expr *expr_test(Algebra *algebra, const Guard *guard);
 const Expr *expr_load(Algebra *algebra, DType dtype, struct Buffer *buffer, const Index *index,
                       const Guard *guard);
@@ -86,7 +90,7 @@ const Expr *expr_contractible(Algebra *algebra, const Expr *product);
 const Expr *expr_correctly_rounded(Algebra *algebra, const Expr *quotient);
 
 /* Narrows *guard to where `index` is in [0, count). Returns false if it then never holds. */
-bool guard_within(Algebra *algebra, const Guard **guard, const Index *index, int64_t count);
+bool guard_within(Algebra *algebra, const Guard **guard, const Index *index, Extent count);
 
 static inline bool has_lanes(Variables variables) {
     return variables & VARIABLE(SLOT_LANE);
@@ -98,7 +102,7 @@ bool lanes_are_contiguous(const Index *index, const Guard *guard);
 /* Whether they also start at a multiple of their number. */
 bool lanes_are_aligned(const Index *index, const Guard *guard, int lanes);
 
-static inline const Index *slot_index(Algebra *algebra, Slot slot, int64_t count) {
+static inline const Index *slot_index(Algebra *algebra, Slot slot, Extent count) {
     return index_variable(algebra, (int)slot, count, 1);
 }
 

@@ -1,7 +1,5 @@
 #include "fusion/ir/layout.h"
 
-#include "base/integers.h"
-
 Layout layout_with_inner(int rank, Axes inner) {
     Layout layout = {0};
     for (int axis = 0; axis < rank; axis++)
@@ -21,10 +19,10 @@ Axes layout_inner_axes(const Layout *layout) {
     return inner;
 }
 
-bool layout_is_row_major(const Layout *layout, const Shape *shape) {
+bool layout_is_row_major(const Layout *layout, const Extents *shape) {
     int last = -1;
     for (int i = 0; i < layout->rank; i++) {
-        if (shape->dims[layout->order[i]] <= 1)
+        if (!(long_axes(shape) & AXIS(layout->order[i])))
             continue;
         if (layout->order[i] < last)
             return false;
@@ -33,24 +31,24 @@ bool layout_is_row_major(const Layout *layout, const Shape *shape) {
     return !layout->block;
 }
 
-void layout_strides(const Layout *layout, const Shape *shape, int64_t *strides) {
+void layout_strides(const Layout *layout, const Extents *shape, Extent *strides) {
     REQUIRE(!layout->block && layout->rank == shape->rank);
-    int64_t stride = 1;
+    Extent stride = fixed(1);
     for (int i = layout->rank - 1; i >= 0; i--) {
         strides[layout->order[i]] = stride;
-        stride *= shape->dims[layout->order[i]];
+        stride = extent_mul(stride, shape->dims[layout->order[i]]);
     }
 }
 
 /* Splits an axis into blocks and positions within a block. */
 static Prim *cut_into_blocks(Graph *graph, Prim *prim, int axis, int64_t block) {
-    int64_t before[MAX_RANK] = {0}, after[MAX_RANK] = {0}, extent = prim->shape.dims[axis];
-    after[axis] = round_up(extent, block) - extent;
-    Shape shape = prim->shape;
+    Extent before[MAX_RANK] = {{0}}, after[MAX_RANK] = {{0}}, extent = prim->shape.dims[axis];
+    after[axis] = extent_sub(extent_round_up(extent, block), extent);
+    Extents shape = prim->shape;
     for (int i = shape.rank++; i > axis; i--)
         shape.dims[i] = shape.dims[i - 1];
-    shape.dims[axis] = ceil_div(extent, block);
-    shape.dims[axis + 1] = block;
+    shape.dims[axis] = extent_ceil_div(extent, fixed(block));
+    shape.dims[axis + 1] = fixed(block);
     Prim *padded = build_pad(graph, prim, before, after, build_integer(graph, prim->dtype, 0));
     return build_reshape(graph, padded, &shape);
 }

@@ -31,10 +31,10 @@ Layout layout_with_inner(int rank, Axes inner);
 Axes layout_inner_axes(const Layout *layout);
 
 /* Whether the elements of this shape lie in row-major order. */
-bool layout_is_row_major(const Layout *layout, const Shape *shape);
+bool layout_is_row_major(const Layout *layout, const Extents *shape);
 
 /* For each axis, the elements from one position to the next. The layout must have no blocks. */
-void layout_strides(const Layout *layout, const Shape *shape, int64_t *strides);
+void layout_strides(const Layout *layout, const Extents *shape, Extent *strides);
 
 /* Views of `prim` whose row-major order is this layout: an initialiser for a packed weight. */
 Prim *build_in_layout(Graph *graph, Prim *prim, const Layout *layout);

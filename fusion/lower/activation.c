@@ -135,4 +135,4 @@ static const Operator rows[] = {
     {"ThresholdedRelu", lower_thresholded_relu, 1, 1, FLOATS, "alpha:real", .in_f32 = true},
 };
 
-const OperatorFamily activation_operators = {"Activations", rows, COUNT_OF(rows)};
+const OperatorGroup activation_operators = {"Activations", rows, COUNT_OF(rows)};

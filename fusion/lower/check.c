@@ -5,7 +5,7 @@
 #include "base/suggest.h"
 #include "base/text.h"
 #include "fusion/lower/lower.h"
-#include "fusion/lower/operator.h"
+#include "fusion/lower/operator_table.h"
 
 /* One cause is told once, so that a model with hundreds of layers still has a message that can be read. */
 typedef struct Problem {
@@ -214,9 +214,9 @@ static void report_unknown(Review *review) {
     }
     Words names = {0};
     Arena *scratch = arena_child(review->arena);
-    for (const OperatorFamily *const *family = operator_families; *family; family++)
-        for (int i = 0; i < (*family)->count; i++)
-            PUSH(scratch, names, (*family)->rows[i].name);
+    for (const OperatorGroup *const *group = operator_groups; *group; group++)
+        for (int i = 0; i < (*group)->count; i++)
+            PUSH(scratch, names, (*group)->rows[i].name);
     REPORT(review, STATUS_UNSUPPORTED, "unknown or unsupported operator \"%s\"%s", op,
            did_you_mean(scratch, op, names.items, names.count));
     arena_release(scratch);
@@ -252,13 +252,6 @@ bool *lower_needed(Arena *arena, const Model *model, const int *outputs, int out
                     needed[*input] = true;
     }
     return needed;
-}
-
-bool any_output_in(const ModelNode *node, const bool *values) {
-    EACH(const int, output, node->outputs)
-        if (*output != NO_VALUE && values[*output])
-            return true;
-    return false;
 }
 
 static _Noreturn void refuse_all(const Review *review) {

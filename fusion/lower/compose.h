@@ -23,8 +23,20 @@ static inline Prim *with_number(Node *node, ScalarOp op, Prim *x, double value) 
     return binary(node, op, x, number(node, x, value));
 }
 
+/* An extent as a scalar of `dtype`. */
+Prim *compose_extent(Node *node, DType dtype, Extent extent);
+
+/* x `op` extent */
+static inline Prim *with_extent(Node *node, ScalarOp op, Prim *x, Extent extent) {
+    return binary(node, op, x, compose_extent(node, x->dtype, extent));
+}
+
 static inline Prim *times(Node *node, Prim *x, double factor) {
     return factor == 1 ? x : with_number(node, OP_MUL, x, factor);
+}
+
+static inline Prim *times_extent(Node *node, Prim *x, Extent factor) {
+    return extent_is(factor, 1) ? x : with_extent(node, OP_MUL, x, factor);
 }
 
 static inline Prim *clamped(Node *node, Prim *x, double low, double high) {
@@ -39,7 +51,7 @@ static inline Prim *cast(Node *node, Prim *x, DType dtype) {
     return build_cast(node->graph, x, dtype);
 }
 
-static inline Prim *reshape(Node *node, Prim *x, Shape shape) {
+static inline Prim *reshape(Node *node, Prim *x, Extents shape) {
     return build_reshape(node->graph, x, &shape);
 }
 
@@ -50,13 +62,23 @@ static inline uint32_t axis_range(int first, int end) {
 
 /* ---- Shapes */
 
-void shape_append(Shape *shape, int64_t extent);
-void shape_extend(Shape *shape, const Shape *from, int first, int end);
-Shape shape_with(Shape shape, int axis, int64_t extent);
-Shape shape_without(const Shape *shape, uint32_t axes);
+void shape_append(Extents *shape, Extent extent);
+void shape_extend(Extents *shape, const Extents *from, int first, int end);
+Extents shape_with(Extents shape, int axis, Extent extent);
+Extents shape_without(const Extents *shape, uint32_t axes);
 
 /* The product of two extents; fails past MAX_ELEMENTS. */
-int64_t extent_product(int64_t a, int64_t b);
+Extent extent_product(Extent a, Extent b);
+
+/* The lesser and the greater of two extents. A guard decides which, so the result stays a polynomial. */
+Extent guarded_min(Extent a, Extent b);
+Extent guarded_max(Extent a, Extent b);
+
+/* I32 if that holds this number, else I64. */
+DType index_dtype(Extent largest);
+
+/* A tensor of a fixed shape with these elements. */
+Prim *compose_extents(Node *node, DType dtype, const Extents *shape, const Extent *items);
 
 /* ---- Moving elements */
 
@@ -64,23 +86,33 @@ int64_t extent_product(int64_t a, int64_t b);
 Prim *compose_along(Node *node, Prim *x, int axis, int rank);
 
 /* 0, 1, 2... along an axis of `shape`, ready to broadcast; as I32 where that holds them. */
-Prim *compose_positions(Node *node, const Shape *shape, int axis);
+Prim *compose_positions(Node *node, const Extents *shape, int axis);
 
 Prim *compose_move_axis(Node *node, Prim *x, int from, int to);
 Prim *compose_flip(Node *node, Prim *x, uint32_t axes);
-Prim *compose_pad_axis(Node *node, Prim *x, int axis, int64_t before, int64_t after, Prim *fill);
+Prim *compose_pad_axis(Node *node, Prim *x, int axis, Extent before, Extent after, Prim *fill);
 
 /* Makes two axes of one; the first has extent `count`, which divides it. */
-Prim *compose_split_axis(Node *node, Prim *x, int axis, int64_t count);
+Prim *compose_split_axis(Node *node, Prim *x, int axis, Extent count);
 
 /* Each element along the axis, `count` times over. */
-Prim *compose_repeat(Node *node, Prim *x, int axis, int64_t count);
+Prim *compose_repeat(Node *node, Prim *x, int axis, Extent count);
+
+/* `count` slices along an axis, from `start` on and `step` apart. */
+Prim *compose_stride(Node *node, Prim *x, int axis, Extent start, int64_t step, Extent count);
 
 /* The slices of `x` along an axis that all the elements of `indices` name, in order. */
 Prim *compose_take(Node *node, Prim *x, int axis, Prim *indices, bool checked);
 
 /* The same, for indices within [0, extent); a slice if they form one. */
 Prim *compose_take_known(Node *node, Prim *x, int axis, const int64_t *indices, int64_t count);
+
+/* The same, for indices that depend only on shapes. A short list that is the same for every request becomes a
+ * table. */
+Prim *compose_take_computed(Node *node, Prim *x, int axis, Prim *indices);
+
+/* Whether the host should evaluate a prim while lowering, to look at its elements. */
+bool is_inspectable(const Prim *prim);
 
 /* ---- Arithmetic. Reduced axes stay. */
 
@@ -89,7 +121,7 @@ Prim *compose_mean(Node *node, Prim *x, uint32_t axes);
 
 /* Of the elements of `x` that equal its extreme by `op`, or are NaN, the least or greatest of `positions`,
  * which are within [0, last]. */
-Prim *compose_locate(Node *node, ScalarOp op, Prim *x, uint32_t axes, Prim *positions, int64_t last,
+Prim *compose_locate(Node *node, ScalarOp op, Prim *x, uint32_t axes, Prim *positions, Extent last,
                      bool greatest);
 
 /* NumPy's matmul, for operands of two axes or more. */

@@ -43,10 +43,32 @@ static Prim *lower_pow(Node *node) {
     return choose(node, binary(node, OP_EQUAL, exponent, unary(node, OP_FLOOR, exponent)), exact, real);
 }
 
+/* Mod of shape arithmetic by positive divisors, which needs no guard on the remainder's sign. Else NULL. */
+static Prim *mod_of_extents(Node *node, const Prim *remainder) {
+    if (!remainder->is_shape_only || remainder->kind != PRIM_MAP ||
+        !depends_on_symbols(node->shape_values, remainder))
+        return NULL;
+    const Extent *dividends = shape_values_prove(node->shape_values, node->scratch, remainder->inputs[0]);
+    const Extent *divisors = shape_values_prove(node->shape_values, node->scratch, remainder->inputs[1]);
+    if (!dividends || !divisors)
+        return NULL;
+    Extent *items = NEW_N(node->scratch, Extent, remainder->count.constant);
+    for (int i = 0; i < remainder->count.constant; i++) {
+        if (!extent_is_small(dividends[i]) || !extent_is_small(divisors[i]) ||
+            !extent_always_le(fixed(1), divisors[i]))
+            return NULL;
+        items[i] = extent_mod(dividends[i], divisors[i]);
+    }
+    return compose_extents(node, remainder->dtype, &remainder->shape, items);
+}
+
 static Prim *lower_mod(Node *node) {
     Prim *divisor = node->inputs[1], *rest = binary(node, OP_REM, node->inputs[0], divisor);
     if (attr_integer(node, "fmod", 0))
         return rest;
+    Prim *followed = mod_of_extents(node, rest);
+    if (followed)
+        return followed;
     Prim *opposed =
         binary(node, OP_XOR, with_number(node, OP_LESS, rest, 0), with_number(node, OP_LESS, divisor, 0));
     Prim *zero = dtype_is_float(rest->dtype) ? times(node, unary(node, OP_SIGN, divisor), 0) : rest;
@@ -135,4 +157,4 @@ static const Operator rows[] = {
     {"Xor", lower_binary, 2, 2, BOOLS, .variant = OP_XOR},
 };
 
-const OperatorFamily elementwise_operators = {"Element-wise", rows, COUNT_OF(rows)};
+const OperatorGroup elementwise_operators = {"Element-wise", rows, COUNT_OF(rows)};

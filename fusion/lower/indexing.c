@@ -4,9 +4,6 @@
 #include "base/integers.h"
 #include "fusion/lower/compose.h"
 
-/* Up to this many known indices are checked while lowering; more are left to the run, like any others. */
-enum { MAX_INSPECTED = 1 << 20 };
-
 static Prim *read_indices(const Node *node) {
     Prim *indices = node->inputs[1];
     if (indices->dtype != I64 && indices->dtype != I32)
@@ -15,33 +12,72 @@ static Prim *read_indices(const Node *node) {
     return indices;
 }
 
-/* The indices within [0, extent), if they are known; else NULL. */
-static const int64_t *inspect(Node *node, Prim *indices, int64_t extent) {
-    if (!indices->known || indices->count > MAX_INSPECTED)
-        return NULL;
+/* Indices that were checked while lowering. Each is `origin` plus its item, and lies within the axis. */
+typedef struct Inspected {
+    const int64_t *items; /* NULL if the indices are left to the run. */
+    Extent origin;        /* It is not 0 only where they count from the end of a symbolic extent. */
+} Inspected;
+
+static void require_index(int64_t index, Extent extent) {
+    if (!extent_test_lt(fixed(index < 0 ? -(index + 1) : index), extent))
+        fail(STATUS_BAD_INPUT, "index %" PRId64 " is out of range for an axis of %" PRId64 " elements", index,
+             extent_now(extent));
+}
+
+static Inspected inspect(Node *node, Prim *indices, Extent extent) {
+    if (!is_inspectable(indices))
+        return (Inspected){0};
     Tensor value = known_value(node, indices);
-    int64_t *items = NEW_N(node->scratch, int64_t, indices->count);
-    for (int64_t i = 0; i < indices->count; i++) {
-        int64_t index = element_integer(value.dtype, value.data, i);
-        if (index < -extent || index >= extent)
-            fail(STATUS_BAD_INPUT, "index %" PRId64 " is out of range for an axis of %" PRId64 " elements",
-                 index, extent);
-        items[i] = index < 0 ? index + extent : index;
+    int64_t count = indices->count.constant, least = INT64_MAX, greatest = INT64_MIN;
+    int64_t *items = NEW_N(node->scratch, int64_t, count);
+    for (int64_t i = 0; i < count; i++) {
+        items[i] = element_integer(value.dtype, value.data, i);
+        least = min64(least, items[i]);
+        greatest = max64(greatest, items[i]);
     }
-    return items;
+    if (count) {
+        require_index(greatest, extent);
+        require_index(least, extent);
+    }
+    bool from_end = !extent_is_fixed(extent) && least < 0;
+    if (from_end && greatest >= 0)
+        return (Inspected){0};
+    for (int64_t i = 0; i < count; i++)
+        items[i] += items[i] >= 0 ? 0 : from_end ? -least : extent.constant;
+    return (Inspected){items, from_end ? extent_affine(extent, 1, least) : fixed(0)};
+}
+
+/* The first of indices that depend on shapes and count up by one: a lone extent, or a Range. Returns false
+ * for others. */
+static bool find_run_start(Node *node, const Prim *indices, Extent *start) {
+    if (!indices->is_shape_only || !depends_on_symbols(node->shape_values, indices))
+        return false;
+    const Extent *lone =
+        extent_is(indices->count, 1) ? shape_values_prove(node->shape_values, node->scratch, indices) : NULL;
+    *start = lone ? *lone : fixed(0);
+    if (lone)
+        return extent_is_small(*lone) && extent_always_le(fixed(0), *lone);
+    return (indices->kind == PRIM_RESHAPE ? indices->inputs[0] : indices)->kind == PRIM_IOTA;
+}
+
+static Prim *take_flat(Node *node, Prim *x, int axis, Prim *indices) {
+    Extent extent = x->shape.dims[axis], start;
+    if (find_run_start(node, indices, &start) && extent_test_le(extent_add(start, indices->count), extent))
+        return build_slice_axis(node->graph, x, axis, start, indices->count);
+    Inspected known = inspect(node, indices, extent);
+    if (!known.items)
+        return compose_take(node, x, axis, indices, true);
+    x = build_slice_axis(node->graph, x, axis, known.origin, extent_sub(extent, known.origin));
+    return compose_take_known(node, x, axis, known.items, indices->count.constant);
 }
 
 /* Each of `indices` picks a slice along the axis, which the axes of `indices` replace. */
 static Prim *take(Node *node, Prim *x, int axis, Prim *indices) {
-    Shape shape = {0};
+    Extents shape = {0};
     shape_extend(&shape, &x->shape, 0, axis);
     shape_extend(&shape, &indices->shape, 0, indices->shape.rank);
     shape_extend(&shape, &x->shape, axis + 1, x->shape.rank);
-    const int64_t *known = inspect(node, indices, x->shape.dims[axis]);
-    return reshape(node,
-                   known ? compose_take_known(node, x, axis, known, indices->count)
-                         : compose_take(node, x, axis, indices, true),
-                   shape);
+    return reshape(node, take_flat(node, x, axis, indices), shape);
 }
 
 static Prim *lower_gather(Node *node) {
@@ -55,103 +91,111 @@ static Prim *lower_gather_elements(Node *node) {
     for (int i = 0; i < x->shape.rank; i++) {
         if (i == axis)
             continue;
-        if (indices->shape.dims[i] > x->shape.dims[i])
+        if (!extent_test_le(indices->shape.dims[i], x->shape.dims[i]))
             fail(STATUS_BAD_INPUT, "%s is larger than %s along axis %d", operand_label(node, 1),
                  operand_label(node, 0), i);
-        x = build_slice_axis(node->graph, x, i, 0, indices->shape.dims[i]);
+        x = build_slice_axis(node->graph, x, i, fixed(0), indices->shape.dims[i]);
     }
-    const int64_t *known = inspect(node, indices, x->shape.dims[axis]);
+    Inspected known = inspect(node, indices, x->shape.dims[axis]);
+    bool is_table = known.items && extent_is(known.origin, 0);
     return build_gather(node->graph, x,
-                        known ? build_constant(node->graph, I64, &indices->shape, known) : indices, axis,
-                        !known);
+                        is_table ? intern_constant(node->graph, I64, &indices->shape, known.items) : indices,
+                        axis, !is_table);
 }
 
 /* Turns the tuples along the last axis of `tuples` into indices of the axes of `shape` from `first` on,
  * merged. A tuple with any part out of range gives an index out of range, for the gather to report. */
-static Prim *merged_indices(Node *node, Prim *tuples, const Shape *shape, int first) {
-    int last = tuples->shape.rank - 1, length = (int)tuples->shape.dims[last];
+static Prim *merged_indices(Node *node, Prim *tuples, const Extents *shape, int first) {
+    int last = tuples->shape.rank - 1, length = (int)extent_number(tuples->shape.dims[last]);
     if (length == 1)
         return tuples;
     tuples = cast(node, tuples, I64);
     Prim *merged = NULL, *valid = NULL;
     for (int i = 0; i < length; i++) {
-        double extent = (double)shape->dims[first + i];
-        Prim *part = build_slice_axis(node->graph, tuples, last, i, 1);
+        Extent extent = shape->dims[first + i];
+        Prim *part = build_slice_axis(node->graph, tuples, last, fixed(i), fixed(1));
         part =
-            choose(node, with_number(node, OP_LESS, part, 0), with_number(node, OP_ADD, part, extent), part);
+            choose(node, with_number(node, OP_LESS, part, 0), with_extent(node, OP_ADD, part, extent), part);
         Prim *inside = binary(node, OP_AND, binary(node, OP_LESS_EQUAL, number(node, part, 0), part),
-                              with_number(node, OP_LESS, part, extent));
+                              with_extent(node, OP_LESS, part, extent));
         valid = valid ? binary(node, OP_AND, valid, inside) : inside;
-        merged = merged ? binary(node, OP_ADD, times(node, merged, extent), part) : part;
+        merged = merged ? binary(node, OP_ADD, times_extent(node, merged, extent), part) : part;
     }
-    return choose(node, valid, merged, number(node, tuples, (double)shape_span(shape, first, length)));
+    return choose(node, valid, merged, compose_extent(node, I64, extents_span(shape, first, length)));
 }
 
 static Prim *lower_gather_nd(Node *node) {
     expect_rank(node, 1, 1, MAX_USER_RANK);
     Prim *x = node->inputs[0], *tuples = read_indices(node);
     int last = tuples->shape.rank - 1;
-    int64_t asked = attr_integer(node, "batch_dims", 0), length = tuples->shape.dims[last];
+    int64_t asked = attr_integer(node, "batch_dims", 0), length = extent_pin(tuples->shape.dims[last]);
     bool fits = asked >= 0 && asked <= last && length >= 1 && asked + length <= x->shape.rank;
     for (int axis = 0; fits && axis < asked; axis++)
-        fits = x->shape.dims[axis] == tuples->shape.dims[axis];
+        fits = extent_test_equal(x->shape.dims[axis], tuples->shape.dims[axis]);
     if (!fits)
         fail(STATUS_BAD_INPUT, "%s does not index %s with \"batch_dims\" %" PRId64, operand_label(node, 1),
              operand_label(node, 0), asked);
     int batch = (int)asked, rest = batch + (int)length;
-    Shape result = shape_without(&tuples->shape, 1U << last);
+    Extents result = shape_without(&tuples->shape, 1U << last);
     shape_extend(&result, &x->shape, rest, x->shape.rank);
-    Shape flat = {3,
-                  {shape_span(&x->shape, 0, batch), shape_span(&x->shape, batch, rest - batch),
-                   shape_span(&x->shape, rest, x->shape.rank - rest)}};
-    Shape picked = shape_with(flat, 1, shape_span(&tuples->shape, batch, last - batch));
-    Prim *indices = reshape(node, merged_indices(node, tuples, &x->shape, batch), shape_with(picked, 2, 1));
+    Extents flat = {3,
+                    {extents_span(&x->shape, 0, batch), extents_span(&x->shape, batch, rest - batch),
+                     extents_span(&x->shape, rest, x->shape.rank - rest)}};
+    Extents picked = shape_with(flat, 1, extents_span(&tuples->shape, batch, last - batch));
+    Prim *indices =
+        reshape(node, merged_indices(node, tuples, &x->shape, batch), shape_with(picked, 2, fixed(1)));
     x = reshape(node, x, flat);
-    if (flat.dims[0] == 1)
+    if (extent_is(flat.dims[0], 1))
         return reshape(node, take(node, x, 1, indices), result);
     return reshape(
         node, build_gather(node->graph, x, build_broadcast(node->graph, indices, &picked), 1, true), result);
 }
 
-/* Where a position outside [0, extent) takes its element from. */
-static int64_t pad_source(char mode, int64_t position, int64_t extent) {
-    if (mode == 'e' || extent == 1)
-        return clamp64(position, 0, extent - 1);
-    int64_t period = mode == 'w' ? extent : 2 * (extent - 1);
-    int64_t phase = position - floor_div(position, period) * period;
-    return phase < extent ? phase : period - phase;
+/* Where positions that may be outside [0, extent) take their elements from. */
+static Prim *pad_sources(Node *node, Prim *positions, Extent extent) {
+    Extent last = extent_affine(extent, 1, -1);
+    if (attr_is(node, "mode", "edge"))
+        return with_extent(node, OP_MIN, with_number(node, OP_MAX, positions, 0), last);
+    if (attr_is(node, "mode", "wrap")) {
+        Prim *above_zero = with_extent(node, OP_ADD, with_extent(node, OP_REM, positions, extent), extent);
+        return with_extent(node, OP_REM, above_zero, extent);
+    }
+    /* With one element the period is 0, and OP_REM then gives 0. */
+    Prim *phase = with_extent(node, OP_REM, unary(node, OP_ABS, positions), extent_affine(last, 2, 0));
+    return binary(node, OP_SUB, compose_extent(node, phase->dtype, last),
+                  unary(node, OP_ABS, with_extent(node, OP_SUB, phase, last)));
 }
 
-static Prim *pad_from_itself(Node *node, Prim *x, int axis, int64_t before, int64_t after) {
+static Prim *pad_from_itself(Node *node, Prim *x, int axis, Extent before, Extent after) {
     Prim *zero = number(node, x, 0);
-    int64_t count = compose_pad_axis(node, x, axis, before, after, zero)->shape.dims[axis];
-    x = compose_pad_axis(node, x, axis, min64(before, 0), min64(after, 0), zero);
-    int64_t extent = x->shape.dims[axis];
-    if (count == extent)
+    Extent count = compose_pad_axis(node, x, axis, before, after, zero)->shape.dims[axis];
+    x = compose_pad_axis(node, x, axis, guarded_min(before, fixed(0)), guarded_min(after, fixed(0)), zero);
+    Extent extent = x->shape.dims[axis];
+    if (extent_same(count, extent))
         return x;
-    if (extent == 0)
+    if (extent_is(extent, 0))
         fail(STATUS_BAD_INPUT, "axis %d has no elements to pad with", axis);
-    char mode = attr_text(node, "mode", "")[0];
-    int64_t *sources = axis_table(node, count, sizeof *sources);
-    for (int64_t i = 0; i < count; i++)
-        sources[i] = pad_source(mode, i - max64(before, 0), extent);
-    return compose_take_known(node, x, axis, sources, count);
+    Prim *positions = build_iota(node->graph, index_dtype(extent_affine(count, 2, 0)), count);
+    positions = with_extent(node, OP_SUB, positions, guarded_max(before, fixed(0)));
+    return compose_take_computed(node, x, axis, pad_sources(node, positions, extent));
 }
 
 static Prim *lower_pad(Node *node) {
     Prim *x = node->inputs[0];
-    Integers pads = operand_integers(node, 1, "pads"), axes = operand_integers(node, 3, "axes");
+    ExtentList pads = operand_extents(node, 1, "pads");
+    Integers axes = operand_integers(node, 3, "axes");
     int count = axes.items ? axes.count : x->shape.rank;
     checked_axes(axes, x->shape.rank);
     expect_count("pads", pads.count, 2 * count);
-    int64_t before[MAX_RANK] = {0}, after[MAX_RANK] = {0};
+    Extent before[MAX_RANK] = {{0}}, after[MAX_RANK] = {{0}};
     for (int i = 0; i < count; i++) {
         int axis = axes.items ? checked_axis(axes.items[i], x->shape.rank) : i;
         before[axis] = pads.items[i];
         after[axis] = pads.items[count + i];
     }
     if (!attr_find(node->source, "mode") || attr_is(node, "mode", "constant")) {
-        Prim *fill = node->inputs[2] && node->inputs[2]->count == 0 ? NULL : operand_scalar(node, 2, "value");
+        Prim *fill =
+            node->inputs[2] && prim_is_empty(node->inputs[2]) ? NULL : operand_scalar(node, 2, "value");
         return build_pad(node->graph, x, before, after, fill ? fill : number(node, x, 0));
     }
     for (int axis = 0; axis < x->shape.rank; axis++)
@@ -162,7 +206,7 @@ static Prim *lower_pad(Node *node) {
 static Prim *lower_trilu(Node *node) {
     expect_rank(node, 0, 2, MAX_USER_RANK);
     Prim *x = node->inputs[0], *k = operand_scalar(node, 1, "k");
-    Shape matrix = shape_without(&x->shape, axis_range(0, x->shape.rank - 2));
+    Extents matrix = shape_without(&x->shape, axis_range(0, x->shape.rank - 2));
     Prim *row = cast(node, compose_positions(node, &matrix, 0), I64);
     Prim *diagonal = binary(node, OP_SUB, cast(node, compose_positions(node, &matrix, 1), I64), row);
     k = k ? cast(node, k, I64) : number(node, diagonal, 0);
@@ -180,4 +224,4 @@ static const Operator rows[] = {
     {"Trilu", lower_trilu, 1, 2, ANY_DTYPE, .attributes = "upper:flag"},
 };
 
-const OperatorFamily indexing_operators = {"Indexing", rows, COUNT_OF(rows)};
+const OperatorGroup indexing_operators = {"Indexing", rows, COUNT_OF(rows)};

@@ -3,17 +3,22 @@
 
 #include "fusion/eval/evaluate.h"
 #include "fusion/lower/compose.h"
+#include "fusion/lower/operator_table.h"
 #include "graph_json/declared.h"
 
 /* A known result of up to this many elements becomes a constant. Shape arithmetic then rounds at each node as
  * its dtype would, and costs one step a node however long its chains are. */
 enum { MAX_FOLDED = 64 };
 
+/* A result of up to this many symbolic integers, as many as Pad takes, becomes a list of extents. */
+enum { MAX_LISTED = 2 * MAX_USER_RANK };
+
 typedef struct Lowering {
     const LowerRequest *request;
     const Model *model;
     Lowered result;
     const bool *needed;
+    ShapeValues *shape_values;
     Arena *scratch;
 } Lowering;
 
@@ -36,7 +41,16 @@ static const bool *find_read(Arena *arena, const Model *model, const bool *neede
     return read;
 }
 
-static void check_declared(Arena *arena, const Value *value, DType dtype, const Shape *shape) {
+static bool fits_declared(const Declared *declared, const Extents *shape) {
+    Shape now = extents_now(shape);
+    bool fits = declared_fits(declared, &now);
+    for (int axis = 0; fits && declared->has_shape && axis < shape->rank; axis++)
+        if (declared->shape.dims[axis] != UNKNOWN_DIM)
+            fits = extent_test_equal(shape->dims[axis], fixed(declared->shape.dims[axis]));
+    return fits;
+}
+
+static void check_declared(Arena *arena, const Value *value, DType dtype, const Extents *shape) {
     const Declared *declared = value->declared;
     if (!declared)
         return;
@@ -45,21 +59,25 @@ static void check_declared(Arena *arena, const Value *value, DType dtype, const 
         fail(STATUS_BAD_INPUT, "%s \"%s\" is declared as %s, but is %s", role, value->name,
              dtype_name(declared->dtype), dtype_name(dtype));
     bool may_differ = declared->is_hint && value->kind != VALUE_INPUT;
-    if (!may_differ && !declared_fits(declared, shape))
+    if (!may_differ && !fits_declared(declared, shape))
         fail(STATUS_BAD_INPUT, "%s \"%s\" is declared with shape %s, but has %s", role, value->name,
-             declared_text(arena, declared, &declared->shape), shape_text(arena, shape));
+             declared_text(arena, declared, &declared->shape), extents_now_text(arena, shape));
 }
 
 static Prim *lower_input(Lowering *lowering, int index, bool is_read) {
     int id = lowering->model->inputs.items[index];
     const Value *value = &lowering->model->values.items[id];
     const Tensor *tensor = &lowering->request->inputs[index];
-    check_declared(lowering->scratch, value, tensor->dtype, &tensor->shape);
+    Extents shape = {tensor->shape.rank};
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] = symbols_extent(lowering->request->symbols, index, axis, tensor->shape.dims[axis]);
+    check_declared(lowering->scratch, value, tensor->dtype, &shape);
     if (!is_read)
-        return build_input(lowering->result.graph, id, tensor->dtype, &tensor->shape);
+        return build_input(lowering->result.graph, id, tensor->dtype, &shape);
     if (!tensor->data && shape_count(&tensor->shape))
         fail(STATUS_BAD_INPUT,
              "the value of input \"%s\" decides a shape, so it must be given, in host memory", value->name);
+    extents_pin(&shape);
     lowering->result.shapes_graph[index] = true;
     return build_constant(lowering->result.graph, tensor->dtype, &tensor->shape, tensor->data);
 }
@@ -75,22 +93,37 @@ static void lower_leaves(Lowering *lowering) {
     for (int id = 0; id < model->values.count; id++) {
         const Value *value = &model->values.items[id];
         if (lowering->needed[id] && value->kind == VALUE_CONSTANT) {
-            check_declared(lowering->scratch, value, value->constant->dtype, &value->constant->shape);
+            Extents shape = extents_of(&value->constant->shape);
+            check_declared(lowering->scratch, value, value->constant->dtype, &shape);
             lowering->result.values[id] = build_weight(lowering->result.graph, value->constant);
         }
     }
 }
 
-static Prim *folded(const Node *node, Prim *prim) {
-    if (!prim->known || prim->kind == PRIM_CONSTANT || prim->count > MAX_FOLDED)
+/* A short result of shape arithmetic as a list of extents, which is a constant if they are all fixed. Else
+ * NULL. */
+static Prim *listed(Node *node, const Prim *prim) {
+    const Extent *items = shape_values_prove(node->shape_values, node->scratch, prim);
+    for (int i = 0; items && prim->count.constant > MAX_LISTED && i < prim->count.constant; i++)
+        if (!extent_is_fixed(items[i]))
+            return NULL;
+    return items ? compose_extents(node, prim->dtype, &prim->shape, items) : NULL;
+}
+
+static Prim *folded(Node *node, Prim *prim) {
+    if (prim->is_shape_only && depends_on_symbols(node->shape_values, prim)) {
+        Prim *list = listed(node, prim);
+        return list ? list : prim;
+    }
+    if (!prim_is_evaluable(prim) || prim->kind == PRIM_CONSTANT || prim->count.constant > MAX_FOLDED)
         return prim;
     Tensor value = known_value(node, prim);
     if (value.dtype == prim->dtype)
-        return build_constant(node->graph, prim->dtype, &prim->shape, value.data);
+        return build_constant(node->graph, prim->dtype, &value.shape, value.data);
     float rounded[MAX_FOLDED];
-    for (int i = 0; i < prim->count; i++)
+    for (int i = 0; i < prim->count.constant; i++)
         element_set_real(prim->dtype, rounded, i, element_real(value.dtype, value.data, i));
-    return build_constant(node->graph, prim->dtype, &prim->shape, rounded);
+    return build_constant(node->graph, prim->dtype, &value.shape, rounded);
 }
 
 static bool touches_f64(const Node *node, const Prim *result) {
@@ -100,20 +133,34 @@ static bool touches_f64(const Node *node, const Prim *result) {
     return found;
 }
 
-/* Kernels have no doubles, so the host computes each node that takes or gives one, whatever its size. */
-static Prim *folded_from_f64(const Node *node, Prim *prim) {
-    if (prim->dtype == F64 && !prim->known)
+/* Kernels have no doubles, so the host computes each node that takes or gives one, whatever its size. Only
+ * shape arithmetic stays symbolic: its doubles must end as a list of extents, or they are pinned. */
+static Prim *folded_from_f64(Node *node, Prim *prim) {
+    bool is_symbolic = prim->is_shape_only && depends_on_symbols(node->shape_values, prim);
+    if (is_symbolic && prim->dtype == F64 && extents_are_fixed(&prim->shape) &&
+        prim->count.constant <= MAX_LISTED)
+        return prim;
+    Prim *list = is_symbolic ? listed(node, prim) : NULL;
+    if (list)
+        return list;
+    if (is_symbolic)
+        shape_values_pin(node->shape_values, prim);
+    for (int i = 0; !prim->is_shape_only && i < node->input_count; i++)
+        if (node->inputs[i] && node->inputs[i]->dtype == F64)
+            shape_values_pin_all(node->shape_values, node->inputs[i]);
+    bool is_computed = is_symbolic || prim->known;
+    if (prim->dtype == F64 && !is_computed)
         fail(STATUS_UNSUPPORTED,
              "the result is float64, which is supported only where the host can compute it "
              "from constants; use float32 here");
-    if (!prim->known || prim->kind == PRIM_CONSTANT)
+    if (!is_computed || prim->kind == PRIM_CONSTANT)
         return prim;
-    if (prim->count > 1 << MAX_HELD_BITS)
+    if (prim->count.constant > 1 << MAX_HELD_BITS)
         fail(STATUS_UNSUPPORTED, "a result that involves float64 may have at most 2^%d elements",
              MAX_HELD_BITS);
-    void *data = arena_alloc(node->scratch, (size_t)prim->count, dtype_size(prim->dtype));
+    void *data = arena_alloc(node->scratch, (size_t)prim->count.constant, dtype_size(prim->dtype));
     evaluate_into(prim, prim->dtype, data);
-    return build_constant(node->graph, prim->dtype, &prim->shape, data);
+    return intern_constant(node->graph, prim->dtype, &prim->shape, data);
 }
 
 static int room_for(int given, int most) {
@@ -124,6 +171,7 @@ static Node gather_operands(const Lowering *lowering, const ModelNode *source) {
     const Operator *row = operator_find(source->op);
     Node node = {
         .graph = lowering->result.graph,
+        .shape_values = lowering->shape_values,
         .scratch = lowering->scratch,
         .row = row,
         .model = lowering->model,
@@ -173,17 +221,23 @@ static void lower_node(Lowering *lowering, const ModelNode *source) {
     }
 }
 
+static void set_source(Lowering *lowering, int source) {
+    lowering->result.graph->source = source;
+    if (lowering->request->symbols)
+        lowering->request->symbols->source = source;
+}
+
 static void lower_all(Lowering *lowering) {
     const Model *model = lowering->model;
     lower_leaves(lowering);
     for (int at = 0; at < model->nodes.count; at++) {
         if (!any_output_in(&model->nodes.items[at], lowering->needed))
             continue;
-        lowering->result.graph->source = at;
+        set_source(lowering, at);
         lower_node(lowering, &model->nodes.items[at]);
         arena_release(lowering->scratch);
     }
-    lowering->result.graph->source = NO_SOURCE;
+    set_source(lowering, NO_SOURCE);
     for (int i = 0; i < lowering->request->output_count; i++) {
         int id = lowering->request->outputs[i];
         if (lowering->result.values[id]->dtype == F64)
@@ -193,9 +247,10 @@ static void lower_all(Lowering *lowering) {
     }
 }
 
-static _Noreturn void fail_with_place(Arena *arena, const Lowering *lowering, Status status) {
+static _Noreturn void fail_with_place(Arena *arena, Lowering *lowering, Status status) {
     const Model *model = lowering->model;
     int at = lowering->result.graph->source;
+    set_source(lowering, NO_SOURCE);
     if (at == NO_SOURCE)
         fail(status, "%s: %s", model->path, last_error());
     fail(status, "%s: %s: %s", model->path, model_node_label(arena, &model->nodes.items[at]), last_error());
@@ -213,8 +268,11 @@ Lowered lower_model(Arena *arena, const LowerRequest *request) {
         .needed = lower_needed(arena, model, request->outputs, request->output_count),
         .scratch = arena_child(arena),
     };
+    Arena *followed = arena_child(arena);
+    lowering->shape_values = shape_values_create(followed, lowering->result.graph);
     Status status;
     CATCH(status, lower_all(lowering));
+    arena_release(followed);
     arena_release(lowering->scratch);
     if (status != STATUS_OK)
         fail_with_place(arena, lowering, status);

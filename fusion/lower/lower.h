@@ -1,4 +1,4 @@
-/* Lowers a model's operators to primitives, for concrete input shapes. */
+/* Lowers a model's operators to primitives. */
 #ifndef FUSION_LOWER_LOWER_H
 #define FUSION_LOWER_LOWER_H
 
@@ -12,6 +12,10 @@ typedef struct LowerRequest {
     const Tensor *inputs;
     const int *outputs; /* Values. Nodes that they do not need are neither lowered nor judged. */
     int output_count;
+
+    /* The inputs' free axes; or NULL if all extents are as in `inputs`. Call lower_model() from within
+     * symbols_settle(), which starts it again whenever an extent is replaced. */
+    Symbols *symbols;
 } LowerRequest;
 
 typedef struct Lowered {

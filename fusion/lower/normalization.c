@@ -11,7 +11,7 @@ static Prim *lower_softmax(Node *node) {
     bool flattens = node->opset < 13, logarithm = node->row->variant == OP_LOG;
     int axis = attr_axis(node, flattens ? 1 : -1);
     uint32_t axes = axis_range(axis, flattens ? x->shape.rank : axis + 1);
-    if (axes_span(&x->shape, axes) > LONGEST_HALF_SOFTMAX)
+    if (x->dtype != F32 && !extent_test_le(axes_span(&x->shape, axes), fixed(LONGEST_HALF_SOFTMAX)))
         x = cast(node, x, F32);
     Prim *shifted = binary(node, OP_SUB, x, build_reduce(node->graph, OP_MAX, x, axes));
     Prim *powers = unary(node, OP_EXP, shifted), *sum = compose_sum(node, powers, axes);
@@ -65,8 +65,8 @@ static Prim *lower_rms_norm(Node *node) {
 
 /* An operand with a value for each channel, ready to broadcast. */
 static Prim *per_channel(Node *node, int index) {
-    const Shape *shape = &node->inputs[0]->shape;
-    expect_shape(node, index, &(Shape){1, {shape->rank > 1 ? shape->dims[1] : 1}});
+    const Extents *shape = &node->inputs[0]->shape;
+    expect_shape(node, index, &(Extents){1, {shape->rank > 1 ? shape->dims[1] : fixed(1)}});
     return compose_along(node, node->inputs[index], 1, shape->rank);
 }
 
@@ -78,21 +78,22 @@ static Prim *lower_instance_norm(Node *node) {
 
 /* Before opset 21 it may hold a value for each group instead. */
 static Prim *group_parameter(Node *node, int index, int64_t groups) {
-    const Shape *shape = &node->inputs[0]->shape;
+    const Extents *shape = &node->inputs[0]->shape;
     Prim *given = node->inputs[index];
-    if (node->opset >= 21 || given->count != groups)
+    if (node->opset >= 21 || !extent_test_equal(given->count, fixed(groups)))
         return per_channel(node, index);
-    return compose_repeat(node, compose_along(node, given, 1, shape->rank), 1, shape->dims[1] / groups);
+    return compose_repeat(node, compose_along(node, given, 1, shape->rank), 1,
+                          extent_div(shape->dims[1], fixed(groups)));
 }
 
 static Prim *lower_group_norm(Node *node) {
     expect_rank(node, 0, 2, MAX_USER_RANK);
     Prim *x = node->inputs[0];
-    int64_t groups = attr_integer(node, "num_groups", 1), channels = x->shape.dims[1];
+    int64_t groups = attr_integer(node, "num_groups", 1), channels = extent_pin(x->shape.dims[1]);
     if (groups < 1 || channels % groups)
         fail(STATUS_BAD_INPUT, "the channels of %s do not divide into %" PRId64 " groups",
              operand_label(node, 0), groups);
-    Shape grouped = {3, {x->shape.dims[0], groups, channels / groups}};
+    Extents grouped = {3, {x->shape.dims[0], fixed(groups), fixed(channels / groups)}};
     shape_extend(&grouped, &x->shape, 2, x->shape.rank);
     x = reshape(node, standardize(node, reshape(node, x, grouped), axis_range(2, grouped.rank)).value,
                 x->shape);
@@ -102,7 +103,7 @@ static Prim *lower_group_norm(Node *node) {
 static Prim *batch_parameter(Node *node, int index) {
     if (attr_integer(node, "spatial", 1))
         return cast(node, per_channel(node, index), F32);
-    Shape sample = shape_without(&node->inputs[0]->shape, 1);
+    Extents sample = shape_without(&node->inputs[0]->shape, 1);
     expect_shape(node, index, &sample);
     return cast(node, node->inputs[index], F32);
 }
@@ -176,4 +177,4 @@ static const Operator rows[] = {
     {"Softmax", lower_softmax, 1, 1, FLOATS, .attributes = "axis:int"},
 };
 
-const OperatorFamily normalization_operators = {"Normalisation", rows, COUNT_OF(rows)};
+const OperatorGroup normalization_operators = {"Normalisation", rows, COUNT_OF(rows)};

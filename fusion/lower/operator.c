@@ -1,4 +1,4 @@
-/* The table of operators, and reading a node's attributes and operands. */
+/* Reading a node's attributes and operands. */
 #include "fusion/lower/operator.h"
 
 #include <inttypes.h>
@@ -7,20 +7,6 @@
 #include "fusion/eval/evaluate.h"
 
 enum { MAX_LIST = 1 << 20, MAX_AXIS_TABLE = 1 << 26 };
-
-const OperatorFamily *const operator_families[] = {
-    &elementwise_operators, &activation_operators,    &product_operators,      &window_operators,
-    &reduction_operators,   &normalization_operators, &ranking_operators,      &shape_operators,
-    &indexing_operators,    &resize_operators,        &quantization_operators, NULL,
-};
-
-const Operator *operator_find(const char *name) {
-    for (const OperatorFamily *const *family = operator_families; *family; family++)
-        for (const Operator *row = (*family)->rows; row < (*family)->rows + (*family)->count; row++)
-            if (row->name[0] == name[0] && strcmp(row->name, name) == 0)
-                return row;
-    return NULL;
-}
 
 int operator_attribute_rules(Arena *arena, const Operator *row, AttributeRule **rules) {
     ARRAY(AttributeRule) found = {0};
@@ -35,6 +21,13 @@ int operator_attribute_rules(Arena *arena, const Operator *row, AttributeRule **
     }
     *rules = found.items;
     return found.count;
+}
+
+bool any_output_in(const ModelNode *node, const bool *values) {
+    EACH(const int, output, node->outputs)
+        if (*output != NO_VALUE && values[*output])
+            return true;
+    return false;
 }
 
 /* ---- Attributes */
@@ -81,11 +74,13 @@ Integers attr_integers(const Node *node, const char *name) {
 const char *operand_label(const Node *node, int index) {
     return arena_format(node->scratch, "\"%s\" of shape %s",
                         node->model->values.items[node->source->inputs.items[index]].name,
-                        shape_text(node->scratch, &node->inputs[index]->shape));
+                        extents_now_text(node->scratch, &node->inputs[index]->shape));
 }
 
 Tensor known_value(const Node *node, const Prim *prim) {
-    if (!prim->known)
+    if (prim->is_shape_only && depends_on_symbols(node->shape_values, prim))
+        shape_values_pin(node->shape_values, prim);
+    else if (!prim_is_evaluable(prim))
         fail(STATUS_UNSUPPORTED, "a value that decides a shape takes too many steps to compute on the host");
     Tensor value;
     evaluate(node->scratch, &prim, 1, NULL, 0, &value);
@@ -98,11 +93,11 @@ static Prim *operand_unless_attribute(const Node *node, int index, const char *n
     return node->inputs[index];
 }
 
-static Tensor known_list(const Node *node, int index, const char *name) {
+static int list_length(const Node *node, int index, const char *name) {
     const Prim *list = node->inputs[index];
-    if (list->shape.rank > 1 || list->count > MAX_LIST)
+    if (list->shape.rank > 1 || extent_pin(list->count) > MAX_LIST)
         fail(STATUS_BAD_INPUT, "\"%s\" must be a short list, but is %s", name, operand_label(node, index));
-    return known_value(node, list);
+    return (int)list->count.constant;
 }
 
 Integers operand_integers(const Node *node, int index, const char *name) {
@@ -112,11 +107,26 @@ Integers operand_integers(const Node *node, int index, const char *name) {
     if (list->dtype != I64 && list->dtype != I32)
         fail(STATUS_BAD_INPUT, "\"%s\" must be i64 or i32, but %s is %s", name, operand_label(node, index),
              dtype_name(list->dtype));
-    Tensor value = known_list(node, index, name);
-    int64_t *items = NEW_N(node->scratch, int64_t, list->count);
-    for (int i = 0; i < list->count; i++)
+    int count = list_length(node, index, name);
+    Tensor value = known_value(node, list);
+    int64_t *items = NEW_N(node->scratch, int64_t, count);
+    for (int i = 0; i < count; i++)
         items[i] = element_integer(value.dtype, value.data, i);
-    return (Integers){(int)list->count, items};
+    return (Integers){count, items};
+}
+
+ExtentList operand_extents(const Node *node, int index, const char *name) {
+    const Prim *list = operand_unless_attribute(node, index, name);
+    if (list && (list->dtype == I64 || list->dtype == I32) && list->is_shape_only &&
+        depends_on_symbols(node->shape_values, list)) {
+        int count = list_length(node, index, name);
+        return (ExtentList){count, shape_values_read(node->shape_values, node->scratch, list)};
+    }
+    Integers numbers = operand_integers(node, index, name);
+    Extent *items = numbers.items ? NEW_N(node->scratch, Extent, numbers.count) : NULL;
+    for (int i = 0; items && i < numbers.count; i++)
+        items[i] = fixed(numbers.items[i]);
+    return (ExtentList){numbers.count, items};
 }
 
 int64_t operand_integer(const Node *node, int index, const char *name) {
@@ -130,11 +140,12 @@ Reals operand_reals(const Node *node, int index, const char *name) {
     const Attr *attr = attr_find(node->source, name);
     if (!list)
         return attr ? (Reals){attr->count, attr->reals} : (Reals){0};
-    Tensor value = known_list(node, index, name);
-    double *items = NEW_N(node->scratch, double, list->count);
-    for (int i = 0; i < list->count; i++)
+    int count = list_length(node, index, name);
+    Tensor value = known_value(node, list);
+    double *items = NEW_N(node->scratch, double, count);
+    for (int i = 0; i < count; i++)
         items[i] = element_real(value.dtype, value.data, i);
-    return (Reals){(int)list->count, items};
+    return (Reals){count, items};
 }
 
 Prim *operand_scalar(const Node *node, int index, const char *name) {
@@ -143,9 +154,9 @@ Prim *operand_scalar(const Node *node, int index, const char *name) {
         return attr_find(node->source, name)
                    ? build_real(node->graph, node->inputs[0]->dtype, attr_real(node, name, 0))
                    : NULL;
-    if (scalar->count != 1)
+    if (!extent_test_equal(scalar->count, fixed(1)))
         fail(STATUS_BAD_INPUT, "\"%s\" must be a single value, but is %s", name, operand_label(node, index));
-    return build_reshape(node->graph, scalar, &(Shape){0});
+    return build_reshape(node->graph, scalar, &(Extents){0});
 }
 
 /* ---- Checks */
@@ -185,10 +196,10 @@ void expect_rank(const Node *node, int index, int least, int most) {
              rank < least ? least : most);
 }
 
-void expect_shape(const Node *node, int index, const Shape *shape) {
-    if (!shape_equal(&node->inputs[index]->shape, shape))
+void expect_shape(const Node *node, int index, const Extents *shape) {
+    if (!extents_test_equal(&node->inputs[index]->shape, shape))
         fail(STATUS_BAD_INPUT, "%s must have shape %s", operand_label(node, index),
-             shape_text(node->scratch, shape));
+             extents_now_text(node->scratch, shape));
 }
 
 void *axis_table(const Node *node, int64_t count, size_t size) {

@@ -5,6 +5,7 @@
 #include <limits.h>
 
 #include "fusion/ir/graph.h"
+#include "fusion/lower/shape_values.h"
 #include "graph_json/model.h"
 
 enum { FIRST_OPSET = 7, LAST_OPSET = 29, MANY = INT_MAX };
@@ -25,6 +26,7 @@ typedef struct Operator Operator;
 /* The node being lowered. Its operands and attributes have been checked against its row. */
 typedef struct Node {
     Graph *graph;
+    ShapeValues *shape_values;
     Arena *scratch; /* Released after the node. */
     const Operator *row;
     const Model *model;
@@ -56,21 +58,15 @@ struct Operator {
     const char *(*objection)(const Model *model, const ModelNode *node);
 };
 
-typedef struct OperatorFamily {
+typedef struct OperatorGroup {
     const char *title;
     const Operator *rows;
     int count;
-} OperatorFamily;
+} OperatorGroup;
 
-extern const OperatorFamily elementwise_operators, activation_operators, shape_operators, indexing_operators,
+extern const OperatorGroup elementwise_operators, activation_operators, shape_operators, indexing_operators,
     resize_operators, reduction_operators, ranking_operators, normalization_operators, product_operators,
     window_operators, quantization_operators;
-
-/* All of them, and then NULL. */
-extern const OperatorFamily *const operator_families[];
-
-/* NULL if there is none. */
-const Operator *operator_find(const char *name);
 
 /* One entry of Operator.attributes. */
 typedef struct AttributeRule {
@@ -95,6 +91,11 @@ typedef struct Reals {
     const double *items; /* NULL if the node does not give them. */
 } Reals;
 
+typedef struct ExtentList {
+    int count;
+    const Extent *items; /* NULL if the node does not give them. */
+} ExtentList;
+
 const Attr *attr_find(const ModelNode *node, const char *name);
 int64_t attr_integer(const Node *node, const char *name, int64_t fallback);
 double attr_real(const Node *node, const char *name, double fallback); /* Rounded to float, as ONNX's are. */
@@ -103,7 +104,9 @@ bool attr_is(const Node *node, const char *name, const char *text);
 DType attr_dtype(const Node *node, const char *name, DType fallback);
 Integers attr_integers(const Node *node, const char *name);
 
-/* The values of an operand in the row's `read`. Older opsets spell some as an attribute, called `name`. */
+/* The values of an operand in the row's `read`. Older opsets spell some as an attribute, called `name`.
+ * Only operand_extents() keeps values symbolic; the others pin the extents that they depend on. */
+ExtentList operand_extents(const Node *node, int index, const char *name);
 Integers operand_integers(const Node *node, int index, const char *name);
 int64_t operand_integer(const Node *node, int index, const char *name);
 Reals operand_reals(const Node *node, int index, const char *name);
@@ -111,7 +114,8 @@ Reals operand_reals(const Node *node, int index, const char *name);
 /* An operand of one element, as a scalar; or the attribute `name`, in the first operand's dtype; or NULL. */
 Prim *operand_scalar(const Node *node, int index, const char *name);
 
-/* The elements of a known prim, as evaluate() gives them, in the node's scratch. */
+/* The elements of a prim that depends only on shapes, as evaluate() gives them, in the node's scratch. It
+ * pins the extents that they depend on. */
 Tensor known_value(const Node *node, const Prim *prim);
 
 /* Negative axes count from the end. A list names none twice. */
@@ -121,7 +125,7 @@ uint32_t checked_axes(Integers axes, int rank);
 
 void expect_count(const char *name, int count, int expected);
 void expect_rank(const Node *node, int index, int least, int most);
-void expect_shape(const Node *node, int index, const Shape *shape);
+void expect_shape(const Node *node, int index, const Extents *shape);
 
 /* How messages name an operand: `"w" of shape [8, 3]`. */
 const char *operand_label(const Node *node, int index);

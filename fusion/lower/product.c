@@ -10,10 +10,11 @@ static Prim *multiply(Node *node, Prim *a, Prim *b) {
     bool a_is_vector = a->shape.rank == 1, b_is_vector = b->shape.rank == 1;
     a = a_is_vector ? compose_along(node, a, 1, 2) : a;
     b = b_is_vector ? compose_along(node, b, 0, 2) : b;
-    int64_t columns = a->shape.dims[a->shape.rank - 1], rows = b->shape.dims[b->shape.rank - 2];
-    if (columns != rows)
+    Extent columns = a->shape.dims[a->shape.rank - 1], rows = b->shape.dims[b->shape.rank - 2];
+    if (!extent_test_equal(columns, rows))
         fail(STATUS_BAD_INPUT, "cannot multiply %s by %s: the inner extents are %lld and %lld",
-             operand_label(node, 0), operand_label(node, 1), (long long)columns, (long long)rows);
+             operand_label(node, 0), operand_label(node, 1), (long long)extent_now(columns),
+             (long long)extent_now(rows));
     Prim *product = compose_matrix_product(node, a, b);
     uint32_t added = (a_is_vector ? 1U : 0U) | (b_is_vector ? 2U : 0U);
     return reshape(node, product, shape_without(&product->shape, added << (product->shape.rank - 2)));
@@ -135,23 +136,23 @@ static Labelled parse_result(const Node *node, const char *text, const Labelled 
 
 /* Where two axes have one label, keeps their diagonal as the first, and leaves the second with extent 1. */
 static Prim *diagonal(Node *node, Prim *x, int first, int second) {
-    int64_t extent = x->shape.dims[first];
-    if (x->shape.dims[second] != extent)
+    Extent extent = x->shape.dims[first];
+    if (!extent_test_equal(x->shape.dims[second], extent))
         refuse_equation(node, "repeats a label on axes of different extents");
     x = compose_move_axis(node, x, second, first + 1);
-    x = reshape(node, x, shape_with(shape_with(x->shape, first, extent * extent), first + 1, 1));
-    int64_t *indices = axis_table(node, extent, sizeof *indices);
-    for (int64_t i = 0; i < extent; i++)
-        indices[i] = i * (extent + 1);
-    return compose_move_axis(node, compose_take_known(node, x, first, indices, extent), first + 1, second);
+    x = reshape(node, x,
+                shape_with(shape_with(x->shape, first, extent_mul(extent, extent)), first + 1, fixed(1)));
+    Prim *indices = build_iota(node->graph, index_dtype(x->shape.dims[first]), extent);
+    indices = with_extent(node, OP_MUL, indices, extent_affine(extent, 1, 1));
+    return compose_move_axis(node, compose_take_computed(node, x, first, indices), first + 1, second);
 }
 
 static Prim *aligned(Node *node, Prim *x, const Labelled *term, const Labelled *all) {
     int perm[MAX_RANK] = {0}, placed = 0;
-    Shape shape = {0};
+    Extents shape = {0};
     for (int i = 0; i < all->rank; i++) {
         int first = term_find(term, all->labels[i]);
-        shape_append(&shape, first < 0 ? 1 : x->shape.dims[first]);
+        shape_append(&shape, first < 0 ? fixed(1) : x->shape.dims[first]);
         for (int axis = 0; axis < term->rank; axis++) {
             if (term->labels[axis] != all->labels[i])
                 continue;
@@ -165,7 +166,7 @@ static Prim *aligned(Node *node, Prim *x, const Labelled *term, const Labelled *
 static uint32_t axes_present(const Prim *x) {
     uint32_t axes = 0;
     for (int axis = 0; axis < x->shape.rank; axis++)
-        axes |= x->shape.dims[axis] != 1 ? 1U << axis : 0;
+        axes |= extent_is(x->shape.dims[axis], 1) ? 0 : 1U << axis;
     return axes;
 }
 
@@ -181,7 +182,7 @@ static void order_axes(int *perm, int rank, uint32_t batch, uint32_t rows, uint3
 static Prim *as_matrices(Node *node, Prim *x, uint32_t batch, uint32_t rows, uint32_t columns) {
     int perm[MAX_RANK] = {0};
     order_axes(perm, x->shape.rank, batch, rows, columns);
-    Shape shape = shape_without(&x->shape, ~batch);
+    Extents shape = shape_without(&x->shape, ~batch);
     shape_append(&shape, axes_span(&x->shape, rows));
     shape_append(&shape, axes_span(&x->shape, columns));
     return reshape(node, build_permute(node->graph, x, perm), shape);
@@ -190,7 +191,7 @@ static Prim *as_matrices(Node *node, Prim *x, uint32_t batch, uint32_t rows, uin
 /* The product of two aligned operands, summed over the axes not `kept`. */
 static Prim *multiply_pair(Node *node, Prim *a, Prim *b, uint32_t kept) {
     uint32_t shared = axes_present(a) & axes_present(b), batch = shared & kept, depth = shared & ~kept;
-    Shape whole = broadcast_shapes(node->scratch, &a->shape, &b->shape);
+    Extents whole = broadcast_shapes(node->scratch, &a->shape, &b->shape);
     a = compose_sum(node, a, axes_present(a) & ~shared & ~kept);
     b = compose_sum(node, b, axes_present(b) & ~shared & ~kept);
     if (!depth)
@@ -200,9 +201,9 @@ static Prim *multiply_pair(Node *node, Prim *a, Prim *b, uint32_t kept) {
                                            as_matrices(node, b, batch, depth, columns));
     int perm[MAX_RANK] = {0}, back[MAX_RANK] = {0};
     order_axes(perm, whole.rank, batch, rows, columns);
-    Shape ordered = {0};
+    Extents ordered = {0};
     for (int i = 0; i < whole.rank; i++) {
-        shape_append(&ordered, kept >> perm[i] & 1 ? whole.dims[perm[i]] : 1);
+        shape_append(&ordered, kept >> perm[i] & 1 ? whole.dims[perm[i]] : fixed(1));
         back[perm[i]] = i;
     }
     return build_permute(node->graph, reshape(node, product, ordered), back);
@@ -237,4 +238,4 @@ static const Operator table[] = {
     {"MatMul", lower_matmul, 2, 2, .dtypes = NUMBERS},
 };
 
-const OperatorFamily product_operators = {"Products", table, COUNT_OF(table)};
+const OperatorGroup product_operators = {"Products", table, COUNT_OF(table)};

@@ -7,20 +7,25 @@
 /* A scale or zero point, for the whole tensor, each position of an axis or each block of it; ready to
  * broadcast. */
 static Prim *parameter(Node *node, int index) {
-    const Shape *shape = &node->inputs[0]->shape;
+    const Extents *shape = &node->inputs[0]->shape;
     Prim *given = node->inputs[index];
-    if (given->count == 1)
-        return reshape(node, given, (Shape){0});
+    if (extent_is(given->count, 1))
+        return reshape(node, given, (Extents){0});
     int axis = attr_axis(node, shape->rank == 1 ? 0 : 1);
-    int64_t block = attr_integer(node, "block_size", 0), extent = shape->dims[axis];
+    int64_t block = attr_integer(node, "block_size", 0);
+    Extent extent = shape->dims[axis];
     if (block < 0)
         fail(STATUS_BAD_INPUT, "attribute \"block_size\" is %" PRId64 ", but cannot be negative", block);
-    Shape expected = block ? shape_with(*shape, axis, ceil_div(extent, block)) : (Shape){1, {extent}};
+    if (!block && !extent_test_equal(given->count, extent) && extent_test_equal(given->count, fixed(1)))
+        return reshape(node, given, (Extents){0});
+    Extents expected =
+        block ? shape_with(*shape, axis, extent_ceil_div(extent, fixed(min64(block, MAX_ELEMENTS))))
+              : (Extents){1, {extent}};
     expect_shape(node, index, &expected);
     if (!block)
         return compose_along(node, given, axis, shape->rank);
-    return build_slice_axis(node->graph, compose_repeat(node, given, axis, min64(block, extent)), axis, 0,
-                            extent);
+    return build_slice_axis(node->graph, compose_repeat(node, given, axis, guarded_min(fixed(block), extent)),
+                            axis, fixed(0), extent);
 }
 
 static Prim *read_scale(Node *node) {
@@ -30,10 +35,10 @@ static Prim *read_scale(Node *node) {
 }
 
 static bool is_all_zero(const Node *node, const Prim *prim) {
-    if (!prim->known)
+    if (!prim_is_evaluable(prim))
         return false;
     Tensor value = known_value(node, prim);
-    for (int64_t i = 0; i < prim->count; i++)
+    for (int64_t i = 0; i < prim->count.constant; i++)
         if (element_real(value.dtype, value.data, i) != 0)
             return false;
     return true;
@@ -83,4 +88,4 @@ static const Operator rows[] = {
      .attributes = GRANULARITY " precision:dtype saturate:flag"},
 };
 
-const OperatorFamily quantization_operators = {"Quantisation", rows, COUNT_OF(rows)};
+const OperatorGroup quantization_operators = {"Quantisation", rows, COUNT_OF(rows)};

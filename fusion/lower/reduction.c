@@ -55,7 +55,7 @@ static Prim *lower_cumsum(Node *node) {
     uint32_t flipped = attr_integer(node, "reverse", 0) ? 1U << axis : 0;
     x = compose_flip(node, x, flipped);
     if (attr_integer(node, "exclusive", 0))
-        x = compose_pad_axis(node, x, axis, 1, -1, number(node, x, 0));
+        x = compose_pad_axis(node, x, axis, fixed(1), fixed(-1), number(node, x, 0));
     return compose_flip(node, build_scan(node->graph, x, axis), flipped);
 }
 
@@ -79,4 +79,4 @@ static const Operator rows[] = {
     REDUCE("ReduceSumSquare", NUMBERS, SUM_SQUARE, false),
 };
 
-const OperatorFamily reduction_operators = {"Reductions", rows, COUNT_OF(rows)};
+const OperatorGroup reduction_operators = {"Reductions", rows, COUNT_OF(rows)};

@@ -1,15 +1,12 @@
 /* Operators that make tensors, tell their shapes, or rearrange them whole. */
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/integers.h"
 #include "fusion/lower/compose.h"
 
 /* ---- Making tensors */
-
-static Prim *integer_vector(Node *node, const int64_t *items, int count) {
-    return build_constant(node->graph, I64, &(Shape){1, {count}}, items);
-}
 
 static Prim *lower_constant(Node *node) {
     if (node->source->attrs.count != 1)
@@ -26,11 +23,11 @@ static Prim *lower_constant(Node *node) {
     return build_constant(node->graph, F32, &shape, values);
 }
 
-static Shape operand_shape(const Node *node, int index) {
-    Integers extents = operand_integers(node, index, "shape");
+static Extents operand_shape(const Node *node, int index) {
+    ExtentList extents = operand_extents(node, index, "shape");
     if (extents.count > MAX_USER_RANK)
         fail(STATUS_UNSUPPORTED, "the result has %d axes, and the limit is %d", extents.count, MAX_USER_RANK);
-    Shape shape = {0};
+    Extents shape = {0};
     for (int i = 0; i < extents.count; i++)
         shape_append(&shape, extents.items[i]);
     return shape;
@@ -39,10 +36,10 @@ static Shape operand_shape(const Node *node, int index) {
 static Prim *lower_constant_of_shape(Node *node) {
     const Attr *attr = attr_find(node->source, "value");
     Prim *value = attr ? build_weight(node->graph, attr->tensor) : build_real(node->graph, F32, 0);
-    if (value->count != 1)
+    if (!extent_is(value->count, 1))
         fail(STATUS_BAD_INPUT, "attribute \"value\" must have one element");
-    Shape shape = operand_shape(node, 0);
-    return build_broadcast(node->graph, reshape(node, value, (Shape){0}), &shape);
+    Extents shape = operand_shape(node, 0);
+    return build_broadcast(node->graph, reshape(node, value, (Extents){0}), &shape);
 }
 
 /* How many of start, start + step... come before `end`. */
@@ -50,6 +47,36 @@ static uint64_t steps_before(int64_t start, int64_t end, int64_t step) {
     if (step > 0)
         return start < end ? ((uint64_t)end - (uint64_t)start - 1) / (uint64_t)step + 1 : 0;
     return start > end ? ((uint64_t)start - (uint64_t)end - 1) / (0 - (uint64_t)step) + 1 : 0;
+}
+
+/* The same for extents, which are no further apart than a shape allows. */
+static Extent count_steps(Extent start, Extent end, int64_t step) {
+    Extent span = step > 0 ? extent_sub(end, start) : extent_sub(start, end);
+    Extent stride = fixed(llabs(clamp64(step, -LARGEST_EXTENT, LARGEST_EXTENT)));
+    if (extent_test_le(span, fixed(0)))
+        return fixed(0);
+    return extent_always_le(span, stride) ? fixed(1) : extent_ceil_div(span, stride);
+}
+
+/* Returns false unless the bounds depend on symbols and can be followed exactly. */
+static bool symbolic_range_count(const Node *node, Prim *start, Prim *limit, Prim *delta, Extent *count) {
+    ShapeValues *values = node->shape_values;
+    Fraction from, to, by;
+    if ((!depends_on_symbols(values, start) && !depends_on_symbols(values, limit)) ||
+        !shape_values_read_fraction(values, start, &from) ||
+        !shape_values_read_fraction(values, limit, &to) || !shape_values_read_fraction(values, delta, &by) ||
+        !extent_pin(by.numerator))
+        return false;
+    int64_t common =
+        max64(max64(from.denominator, to.denominator), by.denominator); /* All are powers of two. */
+    *count = count_steps(extent_affine(from.numerator, common / from.denominator, 0),
+                         extent_affine(to.numerator, common / to.denominator, 0),
+                         by.numerator.constant * (common / by.denominator));
+    return true;
+}
+
+static bool is_number(const Prim *scalar, double number) {
+    return scalar->kind == PRIM_CONSTANT && element_real(scalar->dtype, scalar->data, 0) == number;
 }
 
 static double range_count(const Node *node, Prim *start, Prim *limit, Prim *delta) {
@@ -70,12 +97,17 @@ static Prim *lower_range(Node *node) {
     Prim *delta = operand_scalar(node, 2, "delta");
     if (limit->dtype != start->dtype || delta->dtype != start->dtype)
         fail(STATUS_BAD_INPUT, "\"start\", \"limit\" and \"delta\" must have one dtype");
-    double count = range_count(node, start, limit, delta);
-    if (!(count <= (double)MAX_ELEMENTS))
-        fail(STATUS_BAD_INPUT, "the range is endless, or too long");
+    Extent count;
+    if (!symbolic_range_count(node, start, limit, delta, &count)) {
+        double length = range_count(node, start, limit, delta);
+        if (!(length <= (double)MAX_ELEMENTS))
+            fail(STATUS_BAD_INPUT, "the range is endless, or too long");
+        count = fixed((int64_t)fmax(length, 0));
+    }
     DType working = start->dtype == F16 ? F32 : start->dtype;
-    Prim *steps =
-        cast(node, build_iota(node->graph, working == I32 ? I32 : I64, (int64_t)fmax(count, 0)), working);
+    Prim *steps = cast(node, build_iota(node->graph, working == I32 ? I32 : I64, count), working);
+    if (!extent_is_fixed(count) && is_number(start, 0) && is_number(delta, 1))
+        return cast(node, steps, start->dtype); /* Gather takes a bare iota as a slice. */
     Prim *values = binary(node, OP_ADD, binary(node, OP_MUL, steps, cast(node, delta, working)),
                           cast(node, start, working));
     return cast(node, values, start->dtype);
@@ -84,19 +116,24 @@ static Prim *lower_range(Node *node) {
 /* ---- Telling shapes */
 
 /* A bound of a slice: negative ones count from the end, and all are held within [low, high]. */
-static int64_t slice_bound(int64_t bound, int64_t extent, int64_t low, int64_t high) {
-    return clamp64(bound < 0 ? bound + extent : bound, low, high);
+static Extent slice_bound(Extent bound, Extent extent, Extent low, Extent high) {
+    if (extent_is_fixed(bound))
+        bound = fixed(clamp64(bound.constant, -MAX_ELEMENTS - 1, MAX_ELEMENTS));
+    if (extent_test_lt(bound, fixed(0)))
+        bound = extent_add(bound, extent);
+    return guarded_min(guarded_max(bound, low), high);
 }
 
 static Prim *lower_shape(Node *node) {
-    const Shape *shape = &node->inputs[0]->shape;
-    int64_t start = slice_bound(attr_integer(node, "start", 0), shape->rank, 0, shape->rank);
-    int64_t end = slice_bound(attr_integer(node, "end", shape->rank), shape->rank, start, shape->rank);
-    return integer_vector(node, shape->dims + start, (int)(end - start));
+    const Extents *shape = &node->inputs[0]->shape;
+    Extent rank = fixed(shape->rank);
+    Extent start = slice_bound(fixed(attr_integer(node, "start", 0)), rank, fixed(0), rank);
+    Extent end = slice_bound(fixed(attr_integer(node, "end", shape->rank)), rank, start, rank);
+    return compose_extents(node, I64, &(Extents){1, {extent_sub(end, start)}}, shape->dims + start.constant);
 }
 
 static Prim *lower_size(Node *node) {
-    return build_integer(node->graph, I64, node->inputs[0]->count);
+    return build_extent(node->graph, node->inputs[0]->count);
 }
 
 /* ---- Keeping the order of elements */
@@ -107,40 +144,46 @@ static Prim *lower_identity(Node *node) {
 
 static Prim *lower_reshape(Node *node) {
     Prim *x = node->inputs[0];
-    Shape asked = operand_shape(node, 1), shape = asked;
+    Extents asked = operand_shape(node, 1), shape = asked;
     int inferred = -1;
     bool fits = true;
     for (int axis = 0; axis < shape.rank; axis++) {
-        if (asked.dims[axis] == 0 && !attr_integer(node, "allowzero", 0)) {
+        if (extent_test_le(fixed(1), asked.dims[axis]))
+            continue;
+        int64_t code = extent_pin(asked.dims[axis]);
+        if (code == 0 && !attr_integer(node, "allowzero", 0)) {
             fits &= axis < x->shape.rank;
-            shape.dims[axis] = fits ? x->shape.dims[axis] : 1;
-        } else if (asked.dims[axis] < 0) {
-            fits &= asked.dims[axis] == -1 && inferred < 0;
+            shape.dims[axis] = fits ? x->shape.dims[axis] : fixed(1);
+        } else if (code < 0) {
+            fits &= code == -1 && inferred < 0;
             inferred = axis;
-            shape.dims[axis] = 1;
+            shape.dims[axis] = fixed(1);
         }
     }
-    int64_t rest = shape_count(&shape);
-    if (inferred >= 0 && rest)
-        shape.dims[inferred] = x->count / rest;
-    if (!fits || (inferred >= 0 && !rest) || shape_count(&shape) != x->count)
+    Extent rest = extents_count(&shape);
+    fits &= inferred < 0 || !extent_is(rest, 0);
+    if (fits && inferred >= 0)
+        shape.dims[inferred] = extent_exact_div(x->count, rest);
+    if (!fits || !extent_test_equal(extents_count(&shape), x->count))
         fail(STATUS_BAD_INPUT, "cannot reshape %s to %s", operand_label(node, 0),
-             shape_text(node->scratch, &asked));
+             extents_now_text(node->scratch, &asked));
     return reshape(node, x, shape);
 }
 
 static Prim *lower_flatten(Node *node) {
-    const Shape *shape = &node->inputs[0]->shape;
+    const Extents *shape = &node->inputs[0]->shape;
     int axis = attr_integer(node, "axis", 1) == shape->rank ? shape->rank : attr_axis(node, 1);
-    return reshape(node, node->inputs[0],
-                   (Shape){2, {shape_span(shape, 0, axis), shape_span(shape, axis, shape->rank - axis)}});
+    return reshape(
+        node, node->inputs[0],
+        (Extents){2, {extents_span(shape, 0, axis), extents_span(shape, axis, shape->rank - axis)}});
 }
 
 static Prim *lower_squeeze(Node *node) {
-    const Shape *shape = &node->inputs[0]->shape;
+    const Extents *shape = &node->inputs[0]->shape;
     uint32_t axes = checked_axes(operand_integers(node, 1, "axes"), shape->rank), single = 0;
     for (int axis = 0; axis < shape->rank; axis++)
-        single |= shape->dims[axis] == 1 ? 1U << axis : 0;
+        if ((!axes || axes >> axis & 1) && extent_test_equal(shape->dims[axis], fixed(1)))
+            single |= 1U << axis;
     if (axes & ~single)
         fail(STATUS_BAD_INPUT, "\"axes\" names an axis of %s whose extent is not 1", operand_label(node, 0));
     return reshape(node, node->inputs[0], shape_without(shape, axes ? axes : single));
@@ -151,12 +194,12 @@ static Prim *lower_unsqueeze(Node *node) {
     Integers axes = operand_integers(node, 1, "axes");
     if (!axes.items)
         fail(STATUS_BAD_INPUT, "\"axes\" is missing");
-    Shape shape = x->shape;
+    Extents shape = x->shape;
     for (int i = 0; i < axes.count; i++)
-        shape_append(&shape, 1);
+        shape_append(&shape, fixed(1));
     uint32_t added = checked_axes(axes, shape.rank);
     for (int axis = 0, next = 0; axis < shape.rank; axis++)
-        shape.dims[axis] = added >> axis & 1 ? 1 : x->shape.dims[next++];
+        shape.dims[axis] = added >> axis & 1 ? fixed(1) : x->shape.dims[next++];
     return reshape(node, x, shape);
 }
 
@@ -173,19 +216,19 @@ static Prim *lower_transpose(Node *node) {
 }
 
 static Prim *lower_expand(Node *node) {
-    Shape asked = operand_shape(node, 1),
-          shape = broadcast_shapes(node->scratch, &node->inputs[0]->shape, &asked);
+    Extents asked = operand_shape(node, 1),
+            shape = broadcast_shapes(node->scratch, &node->inputs[0]->shape, &asked);
     return build_broadcast(node->graph, node->inputs[0], &shape);
 }
 
 static Prim *lower_tile(Node *node) {
     Prim *x = node->inputs[0];
-    Integers repeats = operand_integers(node, 1, "repeats");
+    ExtentList repeats = operand_extents(node, 1, "repeats");
     expect_count("repeats", repeats.count, x->shape.rank);
-    Shape single = {0}, repeated = {0}, merged = {0};
+    Extents single = {0}, repeated = {0}, merged = {0};
     for (int axis = 0; axis < x->shape.rank; axis++) {
-        if (repeats.items[axis] != 1) {
-            shape_append(&single, 1);
+        if (!extent_is(repeats.items[axis], 1)) {
+            shape_append(&single, fixed(1));
             shape_append(&repeated, repeats.items[axis]);
         }
         shape_append(&single, x->shape.dims[axis]);
@@ -195,37 +238,46 @@ static Prim *lower_tile(Node *node) {
     return reshape(node, build_broadcast(node->graph, reshape(node, x, single), &repeated), merged);
 }
 
+static bool is_multiple(Extent extent, Extent of) {
+    return extent_test_equal(extent_mod(extent, of), fixed(0));
+}
+
 /* The side of a block, for an operand of [N, C, H, W]. */
-static int64_t read_block_size(const Node *node, bool from_depth) {
+static Extent read_block_size(const Node *node, bool from_depth) {
     expect_rank(node, 0, 4, 4);
-    const int64_t *dims = node->inputs[0]->shape.dims;
-    int64_t side = attr_integer(node, "blocksize", 1);
-    if (side < 1 || (from_depth ? dims[1] % extent_product(side, side) : dims[2] % side || dims[3] % side))
-        fail(STATUS_BAD_INPUT, "%s does not divide into blocks of %" PRId64, operand_label(node, 0), side);
+    const Extent *dims = node->inputs[0]->shape.dims;
+    Extent side = fixed(attr_integer(node, "blocksize", 1));
+    if (side.constant < 1 || side.constant > MAX_ELEMENTS ||
+        !(from_depth ? is_multiple(dims[1], extent_product(side, side))
+                     : is_multiple(dims[2], side) && is_multiple(dims[3], side)))
+        fail(STATUS_BAD_INPUT, "%s does not divide into blocks of %" PRId64, operand_label(node, 0),
+             side.constant);
     return side;
 }
 
 static Prim *lower_depth_to_space(Node *node) {
-    int64_t side = read_block_size(node, true);
-    const int64_t *dims = node->inputs[0]->shape.dims;
-    int64_t channels = dims[1] / (side * side);
+    Extent side = read_block_size(node, true);
+    const Extent *dims = node->inputs[0]->shape.dims;
+    Extent channels = extent_div(dims[1], extent_mul(side, side));
     bool channels_first = attr_is(node, "mode", "CRD");
-    Shape split = channels_first ? (Shape){6, {dims[0], channels, side, side, dims[2], dims[3]}}
-                                 : (Shape){6, {dims[0], side, side, channels, dims[2], dims[3]}};
+    Extents split = channels_first ? (Extents){6, {dims[0], channels, side, side, dims[2], dims[3]}}
+                                   : (Extents){6, {dims[0], side, side, channels, dims[2], dims[3]}};
     Prim *moved = build_permute(node->graph, reshape(node, node->inputs[0], split),
                                 channels_first ? (int[]){0, 1, 4, 2, 5, 3} : (int[]){0, 3, 4, 1, 5, 2});
-    return reshape(node, moved, (Shape){4, {dims[0], channels, dims[2] * side, dims[3] * side}});
+    return reshape(node, moved,
+                   (Extents){4, {dims[0], channels, extent_mul(dims[2], side), extent_mul(dims[3], side)}});
 }
 
 static Prim *lower_space_to_depth(Node *node) {
-    int64_t side = read_block_size(node, false);
-    const int64_t *dims = node->inputs[0]->shape.dims;
-    int64_t height = dims[2] / side, width = dims[3] / side;
-    Prim *split = reshape(node, node->inputs[0], (Shape){6, {dims[0], dims[1], height, side, width, side}});
+    Extent side = read_block_size(node, false);
+    const Extent *dims = node->inputs[0]->shape.dims;
+    Extent height = extent_div(dims[2], side), width = extent_div(dims[3], side);
+    Prim *split = reshape(node, node->inputs[0], (Extents){6, {dims[0], dims[1], height, side, width, side}});
     Prim *moved =
         build_permute(node->graph, split,
                       attr_is(node, "mode", "CRD") ? (int[]){0, 1, 3, 5, 2, 4} : (int[]){0, 3, 5, 1, 2, 4});
-    return reshape(node, moved, (Shape){4, {dims[0], dims[1] * side * side, height, width}});
+    return reshape(node, moved,
+                   (Extents){4, {dims[0], extent_mul(dims[1], extent_mul(side, side)), height, width}});
 }
 
 /* ---- Joining and cutting */
@@ -237,22 +289,25 @@ static Prim *lower_concat(Node *node) {
 static Prim *lower_split(Node *node) {
     Prim *x = node->inputs[0];
     int axis = attr_axis(node, 0), parts = node->output_count;
-    int64_t extent = x->shape.dims[axis], start = 0;
-    Integers sizes = operand_integers(node, 1, "split");
+    Extent extent = x->shape.dims[axis], start = fixed(0);
+    ExtentList sizes = operand_extents(node, 1, "split");
     if (sizes.count)
         expect_count("split", sizes.count, parts);
     if (attr_integer(node, "num_outputs", parts) != parts)
         fail(STATUS_BAD_INPUT, "attribute \"num_outputs\" must be %d, the number of outputs", parts);
-    bool fits = sizes.count || node->opset >= 18 || extent % parts == 0;
+    bool fits = sizes.count || node->opset >= 18 || is_multiple(extent, fixed(parts));
     for (int i = 0; fits && i < parts; i++) {
-        int64_t size = sizes.count ? sizes.items[i] : min64(ceil_div(extent, parts), extent - start);
-        fits = size >= 0 && size <= extent - start;
+        Extent left = extent_sub(extent, start);
+        Extent size = sizes.count      ? sizes.items[i]
+                      : i == parts - 1 ? left
+                                       : guarded_min(extent_ceil_div(extent, fixed(parts)), left);
+        fits = extent_test_le(fixed(0), size) && extent_test_le(size, left);
         if (fits) {
             node->outputs[i] = build_slice_axis(node->graph, x, axis, start, size);
-            start += size;
+            start = extent_add(start, size);
         }
     }
-    if (!fits || start != extent)
+    if (!fits || !extent_test_equal(start, extent))
         fail(STATUS_BAD_INPUT, "the %d parts do not add up to axis %d of %s", parts, axis,
              operand_label(node, 0));
     return node->outputs[0];
@@ -260,7 +315,7 @@ static Prim *lower_split(Node *node) {
 
 static Prim *lower_slice(Node *node) {
     Prim *x = node->inputs[0];
-    Integers starts = operand_integers(node, 1, "starts"), ends = operand_integers(node, 2, "ends");
+    ExtentList starts = operand_extents(node, 1, "starts"), ends = operand_extents(node, 2, "ends");
     Integers axes = operand_integers(node, 3, "axes"), steps = operand_integers(node, 4, "steps");
     if (!starts.items)
         fail(STATUS_BAD_INPUT, "\"starts\" is missing");
@@ -268,8 +323,9 @@ static Prim *lower_slice(Node *node) {
     expect_count("axes", axes.items ? axes.count : starts.count, starts.count);
     expect_count("steps", steps.items ? steps.count : starts.count, starts.count);
     checked_axes(axes, x->shape.rank);
-    Shape shape = x->shape;
-    int64_t start[MAX_RANK] = {0}, step[MAX_RANK];
+    Extents shape = x->shape;
+    Extent start[MAX_RANK] = {{0}};
+    int64_t step[MAX_RANK];
     for (int axis = 0; axis < MAX_RANK; axis++)
         step[axis] = 1;
     for (int i = 0; i < starts.count; i++) {
@@ -277,10 +333,11 @@ static Prim *lower_slice(Node *node) {
         step[axis] = steps.items ? steps.items[i] : 1;
         if (step[axis] == 0)
             fail(STATUS_BAD_INPUT, "the step along axis %d is 0", axis);
-        int64_t extent = shape.dims[axis], back = step[axis] < 0;
-        start[axis] = slice_bound(starts.items[i], extent, 0, extent - back);
-        int64_t end = slice_bound(ends.items[i], extent, -back, extent - back);
-        shape.dims[axis] = (int64_t)steps_before(start[axis], end, step[axis]);
+        int64_t back = step[axis] < 0;
+        Extent extent = shape.dims[axis], high = extent_affine(extent, 1, -back);
+        start[axis] = slice_bound(starts.items[i], extent, fixed(0), high);
+        Extent end = slice_bound(ends.items[i], extent, fixed(-back), high);
+        shape.dims[axis] = count_steps(start[axis], end, step[axis]);
     }
     return build_slice(node->graph, x, &shape, start, step);
 }
@@ -313,4 +370,4 @@ static const Operator rows[] = {
     {"Unsqueeze", lower_unsqueeze, 1, 2, ANY_DTYPE, "axes:ints", .read = OPERAND(1)},
 };
 
-const OperatorFamily shape_operators = {"Shapes", rows, COUNT_OF(rows)};
+const OperatorGroup shape_operators = {"Shapes", rows, COUNT_OF(rows)};

@@ -9,8 +9,8 @@ enum { MAX_SETTING = 1 << 22, SPATIAL = 2 };
 
 typedef struct Sliding {
     Window window;
-    int64_t before[MAX_RANK], after[MAX_RANK]; /* Padding, by axis of the operand. */
-    int64_t overhang[MAX_WINDOW_AXES];         /* The part of `after` that only ceil_mode asks for. */
+    Extent before[MAX_RANK], after[MAX_RANK]; /* Padding, by axis of the operand. */
+    int64_t overhang[MAX_WINDOW_AXES];        /* The part of `after` that only ceil_mode asks for. */
 } Sliding;
 
 /* Reads `count` values from `least` up; they are all `least` if the attribute is absent. */
@@ -35,8 +35,9 @@ static bool pads_to_same(const Node *node) {
     return attr_is(node, "auto_pad", "SAME_UPPER") || attr_is(node, "auto_pad", "SAME_LOWER");
 }
 
-static int64_t share_before(const Node *node, int64_t total) {
-    return attr_is(node, "auto_pad", "SAME_UPPER") ? total / 2 : total - total / 2;
+static Extent share_before(const Node *node, Extent total) {
+    return attr_is(node, "auto_pad", "SAME_UPPER") ? extent_div(total, fixed(2))
+                                                   : extent_ceil_div(total, fixed(2));
 }
 
 /* The window and the padding as the attributes spell them. `kernel` is the weight's shape, if there is one.
@@ -63,29 +64,41 @@ static Sliding read_sliding(const Node *node, const Shape *kernel) {
         if ((pads[i] || pads[count + i]) && (pads_to_same(node) || attr_is(node, "auto_pad", "VALID")))
             fail(STATUS_BAD_INPUT, "attributes \"pads\" and \"auto_pad\" cannot be used together");
         sliding.window.size[i] = kernel ? kernel->dims[SPATIAL + i] : sliding.window.size[i];
-        sliding.before[SPATIAL + i] = pads[i];
-        sliding.after[SPATIAL + i] = pads[count + i];
+        sliding.before[SPATIAL + i] = fixed(pads[i]);
+        sliding.after[SPATIAL + i] = fixed(pads[count + i]);
     }
     return sliding;
 }
 
-/* The same, with the padding that auto_pad and ceil_mode add. */
+/* The padding that ceil_mode adds at the end of an axis. No window starts in the padding there. */
+static int64_t ceil_mode_overhang(Extent extent, int64_t before, int64_t after, int64_t span,
+                                  int64_t stride) {
+    if (!extent_is_fixed(
+            extent)) /* The most that any extent needs. What is too short for a window is not read. */
+        return clamp64(span - 1 - after, -1, stride - 1);
+    int64_t padded = before + extent.constant + after, last_start = round_up(padded - span, stride);
+    if (last_start >= before + extent.constant)
+        last_start -= stride;
+    return last_start + span - padded;
+}
+
+/* As read_sliding(), with the padding that auto_pad and ceil_mode add. */
 static Sliding forward_sliding(const Node *node, const Shape *kernel) {
     Sliding sliding = read_sliding(node, kernel);
     for (int i = 0; i < sliding.window.count; i++) {
-        int64_t *before = &sliding.before[SPATIAL + i], *after = &sliding.after[SPATIAL + i];
-        int64_t extent = node->inputs[0]->shape.dims[SPATIAL + i], stride = sliding.window.stride[i];
-        int64_t span = window_span(&sliding.window, i);
+        Extent *before = &sliding.before[SPATIAL + i], *after = &sliding.after[SPATIAL + i];
+        Extent extent = node->inputs[0]->shape.dims[SPATIAL + i];
+        int64_t stride = sliding.window.stride[i], span = window_span(&sliding.window, i);
         if (pads_to_same(node)) {
-            int64_t total = max64(0, (ceil_div(extent, stride) - 1) * stride + span - extent);
+            Extent end = extent_affine(extent_round_up(extent, stride), 1, span - stride);
+            Extent total = span == 1 ? fixed(0) : extent_max(fixed(0), extent_sub(end, extent));
             *before = share_before(node, total);
-            *after = total - *before;
+            /* The most that any extent needs gives as many windows, and a simpler expression for their
+             * number. */
+            *after = extent_sub(extent_is_fixed(total) ? total : fixed(span - 1), *before);
         } else if (attr_integer(node, "ceil_mode", 0)) {
-            int64_t padded = *before + extent + *after, last_start = round_up(padded - span, stride);
-            if (last_start >= *before + extent) /* No window starts in the padding at the end. */
-                last_start -= stride;
-            sliding.overhang[i] = last_start + span - padded;
-            *after += sliding.overhang[i];
+            sliding.overhang[i] = ceil_mode_overhang(extent, before->constant, after->constant, span, stride);
+            *after = extent_affine(*after, 1, sliding.overhang[i]);
         }
     }
     return sliding;
@@ -100,16 +113,17 @@ static Prim *slide(Node *node, Prim *x, const Sliding *sliding, Prim *fill) {
 
 static int64_t read_groups(const Node *node) {
     int64_t groups = attr_integer(node, "group", 1);
-    if (groups < 1 || groups > MAX_SETTING || node->inputs[1]->shape.dims[0] % groups)
+    if (groups < 1 || groups > MAX_SETTING || extent_number(node->inputs[1]->shape.dims[0]) % groups)
         fail(STATUS_BAD_INPUT, "weight %s does not divide into %" PRId64 " groups", operand_label(node, 1),
              groups);
     return groups;
 }
 
 static void expect_channels(const Node *node, int64_t channels) {
-    if (node->inputs[0]->shape.dims[1] != channels)
+    if (!extent_test_equal(node->inputs[0]->shape.dims[1], fixed(channels)))
         fail(STATUS_BAD_INPUT, "weight %s expects %" PRId64 " input channels, but %s has %" PRId64,
-             operand_label(node, 1), channels, operand_label(node, 0), node->inputs[0]->shape.dims[1]);
+             operand_label(node, 1), channels, operand_label(node, 0),
+             extent_now(node->inputs[0]->shape.dims[1]));
 }
 
 /* The first operand by `weights` of [G, size..., Cg, columns], which gives [G, N, out..., columns]. */
@@ -127,28 +141,29 @@ static Prim *convolve(Node *node, const Sliding *sliding, Prim *weights) {
 /* From [G, N, out..., Og] to [N, O, out...], with the bias. */
 static Prim *finish_convolution(Node *node, Prim *y) {
     int last = y->shape.rank - 1, perm[MAX_RANK] = {1, 0, last};
-    Shape shape = {2, {y->shape.dims[1], y->shape.dims[0] * y->shape.dims[last]}};
+    Extents shape = {2, {y->shape.dims[1], extent_mul(y->shape.dims[0], y->shape.dims[last])}};
     for (int axis = SPATIAL; axis < last; axis++)
         perm[axis + 1] = axis;
     shape_extend(&shape, &y->shape, SPATIAL, last);
     y = reshape(node, build_permute(node->graph, y, perm), shape);
     if (!node->inputs[2])
         return y;
-    expect_shape(node, 2, &(Shape){1, {shape.dims[1]}});
+    expect_shape(node, 2, &(Extents){1, {shape.dims[1]}});
     return binary(node, OP_ADD, y, compose_along(node, node->inputs[2], 1, shape.rank));
 }
 
 static Prim *lower_conv(Node *node) {
     Prim *w = node->inputs[1];
-    Sliding sliding = forward_sliding(node, &w->shape);
+    Shape kernel = extents_pin(&w->shape);
+    Sliding sliding = forward_sliding(node, &kernel);
     int64_t groups = read_groups(node);
-    expect_channels(node, w->shape.dims[1] * groups);
+    expect_channels(node, kernel.dims[1] * groups);
     int count = sliding.window.count, perm[MAX_RANK] = {0};
     for (int i = 0; i < count; i++)
         perm[1 + i] = 3 + i;
     perm[count + 1] = 2;
     perm[count + 2] = 1;
-    w = build_permute(node->graph, compose_split_axis(node, w, 0, groups), perm);
+    w = build_permute(node->graph, compose_split_axis(node, w, 0, fixed(groups)), perm);
     return finish_convolution(node, convolve(node, &sliding, w));
 }
 
@@ -158,7 +173,8 @@ static Prim *lower_conv(Node *node) {
 
 /* The positions that are kept along each axis. */
 typedef struct Crop {
-    int64_t start[MAX_WINDOW_AXES], extent[MAX_WINDOW_AXES];
+    int64_t start[MAX_WINDOW_AXES];
+    Extent extent[MAX_WINDOW_AXES];
 } Crop;
 
 static Crop read_crop(const Node *node, const Sliding *sliding) {
@@ -170,71 +186,74 @@ static Crop read_crop(const Node *node, const Sliding *sliding) {
         expect_count("output_shape", asked.count, window->count);
     int64_t extra[MAX_WINDOW_AXES] = {0};
     read_settings(node, "output_padding", window->count, 0, extra);
-    Crop crop = {{0}, {0}};
+    Crop crop = {{0}, {{0}}};
     for (int i = 0; i < window->count; i++) {
-        int64_t extent = node->inputs[0]->shape.dims[SPATIAL + i];
-        int64_t full =
-            extent_product(extent, window->stride[i]) - window->stride[i] + window_span(window, i) + extra[i];
+        Extent spread = extent_product(node->inputs[0]->shape.dims[SPATIAL + i], fixed(window->stride[i]));
+        Extent full = extent_affine(spread, 1, window_span(window, i) - window->stride[i] + extra[i]);
         bool automatic = asked.count || pads_to_same(node);
-        crop.start[i] = sliding->before[SPATIAL + i];
-        crop.extent[i] = full - crop.start[i] - sliding->after[SPATIAL + i];
+        crop.start[i] = sliding->before[SPATIAL + i].constant;
+        crop.extent[i] = extent_affine(full, 1, -crop.start[i] - sliding->after[SPATIAL + i].constant);
         if (automatic)
-            crop.extent[i] = asked.count ? asked.items[i] : extent * window->stride[i];
-        if (crop.extent[i] < 1 || crop.extent[i] > MAX_ELEMENTS)
+            crop.extent[i] = asked.count ? fixed(asked.items[i]) : spread;
+        if (!extent_test_le(fixed(1), crop.extent[i]) || extent_now(crop.extent[i]) > MAX_ELEMENTS)
             fail(STATUS_BAD_INPUT, "axis %d of the result would have extent %" PRId64, SPATIAL + i,
-                 crop.extent[i]);
-        if (automatic)
-            crop.start[i] = share_before(node, max64(0, full - crop.extent[i]));
+                 extent_now(crop.extent[i]));
+        if (automatic) /* The start picks the phases, so "output_shape" pins the operand's extent. */
+            crop.start[i] =
+                share_before(node, fixed(max64(0, extent_pin(extent_sub(full, crop.extent[i]))))).constant;
     }
     return crop;
 }
 
 /* Splits an axis of taps into [reversed taps, phases]. */
 static Prim *split_phases(Node *node, Prim *w, int axis, int64_t stride, int64_t dilation) {
-    int64_t size = w->shape.dims[axis], span = (size - 1) * dilation + 1, taps = ceil_div(span, stride);
+    int64_t size = extent_number(w->shape.dims[axis]), span = (size - 1) * dilation + 1,
+            taps = ceil_div(span, stride);
     Prim *zero = number(node, w, 0);
-    Prim *spaced =
-        compose_pad_axis(node, compose_split_axis(node, w, axis, size), axis + 1, 0, dilation - 1, zero);
-    w = reshape(node, spaced, shape_with(w->shape, axis, size * dilation));
-    w = compose_pad_axis(node, w, axis, 0, taps * stride - size * dilation, zero);
-    return compose_flip(node, compose_split_axis(node, w, axis, taps), 1U << axis);
+    Prim *spaced = compose_pad_axis(node, compose_split_axis(node, w, axis, fixed(size)), axis + 1, fixed(0),
+                                    fixed(dilation - 1), zero);
+    w = reshape(node, spaced, shape_with(w->shape, axis, fixed(size * dilation)));
+    w = compose_pad_axis(node, w, axis, fixed(0), fixed(taps * stride - size * dilation), zero);
+    return compose_flip(node, compose_split_axis(node, w, axis, fixed(taps)), 1U << axis);
 }
 
 /* Gives the weights as [G, taps..., Cg, phases... * Og], and the convolution that computes `crop`. */
 static Prim *phase_weights(Node *node, const Window *window, const Crop *crop, Sliding *plain) {
     int count = window->count, perm[MAX_RANK] = {0};
-    Prim *w = compose_split_axis(node, node->inputs[1], 0, read_groups(node));
+    Prim *w = compose_split_axis(node, node->inputs[1], 0, fixed(read_groups(node)));
     *plain = (Sliding){.window = *window};
     for (int i = 0; i < count; i++) {
         int axis = 3 + 2 * i;
-        int64_t stride = window->stride[i], extent = node->inputs[0]->shape.dims[SPATIAL + i];
+        int64_t stride = window->stride[i];
+        Extent extent = node->inputs[0]->shape.dims[SPATIAL + i],
+               end = extent_affine(crop->extent[i], 1, crop->start[i]);
         w = split_phases(node, w, axis, stride, stride == 1 ? 1 : window->dilation[i]);
-        plain->window.size[i] = w->shape.dims[axis];
+        plain->window.size[i] = extent_number(w->shape.dims[axis]);
         plain->window.stride[i] = 1;
         plain->window.dilation[i] = stride == 1 ? window->dilation[i] : 1;
-        plain->before[SPATIAL + i] = window_span(&plain->window, i) - 1 - crop->start[i] / stride;
-        plain->after[SPATIAL + i] = ceil_div(crop->start[i] + crop->extent[i], stride) - extent;
+        plain->before[SPATIAL + i] = fixed(window_span(&plain->window, i) - 1 - crop->start[i] / stride);
+        plain->after[SPATIAL + i] = extent_sub(extent_ceil_div(end, fixed(stride)), extent);
         perm[1 + i] = axis;
         perm[count + 2 + i] = axis + 1;
     }
     perm[count + 1] = 1;
     perm[2 * count + 2] = 2;
     w = build_permute(node->graph, w, perm);
-    Shape shape = {0};
+    Extents shape = {0};
     shape_extend(&shape, &w->shape, 0, count + 2);
-    shape_append(&shape, shape_span(&w->shape, count + 2, count + 1));
+    shape_append(&shape, extents_span(&w->shape, count + 2, count + 1));
     return reshape(node, w, shape);
 }
 
 /* From [G, N, q..., phases... * Og] to [G, N, positions..., Og]. */
 static Prim *interleave_phases(Node *node, Prim *y, const Window *window) {
     int count = window->count, perm[MAX_RANK] = {0, 1};
-    Shape split = {0}, merged = {0};
+    Extents split = {0}, merged = {0};
     shape_extend(&split, &y->shape, 0, SPATIAL + count);
     shape_extend(&merged, &y->shape, 0, SPATIAL);
     for (int i = 0; i < count; i++) {
-        shape_append(&split, window->stride[i]);
-        shape_append(&merged, y->shape.dims[SPATIAL + i] * window->stride[i]);
+        shape_append(&split, fixed(window->stride[i]));
+        shape_append(&merged, extent_affine(y->shape.dims[SPATIAL + i], window->stride[i], 0));
         perm[SPATIAL + 2 * i] = SPATIAL + i;
         perm[SPATIAL + 2 * i + 1] = SPATIAL + count + i;
     }
@@ -245,13 +264,14 @@ static Prim *interleave_phases(Node *node, Prim *y, const Window *window) {
 }
 
 static Prim *lower_conv_transpose(Node *node) {
-    Sliding sliding = read_sliding(node, &node->inputs[1]->shape), plain;
-    expect_channels(node, node->inputs[1]->shape.dims[0]);
+    Shape kernel = extents_pin(&node->inputs[1]->shape);
+    Sliding sliding = read_sliding(node, &kernel), plain;
+    expect_channels(node, kernel.dims[0]);
     Crop crop = read_crop(node, &sliding);
     Prim *w = phase_weights(node, &sliding.window, &crop, &plain);
     Prim *y = interleave_phases(node, convolve(node, &plain, w), &sliding.window);
     for (int i = 0; i < sliding.window.count; i++)
-        y = build_slice_axis(node->graph, y, SPATIAL + i, crop.start[i] % sliding.window.stride[i],
+        y = build_slice_axis(node->graph, y, SPATIAL + i, fixed(crop.start[i] % sliding.window.stride[i]),
                              crop.extent[i]);
     return finish_convolution(node, y);
 }
@@ -273,24 +293,24 @@ static Prim *pool(Node *node, ScalarOp op, Prim *x, const Sliding *sliding) {
 }
 
 /* Turns row-major indices into `shape` into those that count its spatial axes from the first. */
-static Prim *column_major(Node *node, Prim *index, const Shape *shape) {
+static Prim *column_major(Node *node, Prim *index, const Extents *shape) {
     Prim *result = number(node, index, 0);
-    int64_t plane = shape_span(shape, SPATIAL, shape->rank - SPATIAL);
+    Extent plane = extents_span(shape, SPATIAL, shape->rank - SPATIAL);
     for (int axis = shape->rank - 1; axis >= SPATIAL; axis--) {
-        Prim *position = with_number(node, OP_REM, index, (double)shape->dims[axis]);
-        result = binary(node, OP_ADD, times(node, result, (double)shape->dims[axis]), position);
-        index = with_number(node, OP_DIV, index, (double)shape->dims[axis]);
+        Prim *position = with_extent(node, OP_REM, index, shape->dims[axis]);
+        result = binary(node, OP_ADD, times_extent(node, result, shape->dims[axis]), position);
+        index = with_extent(node, OP_DIV, index, shape->dims[axis]);
     }
-    return binary(node, OP_ADD, result, times(node, index, (double)plane));
+    return binary(node, OP_ADD, result, times_extent(node, index, plane));
 }
 
 static Prim *max_pool_indices(Node *node, const Sliding *sliding) {
     Prim *x = node->inputs[0],
-         *flat = reshape(node, compose_positions(node, &(Shape){1, {x->count}}, 0), x->shape);
+         *flat = reshape(node, compose_positions(node, &(Extents){1, {x->count}}, 0), x->shape);
+    Extent last = extent_affine(x->count, 1, -1);
     Prim *values = slide(node, x, sliding, build_identity(node->graph, OP_MAX, x->dtype));
-    Prim *positions = slide(node, flat, sliding, build_integer(node->graph, flat->dtype, x->count - 1));
-    Prim *found =
-        compose_locate(node, OP_MAX, values, tap_axes(&sliding->window), positions, x->count - 1, false);
+    Prim *positions = slide(node, flat, sliding, compose_extent(node, flat->dtype, last));
+    Prim *found = compose_locate(node, OP_MAX, values, tap_axes(&sliding->window), positions, last, false);
     found = without_taps(node, found, &sliding->window);
     return cast(node, attr_integer(node, "storage_order", 0) ? column_major(node, found, &x->shape) : found,
                 I64);
@@ -303,29 +323,49 @@ static Prim *lower_max_pool(Node *node) {
     return pool(node, OP_MAX, node->inputs[0], &sliding);
 }
 
+/* How many taps of the windows at `starts` lie before the position `end`. */
+static Prim *taps_before(Node *node, const Window *window, int i, Prim *starts, Extent end) {
+    Prim *room = binary(node, OP_SUB, compose_extent(node, starts->dtype, end), starts);
+    room = clamped(node, room, 0, (double)window_span(window, i));
+    if (window->dilation[i] == 1)
+        return room;
+    return with_number(node, OP_DIV, with_number(node, OP_ADD, room, (double)(window->dilation[i] - 1)),
+                       (double)window->dilation[i]);
+}
+
+/* A vector of F32 as a constant, which is a scalar if all its elements are alike. */
+static Prim *tabulated(Node *node, const Prim *vector) {
+    const double *values = known_value(node, vector).data;
+    int64_t count = vector->count.constant;
+    float *table = axis_table(node, count, sizeof *table);
+    bool alike = true;
+    for (int64_t at = 0; at < count; at++) {
+        table[at] = (float)values[at];
+        alike &= table[at] == table[0];
+    }
+    return build_constant(node->graph, F32, &(Shape){!alike, {count}}, table);
+}
+
 /* How many taps of each window along one axis count towards its average; a scalar if all are alike. */
-static Prim *counted_taps(Node *node, const Sliding *sliding, int i, const Shape *result) {
+static Prim *counted_taps(Node *node, const Sliding *sliding, int i, const Extents *result) {
     const Window *window = &sliding->window;
     int axis = SPATIAL + i;
-    int64_t low = sliding->before[axis], high = low + node->inputs[0]->shape.dims[axis],
-            count = result->dims[axis];
+    Extent low = sliding->before[axis], high = extent_add(low, node->inputs[0]->shape.dims[axis]);
     if (attr_integer(node, "count_include_pad", 0)) {
-        low = 0;
-        high += sliding->after[axis] - sliding->overhang[i];
+        low = fixed(0);
+        high = extent_add(high, extent_affine(sliding->after[axis], 1, -sliding->overhang[i]));
     }
-    REQUIRE(window->dilation[i] > 0);
-    float *taps = axis_table(node, count, sizeof *taps);
-    bool alike = true;
-    for (int64_t out = 0; out < count; out++) {
-        int64_t start = out * window->stride[i];
-        taps[out] = (float)(clamp64(ceil_div(high - start, window->dilation[i]), 0, window->size[i]) -
-                            clamp64(ceil_div(low - start, window->dilation[i]), 0, window->size[i]));
-        alike &= taps[out] == taps[0];
-    }
-    if (alike)
-        return build_real(node->graph, F32, taps[0]);
-    return compose_along(node, build_constant(node->graph, F32, &(Shape){1, {count}}, taps), axis,
-                         result->rank);
+    Extent count = result->dims[axis];
+    Extent end = extent_affine(count, window->stride[i], window_span(window, i) - window->stride[i]);
+    if (extent_is(low, 0) && extent_always_le(end, high))
+        return build_real(node->graph, F32, (double)window->size[i]);
+    DType dtype = index_dtype(extent_affine(extent_add(end, high), 1, window->dilation[i]));
+    Prim *starts = times(node, build_iota(node->graph, dtype, count), (double)window->stride[i]);
+    Prim *taps = binary(node, OP_SUB, taps_before(node, window, i, starts, high),
+                        taps_before(node, window, i, starts, low));
+    taps = cast(node, taps, F32);
+    taps = is_inspectable(taps) ? tabulated(node, taps) : taps;
+    return taps->shape.rank ? compose_along(node, taps, axis, result->rank) : taps;
 }
 
 static Prim *lower_average_pool(Node *node) {
@@ -350,10 +390,11 @@ static Prim *lower_lrn(Node *node) {
     Prim *x = node->inputs[0];
     int64_t size = 1;
     read_settings(node, "size", 1, 1, &size);
-    if (x->count == 0)
+    if (prim_is_empty(x))
         return x;
-    Sliding channels = {
-        .window = {1, 1, {size}, {1}, {1}}, .before = {0, (size - 1) / 2}, .after = {0, size / 2}};
+    Sliding channels = {.window = {1, 1, {size}, {1}, {1}},
+                        .before = {fixed(0), fixed((size - 1) / 2)},
+                        .after = {fixed(0), fixed(size / 2)}};
     Prim *squares = pool(node, OP_ADD, binary(node, OP_MUL, x, x), &channels);
     Prim *base =
         with_number(node, OP_ADD, times(node, squares, attr_real(node, "alpha", 1e-4) / (double)size),
@@ -376,4 +417,4 @@ static const Operator rows[] = {
     {"MaxPool", lower_max_pool, 1, 1, NUMBERS, POOLING " storage_order:flag", .results = 2},
 };
 
-const OperatorFamily window_operators = {"Convolution and pooling", rows, COUNT_OF(rows)};
+const OperatorGroup window_operators = {"Convolution and pooling", rows, COUNT_OF(rows)};

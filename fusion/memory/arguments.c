@@ -23,13 +23,13 @@ static void list_arguments(const PlanContext *context, Kernel *kernel) {
 static bool suits_an_image(const DeviceFacts *device, const Kernel *kernel, const Argument *argument) {
     const Buffer *buffer = argument->buffer;
     if (argument->written || (buffer->kind != BUFFER_WEIGHT && buffer->kind != BUFFER_TEMPORARY) ||
-        !dtype_is_float(buffer->dtype) || buffer->count % 4 || buffer->count / 4 > device->image_texels)
+        !dtype_is_float(buffer->dtype) || extent_content(buffer->count) % 4)
         return false;
     EACH_INSTANCE(instance, kernel)
     EACH(Access, access, instance->code->accesses)
         if (access->buffer == buffer && !access->is_texel)
             return false;
-    return true;
+    return extent_test_le(extent_div(buffer->count, fixed(4)), fixed(device->image_texels));
 }
 
 static void choose_images(const DeviceFacts *device, Kernel *kernel) {
@@ -45,16 +45,16 @@ static void choose_images(const DeviceFacts *device, Kernel *kernel) {
 
 static void require_indexable(const PlanContext *context, const Buffer *buffer) {
     int64_t limit = context->target->device.allocation_bytes;
-    if (buffer->count <= INT32_MAX && buffer_bytes(buffer) <= limit)
+    if (extent_test_le(buffer->count, fixed(INT32_MAX)) && extent_test_le(buffer_bytes(buffer), fixed(limit)))
         return;
-    const char *shape = buffer->prim ? shape_text(context->arena, &buffer->prim->shape) : "";
-    if (buffer->count > INT32_MAX)
+    const char *shape = buffer->prim ? extents_now_text(context->arena, &buffer->prim->shape) : "";
+    if (extent_now(buffer->count) > INT32_MAX)
         fail(STATUS_UNSUPPORTED,
              "a tensor of shape %s has more than 2^31 elements, the most that kernels index", shape);
     fail(STATUS_OUT_OF_MEMORY,
          "a tensor of shape %s takes %lld bytes, but the device allocates at most %lld at once; try a "
          "smaller batch",
-         shape, (long long)buffer_bytes(buffer), (long long)limit);
+         shape, (long long)extent_now(buffer_bytes(buffer)), (long long)limit);
 }
 
 static void list_buffer(const PlanContext *context, BufferList *buffers, Buffer *buffer) {

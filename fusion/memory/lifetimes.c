@@ -6,26 +6,32 @@ enum { SEARCH_WIDTH = 64 }; /* Free allocations that a buffer tries, so that pla
 
 typedef ARRAY(int) FreeList;
 
+/* As extent_max(), in a form that stays one term however many sizes it has taken in. */
+static Extent larger(Extent a, Extent b) {
+    return extent_affine(extent_min(extent_affine(a, -1, 0), extent_affine(b, -1, 0)), -1, 0);
+}
+
 /* The tightest fit; or else the largest, which grows. Among equals the latest freed, which is still in cache.
  */
-static int take_allocation(Arena *arena, SharedMemory *shared, FreeList *free, int64_t bytes) {
+static int take_allocation(Arena *arena, SharedMemory *shared, FreeList *free, Extent needed) {
+    int64_t bytes = typical_count(needed);
     int best = -1;
     int64_t best_bytes = 0;
     for (int i = free->count - 1;
          free->items && shared->bytes.items && i >= max64(free->count - SEARCH_WIDTH, 0); i--) {
-        int64_t own = shared->bytes.items[free->items[i]];
+        int64_t own = typical_count(shared->bytes.items[free->items[i]]);
         if (best < 0 || (best_bytes < bytes ? own > best_bytes : own >= bytes && own < best_bytes)) {
             best = i;
             best_bytes = own;
         }
     }
     if (best < 0) {
-        PUSH(arena, shared->bytes, bytes);
+        PUSH(arena, shared->bytes, needed);
         return shared->bytes.count - 1;
     }
     int taken = free->items[best];
     memmove(free->items + best, free->items + best + 1, (size_t)(--free->count - best) * sizeof(int));
-    shared->bytes.items[taken] = max64(best_bytes, bytes);
+    shared->bytes.items[taken] = larger(shared->bytes.items[taken], needed);
     return taken;
 }
 

@@ -5,8 +5,8 @@
 #include "fusion/schedule/commit.h"
 
 typedef struct SharedMemory {
-    ARRAY(int64_t) bytes; /* Of each allocation. */
-    int *allocation_of;   /* By Buffer.id; -1 for a buffer that is no temporary. */
+    ARRAY(Extent) bytes; /* Of each allocation. */
+    int *allocation_of;  /* By Buffer.id; -1 for a buffer that is no temporary. */
 } SharedMemory;
 
 SharedMemory share_memory(Arena *arena, KernelList kernels, BufferList buffers);

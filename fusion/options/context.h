@@ -16,7 +16,6 @@ typedef struct PlanOptions {
     RuleSet disabled;
     bool exact;        /* Round as the graph says: no folding, no fused multiply-adds, built-in functions. */
     bool half_storage; /* Keep intermediates and weights as halves where that is safe. */
-    bool flexible;     /* Other shapes will follow: prefer kernels that they can share. */
     bool library_gemm; /* CLBlast is at hand, so tuning may choose it. */
     bool always_library_gemm;
     const Table *tuning; /* From a Decision's key to the name of an alternative; or NULL. */

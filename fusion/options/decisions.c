@@ -5,16 +5,19 @@
 
 const char *const fused_or_separate[2] = {"fused", "separate"};
 
-static Hash add_shape(Hash hash, const Shape *shape) {
-    return hash_more(hash, shape->dims, (size_t)shape->rank * sizeof *shape->dims);
+static Hash add_shape(Hash hash, const Extents *shape) {
+    Shape typical = extents_typical(shape);
+    return hash_more(hash, typical.dims, (size_t)typical.rank * sizeof *typical.dims);
 }
 
 static const char *decision_key(const PlanContext *context, DecisionSubject subject, const char *what) {
     const PlanOptions *options = context->options;
     const Prim *anchor = subject.anchor;
-    int64_t facts[] = {subject.kind,          subject.patch,     subject.siblings,
-                       subject.reads,         subject.stores,    anchor->dtype,
-                       options->half_storage, options->flexible, options->device.kind};
+    bool is_shared = context->target->minimises_kernels || !extents_are_fixed(subject.space);
+    Shape space = extents_typical(subject.space);
+    int64_t facts[] = {subject.kind,          subject.patch,  subject.siblings,
+                       subject.reads,         subject.stores, anchor->dtype,
+                       options->half_storage, is_shared,      options->device.kind};
     Hash hash = add_shape(hash_bytes(facts, sizeof facts), subject.space);
     for (int i = 0; i < anchor->input_count && i < 2; i++) {
         const Prim *operand = anchor->inputs[i];
@@ -22,7 +25,7 @@ static const char *decision_key(const PlanContext *context, DecisionSubject subj
     }
     char digits[HASH_TEXT_SIZE];
     return arena_format(context->arena, "%s %s %s %.12s", what, template_kind_name(subject.kind),
-                        shape_text(context->arena, subject.space), hash_text(hash, digits));
+                        shape_text(context->arena, &space), hash_text(hash, digits));
 }
 
 const char *tuned_choice(const PlanContext *context, DecisionSubject subject, const char *what) {

@@ -10,7 +10,7 @@
 typedef struct DecisionSubject {
     TemplateKind kind;
     const Prim *anchor;
-    const Shape *space;
+    const Extents *space;
     int patch, siblings, reads, stores;
 } DecisionSubject;
 

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "fusion/ir/coords.h"
-#include "fusion/ir/graph_intern.h"
 #include "fusion/target/cost.h"
 
 enum {
@@ -13,25 +12,27 @@ enum {
 };
 
 static Prim *insert_unit_axes(Graph *graph, Prim *x, int at, int count) {
-    Shape shape = x->shape;
-    memmove(shape.dims + at + count, shape.dims + at, (size_t)(shape.rank - at) * sizeof(int64_t));
+    Extents shape = x->shape;
+    memmove(shape.dims + at + count, shape.dims + at, (size_t)(shape.rank - at) * sizeof(Extent));
     for (int i = 0; i < count; i++)
-        shape.dims[at + i] = 1;
+        shape.dims[at + i] = fixed(1);
     shape.rank += count;
     return build_reshape(graph, x, &shape);
 }
 
-/* With hardly any columns there is no register tile to be had, as in a depthwise convolution or a product
- * with a vector. A reduction is then free to lay its lanes along any axis. It also serves integers. */
+/* A depthwise convolution or a product with a vector has too few columns for a register tile. It becomes a
+ * reduction, which is free to lay its lanes along any axis. It also serves integers. */
 Prim *rewrite_thin_contraction(Rewriter *rewriter, Prim *prim) {
     if (prim->kind != PRIM_CONTRACT)
         return NULL;
     Graph *graph = rewriter->graph;
     Contraction axes = prim->contraction;
     int kept = axes.batch + axes.rows;
-    int64_t columns = shape_span(&prim->shape, kept, axes.columns);
-    bool is_grouped = prim->inputs[0]->kind == PRIM_WINDOW && shape_span(&prim->shape, 0, axes.batch) > 1;
-    if (dtype_is_float(prim->dtype) && columns > (is_grouped ? 3 : 1))
+    Extent columns = extents_span(&prim->shape, kept, axes.columns);
+    bool is_grouped =
+        prim->inputs[0]->kind == PRIM_WINDOW && !extent_is(extents_span(&prim->shape, 0, axes.batch), 1);
+    if (dtype_is_float(prim->dtype) &&
+        !(extent_is_fixed(columns) && columns.constant <= (is_grouped ? 3 : 1)))
         return NULL;
     require_rank(prim->shape.rank + axes.depth);
     Prim *a = insert_unit_axes(graph, prim->inputs[0], kept + axes.depth, axes.columns);
@@ -74,16 +75,17 @@ Prim *rewrite_large_weights(Rewriter *rewriter, Prim *prim) {
     Graph *graph = rewriter->graph;
     Prim *weights = prim->inputs[1];
     int axis = weights->shape.rank - 1;
-    int64_t columns = weights->shape.dims[axis];
-    int64_t most =
-        largest_weight(rewriter->context, weights->dtype) / (weights->count / columns) / PADDING * PADDING -
-        PADDING;
+    int64_t columns = extent_number(weights->shape.dims[axis]);
+    int64_t most = largest_weight(rewriter->context, weights->dtype) /
+                       (extent_number(weights->count) / columns) / PADDING * PADDING -
+                   PADDING;
     if (columns <= most || most <= 0)
         return NULL;
     int count = (int)ceil_div(columns, most);
     Prim **parts = NEW_N(graph->arena, Prim *, count);
     for (int i = 0; i < count; i++) {
-        Prim *some = build_slice_axis(graph, weights, axis, i * most, min64(most, columns - i * most));
+        Prim *some =
+            build_slice_axis(graph, weights, axis, fixed(i * most), fixed(min64(most, columns - i * most)));
         parts[i] = build_contract(graph, prim->inputs[0], some, prim->contraction);
     }
     return build_concat(graph, parts, count, prim->shape.rank - 1);
@@ -91,11 +93,12 @@ Prim *rewrite_large_weights(Rewriter *rewriter, Prim *prim) {
 
 /* How many pieces would keep the device busy. */
 static int64_t pieces_wanted(const Target *target, const Prim *reduce, int64_t extent) {
-    const Shape *space = &reduce->inputs[0]->shape;
+    const Extents *space = &reduce->inputs[0]->shape;
     bool along_rows = space->rank && reduce->reduce.axes & AXIS(last_long_axis(space));
-    int64_t owners =
-        along_rows ? reduce->count : ceil_div(reduce->count, (int64_t)target->lanes * target->workers);
-    int64_t length = reduce->inputs[0]->count / reduce->count, least = along_rows ? LONG_ROW : LONG_COLUMN;
+    int64_t results = typical_count(reduce->count);
+    int64_t owners = along_rows ? results : ceil_div(results, (int64_t)target->lanes * target->workers);
+    int64_t length = typical_count(reduce->inputs[0]->count) / results,
+            least = along_rows ? LONG_ROW : LONG_COLUMN;
     if (owners >= concurrency(target) || length < 2 * least)
         return 1;
     return floor_power_of_two(min64(min64(target->tiles_wanted / owners, 8 * length / least), extent / 2));
@@ -110,20 +113,22 @@ Prim *rewrite_long_reduction(Rewriter *rewriter, Prim *prim) {
     Axes axes = prim->reduce.axes;
     int axis = -1;
     for (int i = 0; i < x->shape.rank; i++)
-        if (axes & AXIS(i) && (axis < 0 || x->shape.dims[i] > x->shape.dims[axis]))
+        if (axes & AXIS(i) &&
+            (axis < 0 || typical_count(x->shape.dims[i]) > typical_count(x->shape.dims[axis])))
             axis = i;
     REQUIRE(axis >= 0);
-    int64_t extent = x->shape.dims[axis], pieces = pieces_wanted(rewriter->context->target, prim, extent);
+    Extent extent = x->shape.dims[axis];
+    int64_t pieces = pieces_wanted(rewriter->context->target, prim, typical_count(extent));
     if (pieces < 2)
         return NULL;
-    int64_t length = ceil_div(extent, pieces), before[MAX_RANK] = {0}, after[MAX_RANK] = {0};
-    length = length > 64 ? round_up(length, 16) : length; /* Whole vectors. */
-    pieces = ceil_div(extent, length);
-    after[axis] = pieces * length - extent;
+    Extent length = extent_ceil_div(extent, fixed(pieces)), before[MAX_RANK] = {{0}}, after[MAX_RANK] = {{0}};
+    length = typical_count(length) > 64 ? extent_round_up(length, 16) : length; /* Whole vectors. */
+    pieces = extent_is_fixed(extent) ? extent_ceil_div(extent, length).constant : pieces;
+    after[axis] = extent_sub(extent_affine(length, pieces, 0), extent);
     x = build_pad(graph, x, before, after, build_identity(graph, prim->reduce.op, x->dtype));
-    Shape shape = x->shape;
-    memmove(shape.dims + axis + 1, shape.dims + axis, (size_t)(shape.rank++ - axis) * sizeof(int64_t));
-    shape.dims[axis] = pieces;
+    Extents shape = x->shape;
+    memmove(shape.dims + axis + 1, shape.dims + axis, (size_t)(shape.rank++ - axis) * sizeof(Extent));
+    shape.dims[axis] = fixed(pieces);
     shape.dims[axis + 1] = length;
     Axes within = (axes & axes_run(0, axis)) | (axes & ~axes_run(0, axis)) << 1;
     Prim *partial = build_reduce(graph, prim->reduce.op, build_reshape(graph, x, &shape), within);
@@ -133,33 +138,34 @@ Prim *rewrite_long_reduction(Rewriter *rewriter, Prim *prim) {
 
 /* Scans axis 1 of [outer, extent, inner]: scans each block, and adds the totals of the blocks before it. */
 static Prim *blocked_scan(Graph *graph, Prim *x, int64_t longest) {
-    int64_t outer = x->shape.dims[0], extent = x->shape.dims[1], inner = x->shape.dims[2];
-    if (extent <= longest)
+    Extent outer = x->shape.dims[0], extent = x->shape.dims[1], inner = x->shape.dims[2];
+    if (extent_test_le(extent, fixed(longest)))
         return build_scan(graph, x, 1);
-    int64_t blocks = ceil_div(extent, SCAN_BLOCK), padded = blocks * SCAN_BLOCK;
+    Extent blocks = extent_ceil_div(extent, fixed(SCAN_BLOCK)), padded = extent_affine(blocks, SCAN_BLOCK, 0);
+    const Extent none[3] = {{0}};
     Prim *zero = build_identity(graph, OP_ADD, x->dtype);
-    x = build_pad(graph, x, (int64_t[3]){0}, (int64_t[3]){0, padded - extent, 0}, zero);
+    x = build_pad(graph, x, none, (Extent[3]){{0}, extent_sub(padded, extent)}, zero);
     Prim *within =
-        build_scan(graph, build_reshape(graph, x, &(Shape){4, {outer, blocks, SCAN_BLOCK, inner}}), 2);
-    Prim *totals = build_reshape(graph, build_slice_axis(graph, within, 2, SCAN_BLOCK - 1, 1),
-                                 &(Shape){3, {outer, blocks, inner}});
-    Prim *earlier = build_pad(graph, build_slice_axis(graph, totals, 1, 0, blocks - 1), (int64_t[3]){0, 1, 0},
-                              (int64_t[3]){0}, zero);
-    Prim *offsets =
-        build_reshape(graph, blocked_scan(graph, earlier, longest), &(Shape){4, {outer, blocks, 1, inner}});
+        build_scan(graph, build_reshape(graph, x, &(Extents){4, {outer, blocks, {SCAN_BLOCK}, inner}}), 2);
+    Prim *totals = build_reshape(graph, build_slice_axis(graph, within, 2, fixed(SCAN_BLOCK - 1), fixed(1)),
+                                 &(Extents){3, {outer, blocks, inner}});
+    Prim *earlier = build_pad(graph, totals, (Extent[3]){{0}, {1}}, (Extent[3]){{0}, {-1}}, zero);
+    Prim *offsets = build_reshape(graph, blocked_scan(graph, earlier, longest),
+                                  &(Extents){4, {outer, blocks, {1}, inner}});
     Prim *sums = build_binary(graph, OP_ADD, within, offsets);
-    return build_slice_axis(graph, build_reshape(graph, sums, &(Shape){3, {outer, padded, inner}}), 1, 0,
-                            extent);
+    return build_slice_axis(graph, build_reshape(graph, sums, &(Extents){3, {outer, padded, inner}}), 1,
+                            fixed(0), extent);
 }
 
 /* One work-item scans a whole row, and on a GPU a long row would outlast the display's watchdog. */
 Prim *rewrite_long_scan(Rewriter *rewriter, Prim *prim) {
     int64_t longest = rewriter->context->target->longest_scan;
-    if (prim->kind != PRIM_SCAN || !longest || prim->shape.dims[prim->axis] <= longest)
+    if (prim->kind != PRIM_SCAN || !longest || extent_test_le(prim->shape.dims[prim->axis], fixed(longest)))
         return NULL;
     Graph *graph = rewriter->graph;
-    int64_t outer = shape_span(&prim->shape, 0, prim->axis), extent = prim->shape.dims[prim->axis];
+    Extent outer = extents_span(&prim->shape, 0, prim->axis), extent = prim->shape.dims[prim->axis];
     Prim *x =
-        build_reshape(graph, prim->inputs[0], &(Shape){3, {outer, extent, prim->count / outer / extent}});
+        build_reshape(graph, prim->inputs[0],
+                      &(Extents){3, {outer, extent, axes_span(&prim->shape, ~axes_run(0, prim->axis + 1))}});
     return build_reshape(graph, blocked_scan(graph, x, longest), &prim->shape);
 }

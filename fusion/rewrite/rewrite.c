@@ -80,19 +80,21 @@ static Rewritten result_of(Rewriter *rewriter, const Rewritten *old, Prim *const
 static Rewritten sweep(const PlanContext *context, Arena *arena, const Rewrite *rewrites,
                        const Rewritten *old) {
     Rewriter rewriter = {context, graph_create(arena)};
+    rewriter.graph->lasting = context->arena;
     const Graph *graph = old->graph;
     Demand *demand = find_demand(arena, graph, old->outputs, old->output_count);
     Prim **copies = NEW_N(arena, Prim *, graph->prims.count);
+    PrimList inputs = {0};
     EACH(Prim *, each, graph->prims) {
         Prim *prim = *each;
         if (!demand[prim->id].uses)
             continue;
-        Prim **inputs = NEW_N(arena, Prim *, prim->input_count);
+        inputs.count = 0;
         for (int i = 0; i < prim->input_count; i++)
-            inputs[i] = copies[prim->inputs[i]->id];
+            PUSH(arena, inputs, copies[prim->inputs[i]->id]);
         rewriter.graph->source = prim->source;
         rewriter.is_rounding_sensitive = demand[prim->id].is_rounding_sensitive;
-        Prim *copy = rewrite_prim(&rewriter, rewrites, build_like(rewriter.graph, prim, inputs));
+        Prim *copy = rewrite_prim(&rewriter, rewrites, build_like(rewriter.graph, prim, inputs.items));
         copies[prim->id] = copy;
         copy->value = copy->value < 0 ? prim->value : copy->value;
         RewriteInfo *info = info_of(&rewriter, copy);
@@ -109,7 +111,9 @@ const Rewritten *rewrite_graph(const PlanContext *context, const Graph *lowered,
     Arena *arena = context->arena;
     Rewritten start = {arena_copy(arena, lowered, sizeof *lowered),
                        arena_copy(arena, outputs, (size_t)output_count * sizeof(Prim *)), output_count};
-    Rewritten simplified = sweep(context, arena, simplifying, &start);
+    Arena *between = arena_child(arena);
+    Rewritten simplified = sweep(context, between, simplifying, &start);
     Rewritten legal = sweep(context, arena, legalising, &simplified);
+    arena_release(between);
     return arena_copy(arena, &legal, sizeof legal);
 }

@@ -6,7 +6,6 @@
 #include "fusion/eval/evaluate.h"
 #include "fusion/eval/folding.h"
 #include "fusion/ir/coords.h"
-#include "fusion/ir/graph_intern.h"
 
 static bool is_float_map(const Prim *prim, ScalarOp op) {
     return prim->kind == PRIM_MAP && prim->op == op && dtype_is_float(prim->dtype);
@@ -56,13 +55,13 @@ Prim *rewrite_concat_prefix(Rewriter *rewriter, Prim *prim) {
     Prim *joined = prim->inputs[0];
     int next = 1;
     for (; next < prim->input_count - 1; next++) {
-        Shape shape = joined->shape;
-        shape.dims[prim->axis] += prim->inputs[next]->shape.dims[prim->axis];
+        Extents shape = joined->shape;
+        shape.dims[prim->axis] =
+            extent_add(shape.dims[prim->axis], prim->inputs[next]->shape.dims[prim->axis]);
         Prim draft;
         prim_draft(&draft, PRIM_CONCAT, prim->dtype, &shape);
         draft.axis = prim->axis;
-        Prim *longer =
-            graph_find(rewriter->graph, prim_hash(&draft, (Prim *[]){joined, prim->inputs[next]}, 2));
+        Prim *longer = prim_find(rewriter->graph, &draft, (Prim *[]){joined, prim->inputs[next]}, 2);
         if (!longer)
             break;
         joined = longer;
@@ -110,9 +109,10 @@ static Prim *unbroadcast(Prim *prim) {
 }
 
 static bool all_finite(Arena *arena, const Prim *prim) {
-    float *values = NEW_N(arena, float, prim->count);
+    int64_t count = extent_number(prim->count);
+    float *values = NEW_N(arena, float, count);
     evaluate_into(prim, F32, values);
-    for (int64_t i = 0; i < prim->count; i++)
+    for (int64_t i = 0; i < count; i++)
         if (!isfinite(values[i]))
             return false;
     return true;
@@ -132,29 +132,29 @@ static Prim *scale_for_weights(Rewriter *rewriter, const Affine *affine, Prim *s
     scale = unbroadcast(scale);
     const Index *position = coords_position(algebra, &coords, &scale->shape, ~0U);
     Axes rows = axes_run(axes.batch, axes.rows);
-    if (position->variables & rows || !all_finite(graph->arena, scale))
+    if (position->variables & rows || position->is_symbolic || !all_finite(graph->arena, scale))
         return NULL;
 
-    Shape list = {1, {axes_span(&contract->shape, ~rows)}};
+    Shape list = {1, {extent_number(axes_span(&contract->shape, ~rows))}};
     int32_t *picks = NEW_N(graph->arena, int32_t, list.dims[0]);
     for (int64_t i = 0; i < list.dims[0]; i++) {
         int64_t values[MAX_VARIABLES] = {0}, rest = i;
         for (int axis = contract->shape.rank - 1; axis >= 0; axis--) {
-            int64_t extent = rows & AXIS(axis) ? 1 : contract->shape.dims[axis];
+            int64_t extent = rows & AXIS(axis) ? 1 : extent_number(contract->shape.dims[axis]);
             values[axis] = rest % extent;
             rest /= extent;
         }
-        picks[i] = (int32_t)index_evaluate(algebra, position, values);
+        picks[i] = (int32_t)index_evaluate(algebra, position, values, extent_now);
     }
-    Shape shape = contract->inputs[1]->shape;
+    Extents shape = contract->inputs[1]->shape;
     for (int i = 0; i < axes.depth; i++)
-        shape.dims[axes.batch + i] = 1;
-    Prim *flat = build_reshape(graph, scale, &(Shape){1, {scale->count}});
+        shape.dims[axes.batch + i] = fixed(1);
+    Prim *flat = build_reshape(graph, scale, &(Extents){1, {scale->count}});
     return build_reshape(graph, build_gather(graph, flat, build_constant(graph, I32, &list, picks), 0, false),
                          &shape);
 }
 
-/* The scaled weights must neither overflow nor lose their digits, as the input may make up for either. */
+/* Do not fold if the scaled weights would overflow or underflow. */
 static bool stays_in_range(const Prim *weights, const Prim *scale) {
     double largest = magnitude_bound(weights) * magnitude_bound(scale);
     return largest <= FLT_MAX && (largest == 0 || largest >= FLT_MIN / FLT_EPSILON);
@@ -189,7 +189,7 @@ Prim *rewrite_fold(Rewriter *rewriter, Prim *prim) {
     if (prim->op == OP_MUL)
         return fold_scale(rewriter, &affine, constant);
     if (!affine.bias || rewriter->is_rounding_sensitive ||
-        !shape_equal(&unbroadcast(affine.bias)->shape, &unbroadcast(constant)->shape))
+        !extents_same(&unbroadcast(affine.bias)->shape, &unbroadcast(constant)->shape))
         return NULL;
     return build_binary(graph, OP_ADD, affine.viewed,
                         build_binary(graph, OP_ADD, unbroadcast(affine.bias), unbroadcast(constant)));

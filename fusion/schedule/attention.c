@@ -8,29 +8,30 @@ static const HookSpec score_hook = {
 static const HookSpec store_hook = {"store", RESULT_NONE, {SLOT_BATCH, SLOT_ROW, SLOT_COLUMN, SLOT_VALUE}};
 
 Heads heads_of(const FusionGroup *group) {
-    const Shape *shape = &group->anchor->shape;
+    const Extents *shape = &group->anchor->shape;
     Contraction axes = group->anchor->contraction;
-    int64_t batches = shape_span(shape, 0, axes.batch);
-    Heads heads = {.sequences = axes.batch > 1 ? shape->dims[0] : 1,
-                   .queries = shape_span(shape, axes.batch, axes.rows),
-                   .columns = shape_span(shape, axes.batch + axes.rows, axes.columns)};
-    heads.heads = batches / heads.sequences;
-    heads.keys = group->attention->score->count / batches / heads.queries;
-    heads.depth = group->attention->product->inputs[0]->count / batches / heads.queries;
-    return heads;
+    const Prim *product = group->attention->product;
+    int sequence_axes = axes.batch > 1;
+    return (Heads){extents_span(shape, 0, sequence_axes),
+                   extents_span(shape, sequence_axes, axes.batch - sequence_axes),
+                   extents_span(shape, axes.batch, axes.rows),
+                   extents_span(&group->anchor->inputs[1]->shape, axes.batch, axes.depth),
+                   extent_number(extents_span(&product->inputs[1]->shape, product->contraction.batch,
+                                              product->contraction.depth)),
+                   extent_number(extents_span(shape, axes.batch + axes.rows, axes.columns))};
 }
 
 double attention_seconds(const LoopNest *nest, const Tiling *tiling, int64_t at_once, double repeats) {
     enum { SOFTMAX_WORK = 24 };
     Heads heads = heads_of(nest->group);
     double per_key = (double)(heads.depth + heads.columns + SOFTMAX_WORK) * repeats;
-    return operation_seconds(nest->target,
-                             (double)ceil_div(tiling->block, at_once) * (double)heads.keys * per_key);
+    return operation_seconds(nest->target, (double)ceil_div(tiling->block, at_once) *
+                                               (double)typical_count(heads.keys) * per_key);
 }
 
 /* Coordinates in a prim that has the elements of `flat`, whatever its own axes. */
-static Coords in_shape(Algebra *algebra, const Prim *prim, Shape flat, const Index *batch, const Index *first,
-                       const Index *second) {
+static Coords in_shape(Algebra *algebra, const Prim *prim, Extents flat, const Index *batch,
+                       const Index *first, const Index *second) {
     return coords_reshape(algebra, &(Coords){3, {batch, first, second}}, &flat, &prim->shape);
 }
 
@@ -39,15 +40,16 @@ static void add_score_hook(CodeBuilder *builder, const Heads *heads, const Index
     Algebra *algebra = builder->algebra;
     const Attention *attention = builder->nest->group->attention;
     int lanes = builder->tiling->lanes;
-    const Index *lane = slot_index(algebra, SLOT_LANE, lanes);
+    const Index *lane = slot_index(algebra, SLOT_LANE, fixed(lanes));
     const Index *query =
-        index_add(algebra, slot_index(algebra, SLOT_QUERY, heads->queries - lanes + 1), lane, 1);
-    Shape scores = {3, {heads->sequences * heads->heads, heads->queries, heads->keys}};
+        index_add(algebra, slot_index(algebra, SLOT_QUERY, extent_affine(heads->queries, 1, 1 - lanes)), lane,
+                  fixed(1));
+    Extents scores = {3, {extent_mul(heads->sequences, heads->heads), heads->queries, heads->keys}};
     Coords coords = in_shape(algebra, attention->score, scores, batch, query, key);
     Scope scope = open_scope(builder);
     scope_define(&scope, attention->product,
                  expr_parameter(algebra, attention->product->dtype, SLOT_PRODUCT, 0, lanes > 1));
-    add_case(builder, add_hook(builder, &score_hook, lanes), &scope,
+    add_case(builder, add_hook(builder, &score_hook, lanes, heads->queries), &scope,
              value_at(&scope, attention->score, &coords), NULL, 0);
 }
 
@@ -56,24 +58,25 @@ static void add_operand_hooks(CodeBuilder *builder, const Heads *heads, int dept
     const FusionGroup *group = builder->nest->group;
     Prim *queries = group->attention->product->inputs[0], *keys = group->attention->product->inputs[1];
     Prim *values = group->anchor->inputs[1];
-    int64_t batches = heads->sequences * heads->heads;
+    Extent batches = extent_mul(heads->sequences, heads->heads);
     const Index *head = slot_index(algebra, SLOT_BATCH, heads->heads);
     const Index *row = slot_index(algebra, SLOT_ROW, builder->nest->rows);
     const Index *batch =
         index_add(algebra, head, slot_index(algebra, SLOT_OUTER, heads->sequences), heads->heads);
     const Index *key = slot_index(algebra, SLOT_KEY, heads->keys);
-    const Index *depth = vector_index(algebra, SLOT_DEPTH, heads->depth, depth_lanes);
+    const Index *depth = vector_index(algebra, SLOT_DEPTH, fixed(heads->depth), depth_lanes);
 
     const Index *query = index_mod(algebra, row, heads->queries);
-    Coords coords = in_shape(algebra, queries, (Shape){3, {batches, heads->queries, heads->depth}},
+    Coords coords = in_shape(algebra, queries, (Extents){3, {batches, heads->queries, fixed(heads->depth)}},
                              index_add(algebra, head, index_div(algebra, row, heads->queries), heads->heads),
                              query, depth);
-    add_load_hook(builder, &query_hook, depth_lanes, queries, &coords);
-    coords = in_shape(algebra, keys, (Shape){3, {batches, heads->depth, heads->keys}}, batch, depth, key);
-    add_load_hook(builder, &key_hook, depth_lanes, keys, &coords);
-    coords = in_shape(algebra, values, (Shape){3, {batches, heads->keys, heads->columns}}, batch, key,
-                      vector_index(algebra, SLOT_COLUMN, heads->columns, column_lanes));
-    add_load_hook(builder, &value_hook, column_lanes, values, &coords);
+    add_load_hook(builder, &query_hook, depth_lanes, fixed(heads->depth), queries, &coords);
+    coords =
+        in_shape(algebra, keys, (Extents){3, {batches, fixed(heads->depth), heads->keys}}, batch, depth, key);
+    add_load_hook(builder, &key_hook, depth_lanes, fixed(heads->depth), keys, &coords);
+    coords = in_shape(algebra, values, (Extents){3, {batches, heads->keys, fixed(heads->columns)}}, batch,
+                      key, vector_index(algebra, SLOT_COLUMN, fixed(heads->columns), column_lanes));
+    add_load_hook(builder, &value_hook, column_lanes, fixed(heads->columns), values, &coords);
     add_score_hook(builder, heads, batch, key);
 }
 
@@ -82,14 +85,15 @@ void instantiate_attention(CodeBuilder *builder, bool loads_vectors) {
     const LoopNest *nest = builder->nest;
     const FusionGroup *group = nest->group;
     Heads heads = heads_of(group);
-    int lanes = lanes_for(nest->target, heads.columns);
-    int depth_lanes = loads_vectors ? lanes_for(nest->target, heads.depth) : 1;
-    builder->code->flops =
-        2.0 * (double)group->attention->score->count * (double)(heads.depth + heads.columns);
+    int lanes = lanes_for(nest->target, fixed(heads.columns));
+    int depth_lanes = loads_vectors ? lanes_for(nest->target, fixed(heads.depth)) : 1;
+    builder->code->operations =
+        extent_affine(group->attention->score->count, 2 * (heads.depth + heads.columns), 0);
     define_number(builder, "LANES", lanes);
     define_number(builder, "COLUMNS", heads.columns);
     define_number(builder, "VECTORS", ceil_div(heads.columns, lanes));
     define_number(builder, "OVERLAPS", heads.columns % lanes != 0);
+    define_number(builder, "LAST_COLUMN", heads.columns - lanes);
     define_number(builder, "DEPTH", heads.depth);
     define_extent(builder, "QUERIES", heads.queries);
     define_extent(builder, "KEYS", heads.keys);
@@ -99,9 +103,9 @@ void instantiate_attention(CodeBuilder *builder, bool loads_vectors) {
     define_number(builder, "EXACT_EXP", nest_options(nest)->exact);
     define_number(builder, "LEFT_LANES", depth_lanes);
     add_operand_hooks(builder, &heads, depth_lanes, loads_vectors ? lanes : 1);
-    const Index *column = vector_index(algebra, SLOT_COLUMN, heads.columns, lanes);
+    const Index *column = vector_index(algebra, SLOT_COLUMN, fixed(heads.columns), lanes);
     Coords position =
         loop_position(algebra, &group->space, nest->axes, slot_index(algebra, SLOT_BATCH, heads.heads),
                       slot_index(algebra, SLOT_ROW, nest->rows), column);
-    add_epilogue_case(builder, add_hook(builder, &store_hook, lanes), group, &position);
+    add_epilogue_case(builder, add_hook(builder, &store_hook, lanes, fixed(heads.columns)), group, &position);
 }

@@ -6,7 +6,7 @@
 #include "fusion/schedule/hooks.h"
 
 typedef struct Heads {
-    int64_t sequences, heads, queries, keys;
+    Extent sequences, heads, queries, keys;
     int64_t depth;   /* Of a query or a key. */
     int64_t columns; /* Of a value. */
 } Heads;

@@ -8,7 +8,7 @@ enum { MAX_BLOCKS = 40, USUAL_TILE_ROWS = 6, LARGEST_BLOCK = 512 };
 static double traffic_seconds(const Target *target, const ChainMemory *memory) {
     double bytes = 0;
     EACH(Buffer *, buffer, memory->buffers)
-        bytes += (*buffer)->kind == BUFFER_WEIGHT ? 0 : (double)buffer_bytes(*buffer);
+        bytes += (*buffer)->kind == BUFFER_WEIGHT ? 0 : (double)typical_count(buffer_bytes(*buffer));
     return target->device.launch_seconds + bytes / target->device.bytes_per_second;
 }
 
@@ -16,17 +16,17 @@ static void take_solo_tiling(const Scheduler *scheduler, ChainSchedule *chain) {
     Instance *only = &chain->instances.items[0];
     const SoloSchedule *solo = &scheduler->solo[only->nest.group->id];
     only->tiling = solo->tiling;
-    chain->block = solo->tiling.block;
+    chain->largest_block = solo->tiling.block;
     chain->parts = solo->tiling.parts;
     chain->scratch_floats = solo->tiling.scratch_floats;
-    chain->seconds = tiles_seconds(only->nest.target, chain_tiles(chain), solo->tile_seconds);
+    chain->seconds = tiles_seconds(only->nest.target, typical_tiles(chain), solo->tile_seconds);
 }
 
 /* Tiles each group for this block, and sets the chain's time, apart from its traffic. */
 static void take_block(const Scheduler *scheduler, ChainSchedule *chain, int64_t block) {
     const Target *target = scheduler->fusion->context->target;
-    chain->block = block;
-    chain->parts = 1;
+    chain->largest_block = block;
+    chain->parts = fixed(1);
     chain->panel_floats = round_up(block * chain->memory.row_floats, PANEL_ALIGNMENT);
     chain->scratch_floats = 0;
     chain->seconds = INFINITY;
@@ -42,13 +42,13 @@ static void take_block(const Scheduler *scheduler, ChainSchedule *chain, int64_t
         chain->scratch_floats = max64(chain->scratch_floats, best->tiling->scratch_floats);
         block_seconds += best->seconds;
     }
-    chain->seconds = tiles_seconds(target, ceil_div(chain->rows, block), block_seconds);
+    chain->seconds = tiles_seconds(target, ceil_div(typical_count(chain->rows), block), block_seconds);
 }
 
-/* The nth block to try, or 0. Kernels that shapes are to share take powers of two. */
+/* The nth block to try, or 0. */
 static int64_t nth_block(const PlanContext *context, int64_t rows, int n) {
     int64_t block = (int64_t)LARGEST_BLOCK >> n;
-    if (!context->target->prefers_equal_blocks || context->options->flexible)
+    if (!context->target->prefers_equal_blocks)
         return block < 2 * rows || block == 1 ? block : 0;
     int64_t shares = ceil_div(rows, LARGEST_BLOCK) * (n / 2 % 2 ? 3 : 2) << (n / 4) >> 1;
     if (shares > rows)
@@ -61,7 +61,7 @@ static void take_best_block(const Scheduler *scheduler, ChainSchedule *chain) {
     int64_t best = 1;
     double least = INFINITY;
     for (int n = 0; n < MAX_BLOCKS; n++) {
-        int64_t block = nth_block(scheduler->fusion->context, chain->rows, n);
+        int64_t block = nth_block(scheduler->fusion->context, typical_count(chain->rows), n);
         if (!block)
             continue;
         take_block(scheduler, chain, block);
@@ -72,7 +72,7 @@ static void take_best_block(const Scheduler *scheduler, ChainSchedule *chain) {
     chain->seconds = least;
 }
 
-ChainSchedule schedule_chain(const Scheduler *scheduler, Arena *arena, GroupList groups, int64_t rows) {
+ChainSchedule schedule_chain(const Scheduler *scheduler, Arena *arena, GroupList groups, Extent rows) {
     ChainSchedule chain = {{NEW_N(arena, Instance, groups.count), groups.count, groups.count}, .rows = rows};
     const RowSplit **splits = NEW_N(arena, const RowSplit *, groups.count);
     for (int i = 0; i < groups.count; i++) {
@@ -84,4 +84,29 @@ ChainSchedule schedule_chain(const Scheduler *scheduler, Arena *arena, GroupList
     (groups.count == 1 ? take_solo_tiling : take_best_block)(scheduler, &chain);
     chain.seconds += traffic_seconds(scheduler->fusion->context->target, &chain.memory);
     return chain;
+}
+
+/* The rows that the chain's register tiles take at once. A block that is no multiple of them wastes work. */
+static int64_t block_step(const ChainSchedule *chain) {
+    int64_t step = 1;
+    EACH(Instance, instance, chain->instances)
+        step = instance->nest.variant->traits.kind == TEMPLATE_ATTENTION
+                   ? step
+                   : max64(step, instance->tiling.tile_rows);
+    return step;
+}
+
+/* A symbolic number of rows is divided equally among the owners at each run, as a fixed one is by the choice
+ * of its block. */
+void settle_block(const Target *target, ChainSchedule *chain) {
+    chain->block = fixed(chain->largest_block);
+    if (extent_is_fixed(chain->rows) || !target->prefers_equal_blocks || chain->largest_block == 1 ||
+        (chain->instances.count == 1 &&
+         chain->instances.items[0].nest.variant->traits.kind == TEMPLATE_ATTENTION))
+        return;
+    int64_t owners = concurrency(target);
+    Extent blocks = extent_ceil_div(chain->rows, chain->block);
+    blocks = extent_round_up(blocks, owners / gcd64(owners, extent_content(chain->parts)));
+    chain->block =
+        extent_min(extent_round_up(extent_ceil_div(chain->rows, blocks), block_step(chain)), chain->block);
 }

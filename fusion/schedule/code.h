@@ -34,23 +34,29 @@ typedef struct HookCase {
 
     /* If `rebases`, the selector becomes min(selector - first, last) within the case. */
     bool rebases;
-    int64_t first, last;
+    int64_t first;
+    Extent last;
 } HookCase;
 
 typedef struct Hook {
     const HookSpec *spec;
     int lanes;
+
+    /* The elements that the lanes lie along, if a request may have fewer than `lanes` of them; else 0. The
+     * hook is then called for the first element, and it leaves out the lanes that are past the end. */
+    Extent short_extent;
+
     ARRAY(HookCase) cases;
     ARRAY(const Expr *) loads; /* Of all its cases. */
 
     /* The positions that a run calls it for, if no cache serves the repeats among its loads; else 0. */
-    int64_t positions;
+    Extent positions;
 } Hook;
 
 /* A macro that a template is instantiated with. */
 typedef struct TemplateConstant {
     const char *name;
-    int64_t value;
+    Extent value;
     bool is_extent; /* The template also works if it is known only at run time. */
 } TemplateConstant;
 
@@ -61,7 +67,7 @@ typedef struct GroupCode {
     ARRAY(TemplateConstant) constants;
     ARRAY(Hook *) hooks;
     AccessList accesses;
-    double flops;
+    Extent operations; /* Floating-point, in a run. */
 } GroupCode;
 
 #endif

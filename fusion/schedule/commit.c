@@ -8,6 +8,7 @@ static ChainSchedule commit_chain(const Scheduler *scheduler, const Chain *chain
     Arena *arena = scheduler->fusion->context->arena;
     ChainSchedule schedule = schedule_chain(scheduler, arena, chain->groups, chain->rows);
     REQUIRE(isfinite(schedule.seconds));
+    settle_block(scheduler->fusion->context->target, &schedule);
     EACH(Instance, instance, schedule.instances) {
         instance->code = generate_code(arena, scheduler->scratch, &instance->nest, &instance->tiling);
         arena_release(scheduler->scratch);
@@ -15,7 +16,7 @@ static ChainSchedule commit_chain(const Scheduler *scheduler, const Chain *chain
     EACH(Panel, panel, schedule.memory.panels) {
         panel->buffer->kind = BUFFER_PANEL;
         panel->buffer->dtype = F32;
-        panel->buffer->panel_offset = panel->offset * schedule.block;
+        panel->buffer->panel_offset = panel->offset * schedule.largest_block;
         panel->buffer->panel_width = panel->width;
     }
     return schedule;
@@ -30,9 +31,10 @@ static Kernel *commit_pack(const Scheduler *scheduler, const Pack *pack) {
     for (int i = 0; i < count; i++)
         kernel->chains.items[i] = commit_chain(scheduler, pack->chains.items[i]);
     kernel->local_size = target->group_size;
-    kernel->global_size = target->ownership == OWNED_IN_TURN
-                              ? 1
-                              : round_up(kernel_tiles(kernel) * target->workers, target->group_size);
+    kernel->global_size =
+        target->ownership == OWNED_IN_TURN
+            ? fixed(1)
+            : extent_round_up(extent_affine(kernel_tiles(kernel), target->workers, 0), target->group_size);
     return kernel;
 }
 

@@ -14,7 +14,8 @@ typedef struct Kernel {
     int id; /* That of its pack. */
     const Pack *pack;
     ARRAY(ChainSchedule) chains;
-    int64_t global_size, local_size;
+    Extent global_size;
+    int64_t local_size;
     ARRAY(Argument) arguments; /* fusion/memory/ fills these in. */
 } Kernel;
 
@@ -23,10 +24,10 @@ typedef ARRAY(Kernel *) KernelList;
 /* A kernel for each pack. It turns the buffers of panels into BUFFER_PANEL. */
 KernelList commit_schedules(const Scheduler *scheduler);
 
-static inline int64_t kernel_tiles(const Kernel *kernel) {
-    int64_t tiles = 0;
+static inline Extent kernel_tiles(const Kernel *kernel) {
+    Extent tiles = fixed(0);
     EACH(ChainSchedule, chain, kernel->chains)
-        tiles += chain_tiles(chain);
+        tiles = extent_add(tiles, chain_tiles(chain));
     return tiles;
 }
 

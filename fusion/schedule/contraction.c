@@ -16,14 +16,14 @@ static const HookSpec right_address_hook = {"right", RESULT_ADDRESS, {RIGHT_AT}}
 static const HookSpec store_hook = {
     "store", RESULT_NONE, {SLOT_BATCH, SLOT_ROW, SLOT_COLUMN, SLOT_VALUE}, SLOT_COLUMN};
 
-static int64_t columns_of(const FusionGroup *group) {
+static Extent columns_of(const FusionGroup *group) {
     return axes_span(&group->space, group->axes.columns);
 }
 
 static Coords left_coords(const LoopNest *nest, const Product *product, int lanes) {
     Algebra *algebra = nest->fusion->context->algebra;
     const Prim *anchor = nest->group->anchor;
-    const Shape *shape = &anchor->inputs[0]->shape;
+    const Extents *shape = &anchor->inputs[0]->shape;
     const Index *row = slot_index(algebra, SLOT_ROW, nest->rows);
     Coords coords = loop_position(algebra, &nest->group->space, nest->axes,
                                   slot_index(algebra, SLOT_BATCH, product->batches), row, NULL);
@@ -38,43 +38,44 @@ static Coords left_coords(const LoopNest *nest, const Product *product, int lane
 
 /* ---- Analysis */
 
-/* Fills in the product for this depth, and returns whether every load then runs straight along it. */
-static bool try_depth(const LoopNest *nest, Product *product, int64_t depth) {
-    product->taps = product->taps * product->depth / depth;
+/* Fills in the product for this depth, and returns whether every load is then contiguous along it. */
+static bool try_depth(const LoopNest *nest, Product *product, Extent depth) {
+    product->taps = extent_exact_div(product_steps(product), depth);
     product->depth = depth;
-    product->depth_lanes = lanes_for(nest->target, depth);
+    product->depth_lanes = (extent_is_fixed(depth) ? lanes_for : dividing_lanes)(nest->target, depth);
     Coords coords = left_coords(nest, product, product->depth_lanes);
     Scope probe = scope_probe(nest->fusion, nest->fusion->scratch, NULL);
     const Expr *value = value_at(&probe, nest->group->anchor->inputs[0], &coords);
     bool straight = true;
-    int64_t stride = 0;
+    Extent stride = fixed(0);
     product->left_is_dense = true;
     EACH(const Expr *, each, probe.loads) {
         const Expr *load = *each;
         product->left_is_dense &=
             !has_lanes(load->variables) || lanes_are_contiguous(load->index, load->guard);
-        straight &= index_stride(load->index, SLOT_DEPTH, &stride) && stride <= 1 &&
+        straight &= index_stride(load->index, SLOT_DEPTH, &stride) && extent_always_le(stride, fixed(1)) &&
                     !(load->guard && load->guard->variables & VARIABLE(SLOT_DEPTH));
     }
     straight &= product->left_is_dense;
-    bool moves = product->depth_lanes > 1 ? has_lanes(value->variables) : stride == 1 || depth == 1;
+    bool moves =
+        product->depth_lanes > 1 ? has_lanes(value->variables) : extent_is(stride, 1) || extent_is(depth, 1);
     product->left_is_plain = straight && moves && probe.loads.count == 1 && value == probe.loads.items[0] &&
                              !value->guard && value->buffer->dtype == F32 &&
                              value->buffer->kind != BUFFER_WEIGHT && !probe.checks.count &&
-                             (stride == 1 || depth == product->depth_lanes);
+                             (extent_is(stride, 1) || extent_is(depth, product->depth_lanes));
     return straight;
 }
 
 /* The depth is the longest run of the last summed axes that is contiguous in memory. */
 static void find_depth(const LoopNest *nest, Product *product) {
     Contraction axes = nest->group->anchor->contraction;
-    const Shape *shape = &nest->group->anchor->inputs[0]->shape;
+    const Extents *shape = &nest->group->anchor->inputs[0]->shape;
     int first = axes.batch + axes.rows;
-    product->taps = 1;
-    product->depth = shape_span(shape, first, axes.depth);
+    product->taps = fixed(1);
+    product->depth = extents_span(shape, first, axes.depth);
     for (int axis = first; axis < shape->rank; axis++) {
-        int64_t depth = shape_span(shape, axis, shape->rank - axis);
-        if ((depth > 1 || axis == first) && try_depth(nest, product, depth))
+        Extent depth = extents_span(shape, axis, shape->rank - axis);
+        if ((!extent_is(depth, 1) || axis == first) && try_depth(nest, product, depth))
             return;
     }
 }
@@ -89,7 +90,8 @@ void analyse_contraction(LoopNest *nest, Arena *arena) {
         product->lanes =
             (int)min64(product->lanes, lanes_for(nest->target, columns_of(nth_sibling(group, i))));
     for (int i = 0; i <= group->siblings.count; i++)
-        product->vectors += ceil_div(columns_of(nth_sibling(group, i)), product->lanes);
+        product->vectors =
+            extent_add(product->vectors, vector_count(columns_of(nth_sibling(group, i)), product->lanes));
     product->right_is_plain =
         is_whole_weight(nest->fusion, right) && right->dtype == F32 && !nest_options(nest)->half_storage;
     find_depth(nest, product);
@@ -99,7 +101,7 @@ void analyse_contraction(LoopNest *nest, Arena *arena) {
 double private_tile_seconds(const LoopNest *nest, const Tiling *tiling) {
     const Product *product = product_of(nest);
     const Target *target = nest->target;
-    double steps = (double)(product->taps * product->depth), tiles = (double)tiling->part_size;
+    double steps = (double)typical_count(product_steps(product)), tiles = (double)tiling->part_size;
     double rows = (double)round_up(tiling->block, tiling->tile_rows), vectors = tiles * tiling->tile_vectors;
     double chunks = (double)ceil_div((int64_t)steps, tiling->chunk_taps * tiling->chunk_depth);
     double operations = rows / tiling->tile_rows * tiles * steps *
@@ -110,7 +112,7 @@ double private_tile_seconds(const LoopNest *nest, const Tiling *tiling) {
     if (!product->right_is_plain)
         operations += vectors * steps * 6;
     /* Operands come from a shared cache. Small tiles find most of theirs fetched by a neighbour. */
-    double bytes = 4 * (rows * (double)product->depth + vectors * product->lanes * steps);
+    double bytes = 4 * (rows * (double)typical_count(product->depth) + vectors * product->lanes * steps);
     return overlapped_seconds(operation_seconds(target, operations),
                               transfer_seconds(target, target->blocks_operands ? bytes : bytes / 16));
 }
@@ -120,23 +122,26 @@ double private_tile_seconds(const LoopNest *nest, const Tiling *tiling) {
 void define_product(CodeBuilder *builder) {
     const FusionGroup *group = builder->nest->group;
     const Product *product = product_of(builder->nest);
+    Extent results = fixed(0);
     for (int i = 0; i <= group->siblings.count; i++)
-        builder->code->flops +=
-            2.0 * (double)nth_sibling(group, i)->anchor->count * (double)(product->taps * product->depth);
-    define_vectors(builder, group->siblings.count ? product->vectors * product->lanes : columns_of(group),
+        results = extent_add(results, nth_sibling(group, i)->anchor->count);
+    builder->code->operations = extent_mul(extent_affine(results, 2, 0), product_steps(product));
+    define_vectors(builder,
+                   group->siblings.count ? extent_affine(product->vectors, product->lanes, 0)
+                                         : columns_of(group),
                    product->lanes);
     define_extent(builder, "TAPS", product->taps);
     define_extent(builder, "DEPTH", product->depth);
     define_number(builder, "TILE_ROWS", builder->tiling->tile_rows);
     define_number(builder, "TILE_VECTORS", builder->tiling->tile_vectors);
-    define_extent(builder, "COLUMN_PARTS", builder->tiling->parts / product->batches);
+    define_extent(builder, "COLUMN_PARTS", extent_exact_div(builder->tiling->parts, product->batches));
 }
 
 void add_left_hook(CodeBuilder *builder, int lanes, bool gives_address) {
     define_number(builder, "LEFT_LANES", lanes);
     Coords coords = left_coords(builder->nest, product_of(builder->nest), lanes);
     add_load_hook(builder, gives_address ? &left_address_hook : &left_hook, lanes,
-                  builder->nest->group->anchor->inputs[0], &coords);
+                  product_of(builder->nest)->depth, builder->nest->group->anchor->inputs[0], &coords);
 }
 
 /* Loads from these weights, joined along their columns and packed. */
@@ -144,12 +149,14 @@ static const Expr *packed_weights(const CodeBuilder *builder, Prim *const *weigh
                                   int64_t tile_vectors) {
     const Product *product = product_of(builder->nest);
     Graph *graph = fused_graph(builder->nest->fusion);
-    int64_t steps = product->taps * product->depth;
+    Extent steps = product_steps(product);
     Prim **parts = NEW_N(builder->scratch, Prim *, count);
     bool halved = true;
     for (int i = 0; i < count; i++) {
         halved &= !builder->nest->fusion->analysis->precision[weights[i]->id].weight_keeps_float;
-        Shape shape = {3, {product->batches, steps, weights[i]->count / steps / product->batches}};
+        Extents shape = {3,
+                         {product->batches, steps,
+                          extent_exact_div(weights[i]->count, extent_mul(steps, product->batches))}};
         parts[i] = whole_vectors(graph, build_reshape(graph, weights[i], &shape), product->lanes);
     }
     Prim *packed = pack_columns(graph, build_concat(graph, parts, count, 2), tile_vectors * product->lanes);
@@ -161,7 +168,7 @@ static const Expr *right_value(const CodeBuilder *builder, Scope *scope, Prim *p
                                int64_t tile_vectors) {
     enum { MAX_DEQUANTISATION_SIZE = 16 };
     const Fusion *fusion = scope->fusion;
-    if (is_whole_weight(fusion, prim) && prim->count > 1)
+    if (is_whole_weight(fusion, prim) && !extent_is(prim->count, 1))
         return packed_weights(builder, &prim, 1, tile_vectors);
     if (!prim->known || node_of(fusion, prim)->state != NODE_INLINED || prim->kind != PRIM_MAP ||
         fusion->inline_costs[prim->id].size > MAX_DEQUANTISATION_SIZE)
@@ -177,12 +184,12 @@ static Coords right_coords(const CodeBuilder *builder) {
     const FusionGroup *group = builder->nest->group;
     const Product *product = product_of(builder->nest);
     Contraction axes = group->anchor->contraction;
-    const Shape *shape = &group->anchor->inputs[1]->shape;
+    const Extents *shape = &group->anchor->inputs[1]->shape;
     Coords coords = coords_zero(algebra, shape->rank);
     coords_spread(algebra, &coords, shape, group->axes.batch,
                   slot_index(algebra, SLOT_BATCH, product->batches));
     coords_spread(algebra, &coords, shape, axes_run(axes.batch, axes.depth),
-                  slot_index(algebra, SLOT_DEPTH, product->taps * product->depth));
+                  slot_index(algebra, SLOT_DEPTH, product_steps(product)));
     coords_spread(algebra, &coords, shape, axes_run(axes.batch + axes.depth, axes.columns),
                   vector_index(algebra, SLOT_COLUMN, columns_of(group), product->lanes));
     return coords;
@@ -200,7 +207,7 @@ Buffer *add_right_hook(CodeBuilder *builder, int64_t tile_vectors, bool gives_ad
     const Expr *value = is_weight ? packed_weights(builder, rights, count, tile_vectors)
                                   : right_value(builder, &scope, rights[0], &coords, tile_vectors);
     Hook *hook = add_hook(builder, gives_address ? &right_address_hook : &right_hook,
-                          product_of(builder->nest)->lanes);
+                          product_of(builder->nest)->lanes, columns_of(group));
     add_case(builder, hook, &scope, value, NULL, 0);
     return is_weight ? value->buffer : NULL;
 }
@@ -210,19 +217,20 @@ void add_store_hook(CodeBuilder *builder) {
     Algebra *algebra = builder->algebra;
     const LoopNest *nest = builder->nest;
     const Product *product = product_of(nest);
-    Hook *hook = add_hook(builder, &store_hook, product->lanes);
+    Hook *hook = add_hook(builder, &store_hook, product->lanes, columns_of(nest->group));
     const Index *batch = slot_index(algebra, SLOT_BATCH, product->batches);
     const Index *row = slot_index(algebra, SLOT_ROW, nest->rows);
     int64_t first = 0;
     for (int i = 0; i <= nest->group->siblings.count; i++) {
         const FusionGroup *sibling = nth_sibling(nest->group, i);
-        int64_t columns = columns_of(sibling);
+        Extent columns = columns_of(sibling);
         Coords position = loop_position(algebra, &sibling->space, sibling->axes, batch, row,
                                         vector_index(algebra, SLOT_COLUMN, columns, product->lanes));
         HookCase *added = add_epilogue_case(builder, hook, sibling, &position);
-        added->rebases = first || columns % product->lanes;
+        added->rebases = first || lanes_overlap(columns, product->lanes);
         added->first = first;
-        added->last = columns - product->lanes;
-        added->limit = first += round_up(columns, product->lanes);
+        added->last = last_vector_start(columns, product->lanes);
+        added->limit = first +=
+            round_up(typical_count(columns), product->lanes) /* Siblings have fixed columns. */;
     }
 }

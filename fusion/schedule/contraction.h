@@ -8,8 +8,8 @@
 /* A contraction as its templates see it. What is summed over is `taps` runs of `depth` neighbouring elements.
  */
 typedef struct Product {
-    int64_t batches, taps, depth;
-    int64_t vectors; /* Of columns, those of its siblings too. */
+    Extent batches, taps, depth;
+    Extent vectors; /* Of columns, those of its siblings too. */
     int lanes, depth_lanes;
     bool left_is_plain;  /* A bare load of floats, so that a pointer to each run will do. */
     bool left_is_dense;  /* Its lanes load as a vector. */
@@ -26,7 +26,22 @@ static inline const Product *product_of(const LoopNest *nest) {
     return nest->facts;
 }
 
-/* LANES, COLUMNS, VECTORS, OVERLAPS, TAPS, DEPTH, TILE_ROWS, TILE_VECTORS and COLUMN_PARTS. */
+/* The elements that each result sums over. */
+static inline Extent product_steps(const Product *product) {
+    return extent_mul(product->taps, product->depth);
+}
+
+/* The register tiles across all columns. */
+static inline Extent column_tiles(const Product *product, int tile_vectors) {
+    return vector_count(product->vectors, tile_vectors);
+}
+
+/* The parts of a block, where each takes `size` of `count` columns' vectors or tiles. */
+static inline Extent product_parts(const Product *product, Extent count, int64_t size) {
+    return extent_mul(product->batches, extent_ceil_div(count, fixed(size)));
+}
+
+/* Those of define_vectors(), TAPS, DEPTH, TILE_ROWS, TILE_VECTORS and COLUMN_PARTS. */
 void define_product(CodeBuilder *builder);
 
 /* Defines LEFT_LANES, and adds the hook `left`, which gives a value or an address. */

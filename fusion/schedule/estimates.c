@@ -16,18 +16,18 @@ static const VariantTraits *traits(const Estimator *self, const FusionGroup *gro
     return &scheduler_of(self)->solo[group->id].variant->traits;
 }
 
-static const Footprint *footprint(const Estimator *self, const FusionGroup *group, int64_t rows) {
+static const Footprint *footprint(const Estimator *self, const FusionGroup *group, Extent rows) {
     const RowSplit *split = split_into_rows(scheduler_of(self), group, rows);
     return split ? &split->footprint : NULL;
 }
 
-static ChainEstimate estimate_chain(const Estimator *self, Arena *arena, GroupList groups, int64_t rows) {
+static ChainEstimate estimate_chain(const Estimator *self, Arena *arena, GroupList groups, Extent rows) {
     const Scheduler *scheduler = scheduler_of(self);
     ChainSchedule chain = schedule_chain(scheduler, scheduler->fusion->scratch, groups, rows);
     /* Barriers separate a work-group's templates, and a template has its own if it uses local memory. */
     bool has_barriers =
         target_cooperates(scheduler->fusion->context->target) && (groups.count > 1 || chain.scratch_floats);
-    ChainEstimate estimate = {chain.seconds, chain_tiles(&chain), has_barriers, chain.panel_floats};
+    ChainEstimate estimate = {chain.seconds, typical_tiles(&chain), has_barriers, chain.panel_floats};
     EACH(Buffer *, buffer, chain.memory.buffers)
         PUSH(arena, estimate.buffers, *buffer);
     EACH(Instance, instance, chain.instances)

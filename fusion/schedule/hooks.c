@@ -5,19 +5,24 @@
 /* ---- Accesses */
 
 /* How many elements an address can reach, as far as its terms tell. */
-static int64_t positions_of(const Index *address) {
+static double typical_positions(const Index *address) {
     double count = 1;
     for (int i = 0; i < address->count; i++)
-        count *= (double)(address->terms[i].atom->high + 1);
-    return count < (double)MAX_ELEMENTS ? (int64_t)count : MAX_ELEMENTS;
+        count *= (double)typical_count(extent_affine(address->terms[i].atom->high, 1, 1));
+    return count;
 }
 
-static int64_t elements_loaded(const Hook *hook, const Expr *load) {
+static Extent elements_loaded(const Hook *hook, const Expr *load) {
     if (hook->spec->repeats_loads)
-        return 0;
-    if (!hook->positions)
-        return min64(load->buffer->count, positions_of(load->index));
-    return has_lanes(load->variables) ? hook->positions : hook->positions / hook->lanes;
+        return fixed(0);
+    if (!extent_is(hook->positions, 0))
+        return has_lanes(load->variables) ? hook->positions : extent_div(hook->positions, fixed(hook->lanes));
+    if (typical_positions(load->index) >= (double)typical_count(load->buffer->count))
+        return load->buffer->count;
+    Extent positions = fixed(1);
+    for (int i = 0; i < load->index->count; i++)
+        positions = extent_mul(positions, extent_affine(load->index->terms[i].atom->high, 1, 1));
+    return positions;
 }
 
 static void list_accesses(Arena *arena, GroupCode *code, const Hook *hook) {
@@ -44,13 +49,14 @@ GroupCode *generate_code(Arena *arena, Arena *scratch, const LoopNest *nest, con
 
 /* ---- Positions */
 
-const Index *vector_index(Algebra *algebra, Slot slot, int64_t count, int lanes) {
-    const Index *first = count % lanes ? slot_index(algebra, slot, count - lanes + 1)
-                                       : index_variable(algebra, (int)slot, count / lanes, lanes);
-    return index_add(algebra, first, slot_index(algebra, SLOT_LANE, lanes), 1);
+const Index *vector_index(Algebra *algebra, Slot slot, Extent count, int lanes) {
+    const Index *first = lanes_overlap(count, lanes)
+                             ? slot_index(algebra, slot, extent_affine(count, 1, 1 - lanes))
+                             : index_variable(algebra, (int)slot, vector_count(count, lanes), lanes);
+    return index_add(algebra, first, slot_index(algebra, SLOT_LANE, fixed(lanes)), fixed(1));
 }
 
-Coords loop_position(Algebra *algebra, const Shape *space, LoopAxes axes, const Index *batch,
+Coords loop_position(Algebra *algebra, const Extents *space, LoopAxes axes, const Index *batch,
                      const Index *row, const Index *column) {
     Coords position = coords_zero(algebra, space->rank);
     if (batch)
@@ -72,18 +78,19 @@ Coords row_and_column(const CodeBuilder *builder, int lanes) {
 /* ---- Constants */
 
 void define_number(CodeBuilder *builder, const char *name, int64_t value) {
-    PUSH(builder->arena, builder->code->constants, (TemplateConstant){name, value});
+    PUSH(builder->arena, builder->code->constants, (TemplateConstant){name, fixed(value)});
 }
 
-void define_extent(CodeBuilder *builder, const char *name, int64_t value) {
+void define_extent(CodeBuilder *builder, const char *name, Extent value) {
     PUSH(builder->arena, builder->code->constants, (TemplateConstant){name, value, .is_extent = true});
 }
 
-void define_vectors(CodeBuilder *builder, int64_t count, int lanes) {
+void define_vectors(CodeBuilder *builder, Extent count, int lanes) {
     define_number(builder, "LANES", lanes);
     define_extent(builder, "COLUMNS", count);
-    define_extent(builder, "VECTORS", ceil_div(count, lanes));
-    define_number(builder, "OVERLAPS", count % lanes != 0);
+    define_extent(builder, "VECTORS", vector_count(count, lanes));
+    define_number(builder, "OVERLAPS", lanes_overlap(count, lanes));
+    define_extent(builder, "LAST_COLUMN", last_vector_start(count, lanes));
 }
 
 /* ---- Hooks */
@@ -92,9 +99,11 @@ Scope open_scope(const CodeBuilder *builder) {
     return scope_open(builder->nest->fusion, builder->scratch, builder->nest->group);
 }
 
-Hook *add_hook(CodeBuilder *builder, const HookSpec *spec, int lanes) {
+Hook *add_hook(CodeBuilder *builder, const HookSpec *spec, int lanes, Extent along) {
     Hook *hook = NEW(builder->arena, Hook);
     *hook = (Hook){spec, lanes};
+    if (lanes_overlap(along, lanes) && !extent_always_le(fixed(lanes), along))
+        hook->short_extent = along;
     PUSH(builder->arena, builder->code->hooks, hook);
     return hook;
 }
@@ -155,7 +164,7 @@ static void walk_expr(Walk *walk, const Expr *expr) {
 
 static Effect fault_report(const CodeBuilder *builder, const ValueCheck *check) {
     const Fusion *fusion = builder->nest->fusion;
-    const Index *slot = index_constant(builder->algebra, fault_slot(fusion, check->gather));
+    const Index *slot = index_constant(builder->algebra, fixed(fault_slot(fusion, check->gather)));
     return (Effect){fusion->buffers->fault_buffer, slot, expr_integer(builder->algebra, I32, 1),
                     check->failed};
 }
@@ -182,8 +191,9 @@ HookCase *add_case(CodeBuilder *builder, Hook *hook, Scope *scope, const Expr *r
     return &hook->cases.items[hook->cases.count - 1];
 }
 
-Hook *add_load_hook(CodeBuilder *builder, const HookSpec *spec, int lanes, Prim *prim, const Coords *coords) {
-    Hook *hook = add_hook(builder, spec, lanes);
+Hook *add_load_hook(CodeBuilder *builder, const HookSpec *spec, int lanes, Extent along, Prim *prim,
+                    const Coords *coords) {
+    Hook *hook = add_hook(builder, spec, lanes, along);
     Scope scope = open_scope(builder);
     add_case(builder, hook, &scope, value_at(&scope, prim, coords), NULL, 0);
     return hook;

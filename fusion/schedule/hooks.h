@@ -10,10 +10,10 @@ GroupCode *generate_code(Arena *arena, Arena *scratch, const LoopNest *nest, con
 /* ---- Positions */
 
 /* The position of a lane, where `slot` is that of the vector's first. */
-const Index *vector_index(Algebra *algebra, Slot slot, int64_t count, int lanes);
+const Index *vector_index(Algebra *algebra, Slot slot, Extent count, int lanes);
 
 /* Coordinates in a space. Any index may be NULL, for 0. */
-Coords loop_position(Algebra *algebra, const Shape *space, LoopAxes axes, const Index *batch,
+Coords loop_position(Algebra *algebra, const Extents *space, LoopAxes axes, const Index *batch,
                      const Index *row, const Index *column);
 
 /* The position of the parameters `row` and `column`, with `lanes` along the columns. */
@@ -24,17 +24,22 @@ Coords row_and_column(const CodeBuilder *builder, int lanes);
 void define_number(CodeBuilder *builder, const char *name, int64_t value);
 
 /* As define_number(), for one that the template can also take at run time. */
-void define_extent(CodeBuilder *builder, const char *name, int64_t value);
+void define_extent(CodeBuilder *builder, const char *name, Extent value);
 
-/* LANES, COLUMNS, VECTORS and OVERLAPS, for vectors over `count` elements. */
-void define_vectors(CodeBuilder *builder, int64_t count, int lanes);
+/* LANES, COLUMNS, VECTORS, OVERLAPS and LAST_COLUMN, for vectors over `count` elements. */
+void define_vectors(CodeBuilder *builder, Extent count, int lanes);
 
 /* ---- Hooks */
 
 /* A scope for the expressions of one case. */
 Scope open_scope(const CodeBuilder *builder);
 
-Hook *add_hook(CodeBuilder *builder, const HookSpec *spec, int lanes);
+/* Its lanes lie along `along` elements. */
+Hook *add_hook(CodeBuilder *builder, const HookSpec *spec, int lanes, Extent along);
+
+static inline Hook *add_scalar_hook(CodeBuilder *builder, const HookSpec *spec) {
+    return add_hook(builder, spec, 1, fixed(1));
+}
 
 /* Adds a case that gives `result`, or nothing if that is NULL, and makes `count` stores. `scope` may be NULL
  * if there are none. */
@@ -42,7 +47,8 @@ HookCase *add_case(CodeBuilder *builder, Hook *hook, Scope *scope, const Expr *r
                    int count);
 
 /* A hook that gives `prim` at `coords`. */
-Hook *add_load_hook(CodeBuilder *builder, const HookSpec *spec, int lanes, Prim *prim, const Coords *coords);
+Hook *add_load_hook(CodeBuilder *builder, const HookSpec *spec, int lanes, Extent along, Prim *prim,
+                    const Coords *coords);
 
 /* Adds a case that runs a group's epilogue on the parameter `value`, and makes all its stores. */
 HookCase *add_epilogue_case(CodeBuilder *builder, Hook *hook, const FusionGroup *group,

@@ -10,17 +10,17 @@ Prim *pack_columns(Graph *graph, Prim *matrices, int64_t width) {
 }
 
 Prim *whole_vectors(Graph *graph, Prim *matrices, int lanes) {
-    int64_t columns = matrices->shape.dims[2];
+    int64_t columns = extent_number(matrices->shape.dims[2]);
     if (columns % lanes == 0)
         return matrices;
-    Prim *parts[] = {build_slice_axis(graph, matrices, 2, 0, columns / lanes * lanes),
-                     build_slice_axis(graph, matrices, 2, columns - lanes, lanes)};
+    Prim *parts[] = {build_slice_axis(graph, matrices, 2, fixed(0), fixed(columns / lanes * lanes)),
+                     build_slice_axis(graph, matrices, 2, fixed(columns - lanes), fixed(lanes))};
     return build_concat(graph, parts, 2, 2);
 }
 
 const Expr *packed_load(const CodeBuilder *builder, Prim *packed, int lanes, bool halved) {
     Algebra *algebra = builder->algebra;
-    const int64_t *dims = packed->shape.dims;
+    const Extent *dims = packed->shape.dims;
     Coords coords = {4,
                      {slot_index(algebra, SLOT_BATCH, dims[0]), slot_index(algebra, SLOT_TILE, dims[1]),
                       slot_index(algebra, SLOT_DEPTH, dims[2]),
@@ -38,7 +38,7 @@ int64_t prefetch_distance(const Tiling *tiling) {
 void add_prefetch_hook(CodeBuilder *builder, Buffer *weights) {
     const Expr *load = NULL;
     if (weights && builder->nest->target->prefetches_weights)
-        load =
-            expr_load(builder->algebra, F32, weights, slot_index(builder->algebra, SLOT_X, INT32_MAX), NULL);
-    add_case(builder, add_hook(builder, &prefetch_hook, 1), NULL, load, NULL, 0);
+        load = expr_load(builder->algebra, F32, weights,
+                         slot_index(builder->algebra, SLOT_X, fixed(INT32_MAX)), NULL);
+    add_case(builder, add_scalar_hook(builder, &prefetch_hook), NULL, load, NULL, 0);
 }

@@ -55,12 +55,13 @@ ChainMemory place_panels(const Scheduler *scheduler, Arena *arena, const RowSpli
             note_access(scheduler->scratch, &lifetimes, access, place);
     ChainMemory memory = {0};
     EACH(Lifetime, lifetime, lifetimes) {
-        if (!can_be_panel(scheduler, lifetime)) {
+        Extent width;
+        if (!can_be_panel(scheduler, lifetime) ||
+            !extent_divides(nest->rows, lifetime->buffer->count, &width) || !extent_is_fixed(width)) {
             PUSH(arena, memory.buffers, lifetime->buffer);
             continue;
         }
-        Panel panel = {lifetime->buffer, lifetime->first, lifetime->last, 0,
-                       lifetime->buffer->count / nest->rows};
+        Panel panel = {lifetime->buffer, lifetime->first, lifetime->last, 0, width.constant};
         panel.offset = free_offset(&memory, &panel, min64(PANEL_ALIGNMENT, nest->target->lanes));
         memory.row_floats = max64(memory.row_floats, panel.offset + panel.width);
         PUSH(arena, memory.panels, panel);

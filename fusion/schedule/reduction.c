@@ -19,12 +19,17 @@ static Scope enter(CodeBuilder *builder, Slot sums, const Coords *position) {
     return scope;
 }
 
+/* The elements that the lanes lie along. */
+static Extent along_lanes(const LoopNest *nest) {
+    return nest->axes.columns ? nest_columns(nest) : tap_count(nest->group);
+}
+
 static void add_level_hooks(CodeBuilder *builder, const ReductionHooks *hooks, const Coords *position) {
     Algebra *algebra = builder->algebra;
     int lanes = builder->tiling->lanes;
-    Hook *identity = add_hook(builder, &identity_hook, lanes);
-    Hook *combine = add_hook(builder, &combine_hook, lanes);
-    Hook *accumulate = add_hook(builder, &hooks->accumulate, lanes);
+    Hook *identity = add_hook(builder, &identity_hook, lanes, along_lanes(builder->nest));
+    Hook *combine = add_hook(builder, &combine_hook, lanes, along_lanes(builder->nest));
+    Hook *accumulate = add_hook(builder, &hooks->accumulate, lanes, along_lanes(builder->nest));
     EACH(Prim *, each, builder->nest->group->reductions) {
         Prim *level = *each;
         ScalarOp op = level->reduce.op;
@@ -59,7 +64,8 @@ Coords instantiate_reduction(CodeBuilder *builder, const ReductionHooks *hooks, 
     const FusionGroup *group = nest->group;
     int lanes = builder->tiling->lanes;
     builder->code->compute = builder->code->accumulator = group->anchor->dtype;
-    builder->code->flops = (double)shape_count(&group->space) * (group->reductions.count + count_maps(group));
+    builder->code->operations =
+        extent_affine(extents_count(&group->space), group->reductions.count + count_maps(group), 0);
     define_number(builder, "LEVELS", group->reductions.count);
     define_number(builder, "TEAM", builder->tiling->team);
     Coords result = loop_position(builder->algebra, &group->space, nest->axes, NULL,
@@ -67,9 +73,9 @@ Coords instantiate_reduction(CodeBuilder *builder, const ReductionHooks *hooks, 
     Coords element = result;
     coords_spread(builder->algebra, &element, &group->space, reduced_axes(group), tap);
     add_level_hooks(builder, hooks, &element);
-    add_stores(builder, add_hook(builder, &hooks->store_sums, column ? lanes : 1), hooks->sums, &result,
-               false);
-    Hook *store = add_hook(builder, &hooks->store, lanes);
+    add_stores(builder, add_hook(builder, &hooks->store_sums, column ? lanes : 1, along_lanes(builder->nest)),
+               hooks->sums, &result, false);
+    Hook *store = add_hook(builder, &hooks->store, lanes, along_lanes(builder->nest));
     define_number(builder, "STORES_ELEMENTS", add_stores(builder, store, hooks->sums, &element, true));
     return element;
 }

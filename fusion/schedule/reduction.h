@@ -13,7 +13,7 @@ typedef struct ReductionHooks {
     Slot sums;           /* The parameter with the results of the levels so far. */
 } ReductionHooks;
 
-static inline int64_t tap_count(const FusionGroup *group) {
+static inline Extent tap_count(const FusionGroup *group) {
     return axes_span(&group->space, reduced_axes(group));
 }
 

@@ -29,8 +29,8 @@ int choose_tile_vectors(const Target *target, int64_t vectors) {
 int choose_tile_rows(const LoopNest *nest, int64_t rows, int tile_vectors) {
     const Target *target = nest->target;
     int most = (int)clamp64(target->accumulators / tile_vectors, 1, MAX_TILE_ROWS), best = most;
-    if (nest_options(nest)->flexible)
-        return rows == 1 && !target->minimises_kernels ? 1 : most;
+    if (target->minimises_kernels)
+        return most;
     double least = INFINITY;
     for (int height = most; height >= 1; height--) {
         double cost = (double)ceil_div(rows, height) * tile_step_operations(target, height, tile_vectors);

@@ -21,16 +21,18 @@ static int64_t tile_size(const LoopNest *nest, int64_t vectors, double work) {
     if (!target->has_coarse_tiles)
         return target->workers;
     double least = target->device.launch_seconds / 4 / operation_seconds(target, work);
-    return max64(ceil_div(nest->rows * vectors, target->tiles_wanted), (int64_t)least + 1);
+    return max64(ceil_div(typical_rows(nest) * vectors, target->tiles_wanted), (int64_t)least + 1);
 }
 
-Tiling tile_rows_of_vectors(const LoopNest *nest, TileBudget budget, int64_t vectors, double work,
+Tiling tile_rows_of_vectors(const LoopNest *nest, TileBudget budget, Extent all_vectors, double work,
                             bool may_split_rows) {
+    int64_t vectors = typical_count(all_vectors);
     int64_t size = tile_size(nest, vectors, work);
     Tiling tiling = {.team = (int)min64(nest->target->workers, floor_power_of_two(2 * vectors - 1))};
     tiling.part_size = may_split_rows && !budget.block ? min64(size, vectors) : vectors;
-    tiling.parts = ceil_div(vectors, tiling.part_size);
-    tiling.block = budget.block ? budget.block : clamp64(size / max64(vectors, tiling.team), 1, nest->rows);
+    tiling.parts = may_split_rows ? extent_ceil_div(all_vectors, fixed(tiling.part_size)) : fixed(1);
+    tiling.block =
+        budget.block ? budget.block : clamp64(size / max64(vectors, tiling.team), 1, typical_rows(nest));
     return tiling;
 }
 

@@ -11,7 +11,7 @@ int count_maps(const FusionGroup *group);
 double fused_work(const FusionGroup *group);
 
 /* For a group that spends `work` operations on each of a row's `vectors`. */
-Tiling tile_rows_of_vectors(const LoopNest *nest, TileBudget budget, int64_t vectors, double work,
+Tiling tile_rows_of_vectors(const LoopNest *nest, TileBudget budget, Extent vectors, double work,
                             bool may_split_rows);
 
 /* The seconds for one such tile, whose rows have `vectors` each. */

@@ -122,10 +122,10 @@ void tile_groups(Scheduler *scheduler) {
 }
 
 /* Answers are kept, as a chain asks about its groups again each time that it might grow. */
-const RowSplit *split_into_rows(const Scheduler *scheduler, const FusionGroup *group, int64_t rows) {
+const RowSplit *split_into_rows(const Scheduler *scheduler, const FusionGroup *group, Extent rows) {
     RowSplit *own = &scheduler->solo[group->id].split;
     for (RowSplit *split = own; split; split = split->next)
-        if (!rows || split->nest.rows == rows)
+        if (extent_is(rows, 0) || extent_same(split->nest.rows, rows))
             return split;
     RowSplit other = {own->nest, .next = own->next};
     const Variant *variant = own->nest.variant;

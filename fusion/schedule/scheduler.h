@@ -38,6 +38,6 @@ void choose_variants(Scheduler *scheduler);
 void tile_groups(Scheduler *scheduler);
 
 /* The group with `rows` rows, or with 0 as many as it has alone. NULL if it cannot be cut so. */
-const RowSplit *split_into_rows(const Scheduler *scheduler, const FusionGroup *group, int64_t rows);
+const RowSplit *split_into_rows(const Scheduler *scheduler, const FusionGroup *group, Extent rows);
 
 #endif

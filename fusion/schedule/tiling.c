@@ -20,9 +20,9 @@ int rank_tilings(const LoopNest *nest, TileBudget budget, Ranking *ranking) {
     for (int i = 0; i < candidates->count; i++) {
         const Tiling *tiling = &candidates->tilings[i];
         double each = nest->variant->estimate(nest, tiling);
-        int64_t tiles = ceil_div(nest->rows, tiling->block) * tiling->parts;
+        int64_t tiles = ceil_div(typical_rows(nest), tiling->block) * typical_count(tiling->parts);
         ranking->ranked[i] = (RankedTiling){tiling, each,
-                                            budget.block ? (double)tiling->parts * each
+                                            budget.block ? (double)typical_count(tiling->parts) * each
                                                          : tiles_seconds(nest->target, tiles, each)};
     }
     qsort(ranking->ranked, (size_t)candidates->count, sizeof *ranking->ranked, by_estimate);
@@ -36,7 +36,7 @@ static const char *tiling_name(Arena *arena, const Tiling *tiling) {
         const char *name;
         int64_t value;
     } parameters[] = {{"block", tiling->block},
-                      {"parts", tiling->parts},
+                      {"parts", typical_count(tiling->parts)},
                       {"part_size", tiling->part_size},
                       {"tile_rows", tiling->tile_rows},
                       {"tile_vectors", tiling->tile_vectors},

@@ -5,6 +5,7 @@
 #ifndef FUSION_SCHEDULE_VARIANT_H
 #define FUSION_SCHEDULE_VARIANT_H
 
+#include "fusion/ir/lanes.h"
 #include "fusion/schedule/code.h"
 #include "fusion/target/cost.h"
 
@@ -17,7 +18,7 @@ typedef struct LoopNest {
     const FusionGroup *group;
     const Variant *variant;
     LoopAxes axes;     /* At first the group's own. */
-    int64_t rows;      /* That tiles divide. At first the span of axes.rows. */
+    Extent rows;       /* That tiles divide. At first the span of axes.rows. */
     const void *facts; /* Whatever Variant.analyse found. */
 } LoopNest;
 
@@ -27,10 +28,11 @@ typedef struct TileBudget {
     int64_t room_bytes; /* On chip, for the group's own scratch. */
 } TileBudget;
 
-/* How a group's work is cut into tiles. A variant leaves at 0 what it has no use for. */
+/* How a group's work is cut into tiles. The numbers are chosen for the typical extents, and must be right for
+ * any. A variant leaves at 0 what it has no use for. */
 typedef struct Tiling {
-    int64_t block;     /* Rows in a tile. */
-    int64_t parts;     /* Tiles in a block. */
+    int64_t block;     /* The most rows in a tile. */
+    Extent parts;      /* Tiles in a block. */
     int64_t part_size; /* Vectors, or register tiles of columns, in a part. */
     int lanes;         /* Elements in a vector. */
     int team;          /* Workers that share a row. */
@@ -78,7 +80,7 @@ struct Variant {
     void (*analyse)(LoopNest *nest, Arena *arena);
 
     /* May be NULL. Changes the nest's axes so that it has these rows, or returns false. */
-    bool (*adopt_rows)(LoopNest *nest, int64_t rows);
+    bool (*adopt_rows)(LoopNest *nest, Extent rows);
 
     /* Adds the tilings that fit the budget. */
     void (*candidates)(const LoopNest *nest, TileBudget budget, Candidates *candidates);
@@ -100,7 +102,11 @@ static inline int64_t private_room(const Target *target, TileBudget budget) {
     return MAX_PRIVATE_FLOATS - (target->on_chip_bytes - budget.room_bytes) / 4;
 }
 
-static inline int64_t nest_columns(const LoopNest *nest) {
+static inline int64_t typical_rows(const LoopNest *nest) {
+    return typical_count(nest->rows);
+}
+
+static inline Extent nest_columns(const LoopNest *nest) {
     return axes_span(&nest->group->space, nest->axes.columns);
 }
 

@@ -26,10 +26,4 @@ static inline double tiles_seconds(const Target *target, int64_t tiles, double t
     return (double)ceil_div(tiles, concurrency(target)) * tile_seconds;
 }
 
-/* The width of the vectors that cover an extent. */
-static inline int lanes_for(const Target *target, int64_t extent) {
-    int64_t widest = floor_power_of_two(min64(target->lanes, extent));
-    return (int)(target->overlaps_last_vector && widest >= 4 ? widest : gcd64(widest, extent));
-}
-
 #endif

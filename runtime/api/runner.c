@@ -126,10 +126,19 @@ clf_status clf_runner_set_output(clf_runner *runner, const char *name, const clf
 
 /* ---- Running */
 
+static void prepare(clf_runner *runner, clf_progress_fn progress, void *user) {
+    if (runner->split) {
+        split_prepare(runner->split, progress, user);
+        split_warm_up(runner->split);
+    } else {
+        runner_prepare(runner, progress, user);
+        runner_warm_up(runner);
+    }
+}
+
 clf_status clf_runner_prepare(clf_runner *runner, clf_progress_fn progress, void *user) {
     REFUSE_NULL(runner);
-    RETURN_CAUGHT(runner->split ? split_prepare(runner->split, progress, user)
-                                : runner_prepare(runner, progress, user));
+    RETURN_CAUGHT(prepare(runner, progress, user));
 }
 
 static void publish_results(clf_runner *runner) {

@@ -4,15 +4,14 @@
 #include <string.h>
 
 #include "base/integers.h"
+#include "base/text.h"
 #include "cl_templates/emit/specialise.h"
 #include "runtime/bundle/source.h"
 #include "runtime/device/target.h"
 
-const char *const memory_kind_names[MEMORY_FAULTS + 1] = {[MEMORY_INPUT] = "input",
-                                                          [MEMORY_OUTPUT] = "output",
-                                                          [MEMORY_CONSTANT] = "constant",
-                                                          [MEMORY_SCRATCH] = "scratch",
-                                                          [MEMORY_FAULTS] = "faults"};
+const char *const memory_kind_names[MEMORY_KIND_COUNT] = {
+    [MEMORY_INPUT] = "input",     [MEMORY_OUTPUT] = "output", [MEMORY_CONSTANT] = "constant",
+    [MEMORY_SCRATCH] = "scratch", [MEMORY_FAULTS] = "faults", [MEMORY_TABLE] = "table"};
 
 /* An AMD board's binary holds "name:name_1" in 63 characters, which leaves 30 for a name. */
 static const KernelSource *renamed(Arena *arena, const KernelSource *kernel, Hash prelude) {
@@ -28,7 +27,9 @@ static const KernelSource *renamed(Arena *arena, const KernelSource *kernel, Has
 }
 
 Executable bundle_executable(Arena *arena, const Planned *planned) {
-    Executable executable = *executable_from_plan(arena, planned, NULL);
+    Executable executable = *planned->executable;
+    executable.launches.items =
+        arena_copy(arena, executable.launches.items, (size_t)executable.launches.count * sizeof(Launch));
     if (!executable_uses_int64(&executable)) {
         Plan narrow = *planned->plan;
         narrow.options.device.has_int64 = false;
@@ -47,15 +48,15 @@ Executable bundle_executable(Arena *arena, const Planned *planned) {
 
 /* ---- Limits */
 
-DeviceFacts executable_needs(const Executable *executable, int64_t pointer_bytes) {
+DeviceFacts executable_needs(const Executable *executable, const int64_t *sizes, int64_t pointer_bytes) {
     DeviceFacts needs = {0};
     EACH(Memory, memory, executable->memories)
-        needs.allocation_bytes = max64(needs.allocation_bytes, memory->bytes);
+        needs.allocation_bytes = max64(needs.allocation_bytes, sizes[memory->bytes]);
     EACH(Launch, launch, executable->launches) {
         needs.work_group_size = max64(needs.work_group_size, launch->local_size);
         needs.argument_bytes = max64(needs.argument_bytes, launch->arguments.count * pointer_bytes);
         EACH(Binding, binding, launch->arguments)
-            needs.image_texels = max64(needs.image_texels, binding->texels);
+            needs.image_texels = max64(needs.image_texels, sizes[binding->texels]);
     }
     return needs;
 }
@@ -69,6 +70,40 @@ const char *unmet_need(Arena *arena, const DeviceFacts *needs, const DeviceFacts
                                                  field->key, needed, limit);
     }
     return NULL;
+}
+
+/* ---- Shapes */
+
+const char *bundle_shape_misfit(Arena *arena, const Bundle *bundle, const Tensor *inputs,
+                                const DeviceFacts *facts) {
+    const Executable *executable = &bundle->executable;
+    EACH(const FreeAxis, axis, executable->program.axes) {
+        long long extent = inputs[axis->input].shape.dims[axis->axis];
+        if (extent < axis->low || extent > axis->high)
+            return arena_format(arena, "it was made for \"%s\" from %lld to %lld, not %lld", axis->name,
+                                (long long)axis->low, (long long)axis->high, extent);
+    }
+    int64_t *sizes = NEW_N(arena, int64_t, executable->program.instructions.count);
+    const char *flaw = executable_size(executable, inputs, sizes);
+    if (flaw)
+        return flaw;
+    DeviceFacts needs = executable_needs(executable, sizes, facts->pointer_bytes);
+    return unmet_need(
+        arena, &(DeviceFacts){.allocation_bytes = needs.allocation_bytes, .image_texels = needs.image_texels},
+        facts);
+}
+
+const char *bundle_shape_text(Arena *arena, const Bundle *bundle, int port) {
+    const Shape *shape = &bundle->inputs[port].shape;
+    const char *names[MAX_RANK] = {0};
+    EACH(const FreeAxis, axis, bundle->executable.program.axes)
+        if (axis->input == port)
+            names[axis->axis] = axis->name;
+    Text text = {.arena = arena};
+    for (int axis = 0; axis < shape->rank; axis++)
+        text_format(&text, "%s%s", axis ? ", " : "",
+                    names[axis] ? names[axis] : arena_format(arena, "%lld", (long long)shape->dims[axis]));
+    return arena_format(arena, "[%s]", text_string(&text));
 }
 
 /* ---- Options */
@@ -98,20 +133,23 @@ const char *bundle_contrary_option(const Bundle *bundle, const Options *options)
 /* ---- The plan behind a bundle */
 
 static bool same_launch(const Launch *a, const Launch *b) {
-    bool same = strcmp(a->kernel.name, b->kernel.name) == 0 && a->global_size == b->global_size &&
-                a->arguments.count == b->arguments.count;
+    bool same = strcmp(a->kernel.name, b->kernel.name) == 0 && a->arguments.count == b->arguments.count;
     for (int i = 0; same && i < a->arguments.count; i++)
         same = a->arguments.items[i].memory == b->arguments.items[i].memory;
     return same;
 }
 
-static bool same_executable(const Executable *a, const Executable *b) {
-    bool same = a->launches.count == b->launches.count && a->memories.count == b->memories.count;
+static bool same_executable(const Executable *a, const int64_t *sizes, const Bundle *bundle) {
+    const Executable *b = &bundle->executable;
+    bool same = a->launches.count == b->launches.count && a->memories.count == b->memories.count &&
+                a->program.axes.count == b->program.axes.count &&
+                a->program.guards.count == b->program.guards.count;
     for (int i = 0; same && i < a->launches.count; i++)
-        same = same_launch(&a->launches.items[i], &b->launches.items[i]);
+        same = same_launch(&a->launches.items[i], &b->launches.items[i]) &&
+               sizes[a->launches.items[i].global_size] == bundle->sizes[b->launches.items[i].global_size];
     for (int i = 0; same && i < a->memories.count; i++)
         same = a->memories.items[i].kind == b->memories.items[i].kind &&
-               a->memories.items[i].bytes == b->memories.items[i].bytes;
+               sizes[a->memories.items[i].bytes] == bundle->sizes[b->memories.items[i].bytes];
     return same;
 }
 
@@ -119,6 +157,11 @@ static void plan_again(Arena *arena, const Bundle *bundle, const Planned **plann
     Job *job = NEW(arena, Job);
     *job = job_create(arena, bundle->model, &bundle->options, &bundle->facts);
     job->options.tuning = &bundle->tuning;
+    job->pins_undeclared = true;
+    EACH(const FreeAxis, axis, bundle->executable.program.axes)
+        PUSH(arena, job->dimensions,
+             (Dimension){axis_label(arena, bundle->model, axis->input, axis->axis), axis->low, axis->typical,
+                         axis->high});
     *planned = job_plan(arena, job, bundle->inputs);
     *executable = bundle_executable(arena, *planned);
 }
@@ -131,7 +174,8 @@ const Planned *bundle_recall_plan(Arena *arena, const Bundle *bundle, Executable
     CATCH(status, plan_again(own, bundle, planned, again));
     if (status != STATUS_BAD_INPUT && status != STATUS_UNSUPPORTED)
         fail_again(status);
-    if (status != STATUS_OK || !same_executable(again, &bundle->executable)) {
+    if (status != STATUS_OK ||
+        !same_executable(again, executable_sizes(own, again, bundle->inputs), bundle)) {
         arena_release(own);
         return NULL;
     }

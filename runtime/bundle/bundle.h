@@ -26,13 +26,14 @@ typedef struct Bundle {
     const Tensor *inputs; /* As a Planned's. */
 
     Executable executable; /* Without `memory_of`. */
-    DeviceFacts needs;     /* The least limits that it runs under. */
+    const int64_t *sizes;  /* For `inputs`. */
+    DeviceFacts needs;     /* The least limits that it runs under, for `inputs`. */
     Bytes weights;
     Bytes binary;          /* May be empty. */
     const char *built_for; /* The identity of the binary's device and driver, as text. */
 } Bundle;
 
-extern const char *const memory_kind_names[MEMORY_FAULTS + 1];
+extern const char *const memory_kind_names[MEMORY_KIND_COUNT];
 
 /* A plan's executable as a bundle holds it. Each kernel's name also stands for the prelude, so that a binary
  * has the names only if it was built from the same text. The prelude has 64-bit integers only if a kernel
@@ -42,10 +43,17 @@ Executable bundle_executable(Arena *arena, const Planned *planned);
 
 /* The limits that an executable's launches and memories need. Local memory, halves and 64-bit integers do not
  * show there. */
-DeviceFacts executable_needs(const Executable *executable, int64_t pointer_bytes);
+DeviceFacts executable_needs(const Executable *executable, const int64_t *sizes, int64_t pointer_bytes);
 
 /* A limit in `needs` that is above the one in `facts`, in words; or NULL. */
 const char *unmet_need(Arena *arena, const DeviceFacts *needs, const DeviceFacts *facts);
+
+/* Why the executable cannot serve inputs that differ from the bundle's only along free axes; or NULL. */
+const char *bundle_shape_misfit(Arena *arena, const Bundle *bundle, const Tensor *inputs,
+                                const DeviceFacts *facts);
+
+/* An input's shape, with the names of its free axes. */
+const char *bundle_shape_text(Arena *arena, const Bundle *bundle, int port);
 
 /* Gives each option that was not set the bundle's value. */
 void bundle_lend_options(const Bundle *bundle, Options *options);

@@ -5,6 +5,7 @@
 #include "graph_json/files.h"
 #include "graph_json/load.h"
 #include "graph_json/read_tensor.h"
+#include "runtime/bundle/extents.h"
 #include "runtime/device/target.h"
 
 #define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -16,6 +17,7 @@ typedef struct Reader {
     Bundle *bundle;
     Table inputs;  /* From a name to its Tensor in bundle->inputs. */
     Table kernels; /* From a name to its KernelSource. */
+    SizeReader sizes;
 } Reader;
 
 static const char *path_in(const Reader *reader, const char *name) {
@@ -105,10 +107,15 @@ static void read_limits(Reader *reader, Json root) {
 
 /* ---- Inputs and outputs */
 
-static Tensor read_port(const Reader *reader, Json port, int value) {
+static const char *read_port_name(const Reader *reader, Json port, int value) {
     const char *name = reader->bundle->model->values.items[value].name;
     if (strcmp(json_string(json_get(port, "name")), name) != 0)
         json_fail(port, "the graph has \"%s\" in this place", name);
+    return name;
+}
+
+static Tensor read_input(const Reader *reader, Json port, int value) {
+    const char *name = read_port_name(reader, port, value);
     const Declared *declared = read_declared(reader->scratch, port);
     if (!declared->has_shape || shape_flaw(&declared->shape))
         json_fail(port, "\"%s\" needs a fixed shape", name);
@@ -132,7 +139,7 @@ static void read_inputs(Reader *reader, Json ports) {
         if (!needed[model->inputs.items[i]])
             continue;
         json_check_keys(next_port(ports, port), KEYS("name", "dtype", "shape", "offset", "hash"));
-        inputs[i] = read_port(reader, port, model->inputs.items[i]);
+        inputs[i] = read_input(reader, port, model->inputs.items[i]);
         if (json_find(port, "offset").item)
             inputs[i].data =
                 read_data(reader, port, shape_count(&inputs[i].shape) * (int64_t)dtype_size(inputs[i].dtype),
@@ -146,12 +153,23 @@ static void read_inputs(Reader *reader, Json ports) {
     reader->bundle->inputs = inputs;
 }
 
+static SizedTensor read_output(Reader *reader, Json port, int value) {
+    read_port_name(reader, port, value);
+    SizedTensor output = {read_dtype(port)};
+    JSON_EACH(extent, json_get(port, "shape")) {
+        if (output.rank == MAX_USER_RANK)
+            json_fail(port, "a shape has at most %d axes", MAX_USER_RANK);
+        output.dims[output.rank++] = read_size(&reader->sizes, extent, 0, MAX_ELEMENTS);
+    }
+    return output;
+}
+
 static void read_outputs(Reader *reader, Json ports) {
     Bundle *bundle = reader->bundle;
     Json port = json_first(ports, JSON_ARRAY);
     EACH(int, value, bundle->model->outputs) {
         json_check_keys(next_port(ports, port), KEYS("name", "dtype", "shape"));
-        PUSH(reader->arena, bundle->executable.outputs, read_port(reader, port, *value));
+        PUSH(reader->arena, bundle->executable.outputs, read_output(reader, port, *value));
         port = json_next(port);
     }
     if (port.item)
@@ -167,35 +185,34 @@ static MemoryKind read_kind(Json name) {
     json_fail(name, "unknown kind of memory \"%s\"", json_string(name));
 }
 
-/* The host copies a whole memory to or from a tensor, so the two must be of one size. */
-static void fit_to_tensor(Json json, Memory *memory, const Tensor *tensors, const Tensor *tensor) {
-    memory->port = (int)(tensor - tensors);
-    memory->dtype = tensor->dtype;
-    if (memory->bytes != shape_count(&tensor->shape) * (int64_t)dtype_size(tensor->dtype))
-        json_fail(json, "its bytes are not those of its tensor");
-}
-
-static Memory read_memory(const Reader *reader, Json json) {
+static Memory read_memory(Reader *reader, Json json) {
     const Bundle *bundle = reader->bundle;
     const Executable *executable = &bundle->executable;
-    json_check_keys(json, KEYS("kind", "bytes", "input", "output", "dtype", "offset", "hash"));
+    json_check_keys(json, KEYS("kind", "bytes", "input", "output", "dtype", "offset", "hash", "entries"));
     Memory memory = {read_kind(json_get(json, "kind"))};
-    bool may_be_empty = memory.kind == MEMORY_INPUT || memory.kind == MEMORY_OUTPUT;
-    memory.bytes = json_integer(json_get(json, "bytes"), !may_be_empty, MAX_BYTES);
+    bool is_port = memory.kind == MEMORY_INPUT || memory.kind == MEMORY_OUTPUT;
+    memory.bytes = read_size(&reader->sizes, json_get(json, "bytes"), !is_port, MAX_BYTES);
+    int64_t bytes =
+        is_port || memory.kind == MEMORY_SCRATCH ? 0 : json_integer(json_get(json, "bytes"), 1, MAX_BYTES);
     if (memory.kind == MEMORY_INPUT) {
         const Tensor *input = table_get_name(&reader->inputs, json_string(json_get(json, "input")));
         if (!input)
             json_fail(json, "there is no such input");
-        fit_to_tensor(json, &memory, bundle->inputs, input);
+        memory.port = (int)(input - bundle->inputs);
+        memory.dtype = input->dtype;
     } else if (memory.kind == MEMORY_OUTPUT) {
-        int64_t port = json_integer(json_get(json, "output"), 0, executable->outputs.count - 1);
-        fit_to_tensor(json, &memory, executable->outputs.items, &executable->outputs.items[port]);
+        memory.port = (int)json_integer(json_get(json, "output"), 0, executable->outputs.count - 1);
+        memory.dtype = executable->outputs.items[memory.port].dtype;
     } else if (memory.kind == MEMORY_CONSTANT) {
         memory.dtype = read_dtype(json);
-        memory.data = read_data(reader, json, memory.bytes, &memory.identity);
-    } else if (memory.kind == MEMORY_FAULTS &&
-               memory.bytes != executable->faults.count * (int64_t)sizeof(int32_t)) {
+        memory.data = read_data(reader, json, bytes, &memory.identity);
+    } else if (memory.kind == MEMORY_FAULTS && bytes != executable->faults.count * (int64_t)sizeof(int32_t)) {
         json_fail(json, "it must have four bytes for each of the faults");
+    } else if (memory.kind == MEMORY_TABLE) {
+        JSON_EACH(entry, json_get(json, "entries"))
+            PUSH(reader->arena, memory.entries, read_size(&reader->sizes, entry, INT32_MIN, UINT32_MAX));
+        if (bytes != memory.entries.count * (int64_t)sizeof(int32_t))
+            json_fail(json, "it must have four bytes for each of its entries");
     }
     return memory;
 }
@@ -237,48 +254,60 @@ static void read_source(Reader *reader, Json json) {
     *piece = arena_substring(reader->arena, chars + start, text.size - (size_t)start);
 }
 
-static Binding read_binding(const Executable *executable, Json json) {
+static Binding read_binding(Reader *reader, Json json) {
+    const Executable *executable = &reader->bundle->executable;
     bool is_image = json_kind(json) == JSON_OBJECT;
     Binding binding = {
         (int)json_integer(is_image ? json_get(json, "memory") : json, 0, executable->memories.count - 1)};
-    int64_t bytes = executable->memories.items[binding.memory].bytes;
-    if (bytes == 0)
-        json_fail(json, "this memory is empty, so no kernel can be given it");
     if (!is_image)
         return binding;
     json_check_keys(json, KEYS("memory", "texels", "dtype"));
     binding.dtype = read_dtype(json);
     if (!dtype_is_float(binding.dtype))
         json_fail(json, "an image must be of f32 or f16");
-    binding.texels =
-        json_integer(json_get(json, "texels"), 1, bytes / (4 * (int64_t)dtype_size(binding.dtype)));
+    binding.texels = read_size(&reader->sizes, json_get(json, "texels"), 1, MAX_ELEMENTS);
+    if (!binding.texels)
+        json_fail(json, "an image cannot be empty");
     return binding;
 }
 
-static Launch read_launch(const Reader *reader, Json json) {
+static Launch read_launch(Reader *reader, Json json) {
     json_check_keys(json, KEYS("kernel", "global_size", "local_size", "arguments"));
     const KernelSource *kernel = table_get_name(&reader->kernels, json_string(json_get(json, "kernel")));
     if (!kernel)
         json_fail(json, "the source has no such kernel");
-    Launch launch = {*kernel, json_integer(json_get(json, "global_size"), 1, MAX_ELEMENTS),
+    Launch launch = {*kernel, read_size(&reader->sizes, json_get(json, "global_size"), 1, MAX_ELEMENTS),
                      json_integer(json_get(json, "local_size"), 1, MAX_ELEMENTS)};
-    if (launch.global_size % launch.local_size)
-        json_fail(json, "global_size must be a multiple of local_size");
     JSON_EACH(argument, json_get(json, "arguments"))
-        PUSH(reader->arena, launch.arguments, read_binding(&reader->bundle->executable, argument));
+        PUSH(reader->arena, launch.arguments, read_binding(reader, argument));
     return launch;
+}
+
+static FaultMessage read_fault(Reader *reader, Json json) {
+    FaultMessage fault = {0};
+    if (json_kind(json) == JSON_OBJECT) {
+        json_check_keys(json, KEYS("text", "extent"));
+        fault.extent = read_size(&reader->sizes, json_get(json, "extent"), 0, MAX_ELEMENTS);
+        json = json_get(json, "text");
+    }
+    fault.text = arena_format(reader->arena, "%s: %s", reader->bundle->folder, json_string(json));
+    return fault;
 }
 
 static void read_executable(Reader *reader, Json root) {
     Bundle *bundle = reader->bundle;
     JSON_EACH(message, json_get(root, "faults"))
-        PUSH(reader->arena, bundle->executable.faults,
-             arena_format(reader->arena, "%s: %s", bundle->folder, json_string(message)));
+        PUSH(reader->arena, bundle->executable.faults, read_fault(reader, message));
     read_memories(reader, json_get(root, "memories"));
     read_source(reader, json_get(root, "source"));
     JSON_EACH(launch, json_get(root, "launches"))
         PUSH(reader->arena, bundle->executable.launches, read_launch(reader, launch));
-    DeviceFacts shown = executable_needs(&bundle->executable, bundle->facts.pointer_bytes);
+    int64_t *sizes = NEW_N(reader->arena, int64_t, bundle->executable.program.instructions.count);
+    const char *flaw = executable_size(&bundle->executable, bundle->inputs, sizes);
+    if (flaw)
+        json_fail(root, "for the shapes of its own inputs, %s", flaw);
+    bundle->sizes = sizes;
+    DeviceFacts shown = executable_needs(&bundle->executable, sizes, bundle->facts.pointer_bytes);
     const char *unmet = unmet_need(reader->scratch, &shown, &bundle->needs);
     if (unmet)
         json_fail(json_get(root, "needs"), "the launches ask for more than this: %s", unmet);
@@ -303,7 +332,7 @@ static Json read_manifest(const Reader *reader) {
         fail(STATUS_UNSUPPORTED, "%s: it is a bundle of version %lld, and this clfuse reads up to %d", path,
              version, BUNDLE_VERSION);
     json_check_keys(root, KEYS("clfuse_bundle", "written_by", "options", "tuning", "planned_for", "needs",
-                               "inputs", "outputs", "memories", "launches", "faults", "graph_hash",
+                               "inputs", "extents", "outputs", "memories", "launches", "faults", "graph_hash",
                                "graph_weights_hash", "source", "binary"));
     return root;
 }
@@ -335,6 +364,7 @@ const Bundle *bundle_read(Arena *arena, const char *folder, const FileSource *so
     read_choices(&reader, root);
     read_limits(&reader, root);
     read_inputs(&reader, json_get(root, "inputs"));
+    reader.sizes = read_extent_program(arena, scratch, json_find(root, "extents"), bundle, &reader.inputs);
     read_outputs(&reader, json_get(root, "outputs"));
     read_executable(&reader, root);
     if (json_find(root, "binary").item)

@@ -6,6 +6,7 @@
 #include "base/json_writer.h"
 #include "fusion/target/kinds.h"
 #include "runtime/bundle/boards.h"
+#include "runtime/bundle/extents.h"
 #include "runtime/bundle/source.h"
 #include "runtime/device/target.h"
 #include "runtime/exec/execution.h"
@@ -19,6 +20,7 @@ typedef struct Writer {
     const Export *export;
     const Planned *planned;
     Executable executable;
+    const int64_t *sizes;        /* For the request that it was planned for. */
     ARRAY(KernelSource) kernels; /* Each once. */
     Bytes binary;
 
@@ -73,7 +75,8 @@ static int64_t compile_kernels(Writer *writer, clf_context *context) {
     writer->binary = programs_binary(context->programs, writer->arena, &request);
     Arena *scratch = arena_child(writer->arena);
     int64_t limit = execution_group_limit(execution_create(
-        scratch, context, &(ExecutionRequest){&writer->executable, .binary = writer->binary}));
+        scratch, context,
+        &(ExecutionRequest){&writer->executable, writer->planned->inputs, .binary = writer->binary}));
     arena_release(scratch);
     return limit;
 }
@@ -96,6 +99,7 @@ static void plan(Writer *writer) {
     for (;;) {
         writer->planned = job_plan(writer->arena, job, export->inputs);
         writer->executable = bundle_executable(writer->arena, writer->planned);
+        writer->sizes = executable_sizes(writer->arena, &writer->executable, writer->planned->inputs);
         list_kernels(writer);
         bool compiles = context && context->device->has_compiler && writer->kernels.count;
         int64_t limit = compiles ? compile_kernels(writer, context) : 0;
@@ -158,7 +162,7 @@ static void put_facts(JsonWriter *out, const DeviceFacts *facts, bool only_limit
 static void put_limits(Writer *writer) {
     const Plan *plan = writer->planned->plan;
     const DeviceFacts *facts = &plan->options.device;
-    DeviceFacts needs = executable_needs(&writer->executable, facts->pointer_bytes);
+    DeviceFacts needs = executable_needs(&writer->executable, writer->sizes, facts->pointer_bytes);
     needs.has_int64 = executable_uses_int64(&writer->executable);
     needs.has_fp16 = facts->has_fp16 && plan->options.half_storage;
     needs.has_half_denormals = facts->has_half_denormals && plan->options.half_storage;
@@ -175,15 +179,24 @@ static void put_limits(Writer *writer) {
     json_close_object(out);
 }
 
-static void put_port(Writer *writer, int value, const Tensor *tensor) {
-    JsonWriter *out = &writer->out;
-    json_open_object(out, NULL, JSON_ONE_LINE);
-    json_put_string(out, "name", writer->export->model->values.items[value].name);
-    json_put_string(out, "dtype", dtype_name(tensor->dtype));
-    json_put_integers(out, "shape", tensor->shape.dims, tensor->shape.rank);
+static void open_port(Writer *writer, int value, DType dtype) {
+    json_open_object(&writer->out, NULL, JSON_ONE_LINE);
+    json_put_string(&writer->out, "name", writer->export->model->values.items[value].name);
+    json_put_string(&writer->out, "dtype", dtype_name(dtype));
+}
+
+static void put_input(Writer *writer, int value, const Tensor *tensor) {
+    open_port(writer, value, tensor->dtype);
+    json_put_integers(&writer->out, "shape", tensor->shape.dims, tensor->shape.rank);
     if (tensor->data)
         put_data(writer, tensor->data, tensor_bytes(tensor));
-    json_close_object(out);
+    json_close_object(&writer->out);
+}
+
+static void put_output(Writer *writer, int value, const SizedTensor *tensor) {
+    open_port(writer, value, tensor->dtype);
+    put_sizes(&writer->out, "shape", &writer->executable.program, tensor->dims, tensor->rank);
+    json_close_object(&writer->out);
 }
 
 static void put_ports(Writer *writer) {
@@ -191,11 +204,11 @@ static void put_ports(Writer *writer) {
     json_open_array(&writer->out, "inputs", JSON_LINES);
     for (int i = 0; i < job->model->inputs.count; i++)
         if (job->needed[job->model->inputs.items[i]])
-            put_port(writer, job->model->inputs.items[i], &writer->planned->inputs[i]);
+            put_input(writer, job->model->inputs.items[i], &writer->planned->inputs[i]);
     json_close_array(&writer->out);
     json_open_array(&writer->out, "outputs", JSON_LINES);
     for (int i = 0; i < job->outputs.count; i++)
-        put_port(writer, job->outputs.items[i], &writer->executable.outputs.items[i]);
+        put_output(writer, job->outputs.items[i], &writer->executable.outputs.items[i]);
     json_close_array(&writer->out);
 }
 
@@ -204,25 +217,27 @@ static void put_memory(Writer *writer, Arena *scratch, const Memory *memory) {
     JsonWriter *out = &writer->out;
     json_open_object(out, NULL, JSON_ONE_LINE);
     json_put_string(out, "kind", memory_kind_names[memory->kind]);
-    json_put_integer(out, "bytes", memory->bytes);
+    put_size(out, "bytes", &writer->executable.program, memory->bytes);
+    if (memory->kind == MEMORY_TABLE)
+        put_sizes(out, "entries", &writer->executable.program, memory->entries.items, memory->entries.count);
     if (memory->kind == MEMORY_INPUT)
         json_put_string(out, "input", model->values.items[model->inputs.items[memory->port]].name);
     if (memory->kind == MEMORY_OUTPUT)
         json_put_integer(out, "output", memory->port);
     if (memory->kind == MEMORY_CONSTANT) {
-        void *data = arena_alloc(scratch, (size_t)memory->bytes, 1);
-        memory_fill(memory, data);
+        void *data = arena_alloc(scratch, (size_t)writer->sizes[memory->bytes], 1);
+        memory_fill(&writer->executable, memory, data);
         json_put_string(out, "dtype", dtype_name(memory->dtype));
-        put_data(writer, data, (size_t)memory->bytes);
+        put_data(writer, data, (size_t)writer->sizes[memory->bytes]);
         arena_release(scratch);
     }
     json_close_object(out);
 }
 
-static void put_launch(JsonWriter *out, const Launch *launch) {
+static void put_launch(JsonWriter *out, const ExtentProgram *program, const Launch *launch) {
     json_open_object(out, NULL, JSON_ONE_LINE);
     json_put_string(out, "kernel", launch->kernel.name);
-    json_put_integer(out, "global_size", launch->global_size);
+    put_size(out, "global_size", program, launch->global_size);
     json_put_integer(out, "local_size", launch->local_size);
     json_open_array(out, "arguments", JSON_ONE_LINE);
     EACH(Binding, binding, launch->arguments) {
@@ -232,12 +247,25 @@ static void put_launch(JsonWriter *out, const Launch *launch) {
         }
         json_open_object(out, NULL, JSON_ONE_LINE);
         json_put_integer(out, "memory", binding->memory);
-        json_put_integer(out, "texels", binding->texels);
+        put_size(out, "texels", program, binding->texels);
         json_put_string(out, "dtype", dtype_name(binding->dtype));
         json_close_object(out);
     }
     json_close_array(out);
     json_close_object(out);
+}
+
+/* The text is less the path, for which the reader puts its own. */
+static void put_fault(Writer *writer, const FaultMessage *fault) {
+    const char *text = fault->text + strlen(writer->export->model->path) + strlen(": ");
+    if (!fault->extent) {
+        json_put_string(&writer->out, NULL, text);
+        return;
+    }
+    json_open_object(&writer->out, NULL, JSON_ONE_LINE);
+    json_put_string(&writer->out, "text", text);
+    put_size(&writer->out, "extent", &writer->executable.program, fault->extent);
+    json_close_object(&writer->out);
 }
 
 static void put_executable(Writer *writer) {
@@ -249,12 +277,11 @@ static void put_executable(Writer *writer) {
     json_close_array(out);
     json_open_array(out, "launches", JSON_LINES);
     EACH(Launch, launch, writer->executable.launches)
-        put_launch(out, launch);
+        put_launch(out, &writer->executable.program, launch);
     json_close_array(out);
     json_open_array(out, "faults", JSON_LINES);
-    EACH(const char *, message,
-         writer->executable.faults) /* Less the path, which the reader puts its own for. */
-        json_put_string(out, NULL, *message + strlen(writer->export->model->path) + strlen(": "));
+    EACH(FaultMessage, fault, writer->executable.faults)
+        put_fault(writer, fault);
     json_close_array(out);
 }
 
@@ -353,6 +380,7 @@ void bundle_write(Arena *scratch, const Export *export) {
     put_choices(&writer);
     put_limits(&writer);
     put_ports(&writer);
+    put_extent_program(&writer.out, &writer.executable.program, export->model);
     put_executable(&writer);
     write_graph(&writer);
     write_source(&writer);

@@ -7,8 +7,15 @@
 #include "base/array.h"
 #include "base/suggest.h"
 #include "base/text.h"
+#include "runtime/device/dimension.h"
 
-typedef enum OptionKind { OPTION_TEXT, OPTION_GROWING_LIST, OPTION_CHOICE, OPTION_FLAG } OptionKind;
+typedef enum OptionKind {
+    OPTION_TEXT,
+    OPTION_GROWING_LIST,
+    OPTION_DIMENSIONS,
+    OPTION_CHOICE,
+    OPTION_FLAG
+} OptionKind;
 
 typedef struct OptionField {
     const char *key;
@@ -31,6 +38,7 @@ static const OptionField fields[] = {
     {FIELD(outputs), OPTION_TEXT},
     {FIELD(tuning_file), OPTION_TEXT},
     {FIELD(binary), OPTION_TEXT},
+    {FIELD(dim), OPTION_DIMENSIONS},
 };
 
 _Static_assert(sizeof(FusionOption) == sizeof(int), "choices are stored as int");
@@ -66,12 +74,14 @@ void options_set(Arena *arena, Options *options, const char *key, const char *va
     const OptionField *field = field_named(arena, key);
     void *place = (char *)options + field->offset;
     const char **text = place;
+    if (field->kind == OPTION_DIMENSIONS)
+        dimensions_parse(arena, value);
     if (field->kind == OPTION_CHOICE)
         *(int *)place = choice_named(arena, field, value);
     else if (field->kind == OPTION_FLAG)
         *(bool *)place = choice_named(arena, field, value) % 2 == 1;
-    else if (field->kind == OPTION_GROWING_LIST && *text && *value)
-        *text = arena_format(arena, "%s,%s", *text, value);
+    else if (field->kind != OPTION_TEXT && *text && *value)
+        *text = arena_format(arena, "%s%c%s", *text, field->kind == OPTION_DIMENSIONS ? '\n' : ',', value);
     else
         *text = *value ? arena_string(arena, value) : NULL;
     options->given = *value ? options->given | bit_of(field) : options->given & ~bit_of(field);
@@ -94,7 +104,7 @@ Options options_copy(Arena *arena, const clf_options *options) {
     Options copy = options ? options->values : (Options){0};
     for (const OptionField *field = fields; field < fields + COUNT_OF(fields); field++) {
         const char **text = (void *)((char *)&copy + field->offset);
-        if ((field->kind == OPTION_TEXT || field->kind == OPTION_GROWING_LIST) && *text)
+        if (field->kind != OPTION_CHOICE && field->kind != OPTION_FLAG && *text)
             *text = arena_string(arena, *text);
     }
     return copy;

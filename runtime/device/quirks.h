@@ -17,6 +17,9 @@ typedef struct Quirks {
     bool compiles_late;
     double cached_build_seconds; /* A build that its own cache serves takes less than this. */
 
+    /* It compiles a kernel again for a launch with 65,535 work-items or more along one dimension. */
+    bool recompiles_wide_grids;
+
     double
         tick_nanoseconds; /* Its events' timestamps count ticks of this length; 0 if they are nanoseconds. */
 } Quirks;

@@ -2,16 +2,27 @@
 
 #include <string.h>
 
-#include "base/integers.h"
 #include "cl_templates/emit/specialise.h"
 #include "fusion/eval/evaluate.h"
 
-static int add_memory(Arena *arena, Executable *executable, Memory memory) {
-    PUSH(arena, executable->memories, memory);
-    return executable->memories.count - 1;
+typedef struct Maker {
+    Arena *arena;
+    const Planned *planned;
+    Executable *executable;
+    ExtentCompiler compiler;
+    Table sources; /* From a name to its KernelSource. */
+    Table tables;  /* From a parameter table's registers to its place among the memories. */
+} Maker;
+
+static int add_memory(Maker *maker, Memory memory) {
+    PUSH(maker->arena, maker->executable->memories, memory);
+    return maker->executable->memories.count - 1;
 }
 
-static void plan_memory(Arena *arena, Executable *executable, const Planned *planned) {
+static void plan_memory(Maker *maker) {
+    Arena *arena = maker->arena;
+    const Planned *planned = maker->planned;
+    Executable *executable = maker->executable;
     static const MemoryKind kinds[] = {[BUFFER_INPUT] = MEMORY_INPUT,
                                        [BUFFER_OUTPUT] = MEMORY_OUTPUT,
                                        [BUFFER_WEIGHT] = MEMORY_CONSTANT,
@@ -24,71 +35,88 @@ static void plan_memory(Arena *arena, Executable *executable, const Planned *pla
     executable->memory_of = NEW_N(arena, int, planned->plan->buffers.count);
     EACH(Buffer *, each, planned->plan->buffers) {
         const Buffer *buffer = *each;
-        Memory memory = {kinds[buffer->kind], buffer_bytes(buffer), buffer->port, buffer->dtype};
+        Memory memory = {kinds[buffer->kind], .port = buffer->port, .dtype = buffer->dtype};
+        if (memory.kind != MEMORY_SCRATCH)
+            memory.bytes = compile_extent(&maker->compiler, buffer_bytes(buffer));
         if (buffer->kind == BUFFER_INPUT)
             memory.port = input_port[buffer->port];
         if (buffer->kind == BUFFER_WEIGHT) {
             memory.initialiser = buffer->prim;
             memory.identity = hash_more(buffer->prim->hash, &buffer->dtype, sizeof buffer->dtype);
         }
-        executable->memory_of[buffer->id] =
-            memory.kind == MEMORY_SCRATCH ? -1 : add_memory(arena, executable, memory);
+        executable->memory_of[buffer->id] = memory.kind == MEMORY_SCRATCH ? -1 : add_memory(maker, memory);
     }
     const SharedMemory *shared = &planned->plan->temporaries;
     for (int id = 0; id < planned->plan->buffers.count; id++)
         if (shared->allocation_of[id] >= 0)
             executable->memory_of[id] = executable->memories.count + shared->allocation_of[id];
-    EACH(int64_t, bytes, shared->bytes)
-        add_memory(arena, executable, (Memory){MEMORY_SCRATCH, *bytes});
+    EACH(const Extent, bytes, shared->bytes)
+        add_memory(maker, (Memory){MEMORY_SCRATCH, compile_extent(&maker->compiler, *bytes)});
 }
 
 /* ---- Launches */
 
-typedef struct Seen {
-    int32_t *numbers;
-    bool *varies;
-} Seen;
-
-static const bool *find_lifted(Arena *scratch, const Plan *plan, const Kernel *kernel, Table *seen_kernels) {
-    Skeleton skeleton = kernel_skeleton(scratch, plan, kernel);
-    size_t count = (size_t)skeleton.numbers.count;
-    /* On a chip all kernels of a skeleton are one. Elsewhere only a layer's own earlier shapes count. */
-    int source = plan->target.minimises_kernels ? 0 : first_instance(kernel)->nest.group->anchor->source;
-    Hash key = hash_more(skeleton.hash, &source, sizeof source);
-    Seen *seen = table_get(seen_kernels, &key, sizeof key);
-    if (!seen) {
-        seen = NEW(seen_kernels->arena, Seen);
-        seen->numbers = arena_copy(seen_kernels->arena, skeleton.numbers.items, count * sizeof(int32_t));
-        seen->varies = NEW_N(seen_kernels->arena, bool, count);
-        table_put(seen_kernels, &key, sizeof key, seen);
-    }
-    for (size_t i = 0; i < count; i++)
-        seen->varies[i] |= seen->numbers[i] != skeleton.numbers.items[i];
-    return seen->varies;
+static Register compile_parameter(Maker *maker, const KernelParameter *parameter) {
+    Register value = compile_extent(&maker->compiler, parameter->extent);
+    if (parameter->kind == PARAMETER_VALUE)
+        return value;
+    return compile_instruction(
+        &maker->compiler, parameter->kind == PARAMETER_SHIFT ? OPCODE_SHIFT : OPCODE_MULTIPLIER, value, 0);
 }
 
-static Launch make_launch(Arena *arena, Executable *executable, const Kernel *kernel, const Specialised *made,
-                          Table *sources) {
-    KernelSource *source = table_get_name(sources, made->name);
+/* A table that is the same for every request is a constant. */
+static Memory table_memory(Maker *maker, const Register *entries, int count) {
+    const ExtentProgram *program = &maker->executable->program;
+    size_t bytes = (size_t)count * sizeof(int32_t);
+    Memory table = {MEMORY_CONSTANT, compile_extent(&maker->compiler, fixed((int64_t)bytes)), .dtype = I32};
+    for (int i = 0; i < count; i++)
+        table.kind = register_is_fixed(program, entries[i]) ? table.kind : MEMORY_TABLE;
+    if (table.kind == MEMORY_TABLE) {
+        for (int i = 0; i < count; i++)
+            PUSH(maker->arena, table.entries, entries[i]);
+        return table;
+    }
+    uint32_t *numbers = NEW_N(maker->arena, uint32_t, count);
+    for (int i = 0; i < count; i++)
+        numbers[i] = (uint32_t)program->instructions.items[entries[i]].a;
+    table.data = numbers;
+    table.identity = hash_bytes(numbers, bytes);
+    return table;
+}
+
+/* Repeated layers share a table. */
+static int add_table(Maker *maker, const Specialised *made) {
+    Arena *scratch = maker->tables.arena;
+    Register *entries = NEW_N(scratch, Register, made->table.count);
+    for (int i = 0; i < made->table.count; i++)
+        entries[i] = compile_parameter(maker, &made->table.items[i]);
+    size_t size = (size_t)made->table.count * sizeof *entries;
+    const int *known = table_get(&maker->tables, entries, size);
+    if (known)
+        return *known;
+    int memory = add_memory(maker, table_memory(maker, entries, made->table.count));
+    table_put(&maker->tables, entries, size, arena_copy(scratch, &memory, sizeof memory));
+    return memory;
+}
+
+static Launch make_launch(Maker *maker, const Kernel *kernel, const Specialised *made) {
+    Arena *arena = maker->arena;
+    KernelSource *source = table_get_name(&maker->sources, made->name);
     if (!source) {
         source = NEW(arena, KernelSource);
         *source = (KernelSource){arena_string(arena, made->name), arena_string(arena, made->source)};
-        table_put_name(sources, made->name, source);
+        table_put_name(&maker->sources, made->name, source);
     }
-    Launch launch = {*source, kernel->global_size, kernel->local_size};
+    Launch launch = {*source, compile_extent(&maker->compiler, kernel->global_size), kernel->local_size};
     EACH(Argument, argument, kernel->arguments) {
         const Buffer *buffer = argument->buffer;
+        Extent texels = argument->as_image ? extent_div(buffer->count, fixed(4)) : fixed(0);
         PUSH(arena, launch.arguments,
-             (Binding){executable->memory_of[buffer->id], argument->as_image ? buffer->count / 4 : 0,
+             (Binding){maker->executable->memory_of[buffer->id], compile_extent(&maker->compiler, texels),
                        buffer->dtype});
     }
-    size_t bytes = (size_t)made->table.count * sizeof(int32_t);
-    if (bytes) {
-        Memory table = {MEMORY_CONSTANT, (int64_t)bytes, .dtype = I32,
-                        .data = arena_copy(arena, made->table.items, bytes),
-                        .identity = hash_bytes(made->table.items, bytes)};
-        PUSH(arena, launch.arguments, (Binding){add_memory(arena, executable, table)});
-    }
+    if (made->table.count)
+        PUSH(arena, launch.arguments, (Binding){add_table(maker, made)});
     return launch;
 }
 
@@ -106,66 +134,158 @@ static Launch make_gemm_launch(Arena *arena, const Executable *executable, const
     return launch;
 }
 
-static void make_launches(Arena *arena, Executable *executable, const Plan *plan, Variation *variation) {
-    Arena *scratch = arena_child(arena);
-    Table sources = {.arena = arena}, own = {.arena = arena};
-    const bool **lifted = NEW_N(arena, const bool *, plan->kernels.count);
-    for (int i = 0; i < plan->kernels.count && plan->options.flexible; i++) {
-        if (!gemm_of(plan->kernels.items[i]))
-            lifted[i] =
-                find_lifted(scratch, plan, plan->kernels.items[i], variation ? &variation->kernels : &own);
-        arena_release(scratch);
-    }
-    for (int i = 0; i < plan->kernels.count; i++) {
-        if (gemm_of(plan->kernels.items[i])) {
-            PUSH(arena, executable->launches,
-                 make_gemm_launch(arena, executable, gemm_of(plan->kernels.items[i])));
+static void make_launches(Maker *maker) {
+    Arena *arena = maker->arena, *scratch = arena_child(arena);
+    const Plan *plan = maker->planned->plan;
+    Executable *executable = maker->executable;
+    EACH(Kernel *, kernel, plan->kernels) {
+        if (gemm_of(*kernel)) {
+            PUSH(arena, executable->launches, make_gemm_launch(arena, executable, gemm_of(*kernel)));
             continue;
         }
-        Specialised made = specialise(scratch, plan, plan->kernels.items[i], lifted[i]);
-        PUSH(arena, executable->launches,
-             make_launch(arena, executable, plan->kernels.items[i], &made, &sources));
+        Specialised made = specialise(scratch, plan, *kernel);
+        PUSH(arena, executable->launches, make_launch(maker, *kernel, &made));
         arena_release(scratch);
     }
 }
 
-static const char *fault_message(Arena *arena, const Model *model, const Prim *gather) {
+static FaultMessage fault_message(Maker *maker, const Prim *gather) {
+    Arena *arena = maker->arena;
+    const Model *model = maker->planned->job->model;
     if (!gather)
-        return arena_format(arena,
-                            "%s: an i64 value needs more than 32 bits, and the device has no 64-bit integers",
-                            model->path);
-    long long extent = gather->inputs[0]->shape.dims[gather->gather.axis];
-    return arena_format(arena, "%s: %s: an index is outside [%lld, %lld]", model->path,
-                        model_node_label(arena, &model->nodes.items[gather->source]), -extent, extent - 1);
+        return (FaultMessage){arena_format(
+            arena, "%s: an i64 value needs more than 32 bits, and the device has no 64-bit integers",
+            model->path)};
+    const char *text = arena_format(arena, "%s: %s: an index is outside", model->path,
+                                    model_node_label(arena, &model->nodes.items[gather->source]));
+    Extent extent = gather->inputs[0]->shape.dims[gather->gather.axis];
+    if (!extent_is_fixed(extent))
+        return (FaultMessage){text, compile_extent(&maker->compiler, extent)};
+    long long number = extent_number(extent);
+    return (FaultMessage){arena_format(arena, "%s [%lld, %lld]", text, -number, number - 1)};
 }
 
-const Executable *executable_from_plan(Arena *arena, const Planned *planned, Variation *variation) {
+static SizedTensor sized_output(Maker *maker, const Buffer *buffer) {
+    SizedTensor output = {buffer->dtype, buffer->prim->shape.rank};
+    for (int axis = 0; axis < output.rank; axis++)
+        output.dims[axis] = compile_extent(&maker->compiler, buffer->prim->shape.dims[axis]);
+    return output;
+}
+
+const Executable *executable_from_plan(Arena *arena, const Planned *planned) {
     const Plan *plan = planned->plan;
+    Arena *scratch = arena_child(arena);
     Executable *executable = NEW(arena, Executable);
     *executable =
         (Executable){specialise_prelude(arena, plan), plan->options.exact, !plan->options.device.has_int64};
-    plan_memory(arena, executable, planned);
-    Status status;
-    CATCH(status, make_launches(arena, executable, plan, variation));
-    if (status != STATUS_OK)
-        fail(status, "%s: %s", planned->job->model->path, last_error());
+    Maker maker = {arena,
+                   planned,
+                   executable,
+                   extent_compiler(arena, scratch, &executable->program),
+                   {.arena = scratch},
+                   {.arena = scratch}};
+    compile_symbols(&maker.compiler, planned->symbols);
+    plan_memory(&maker);
+    make_launches(&maker);
     EACH(Buffer *, output, plan->outputs)
-        PUSH(arena, executable->outputs, (Tensor){(*output)->dtype, (*output)->prim->shape});
+        PUSH(arena, executable->outputs, sized_output(&maker, *output));
     EACH(Fault, fault, plan->faults)
-        PUSH(arena, executable->faults, fault_message(arena, planned->job->model, fault->gather));
+        PUSH(arena, executable->faults, fault_message(&maker, fault->gather));
+    compile_symbols(&maker.compiler, planned->symbols);
+    arena_release(scratch);
     return executable;
 }
 
-void memory_fill(const Memory *memory, void *destination) {
+void memory_fill(const Executable *executable, const Memory *memory, void *destination) {
+    REQUIRE(register_is_fixed(&executable->program, memory->bytes));
     if (memory->data)
-        memcpy(destination, memory->data, (size_t)memory->bytes);
+        memcpy(destination, memory->data, (size_t)executable->program.instructions.items[memory->bytes].a);
     else
         evaluate_into(memory->initialiser, memory->dtype, destination);
 }
 
-int64_t executable_bytes(const Executable *executable, MemoryKind kind) {
+/* ---- For one request */
+
+/* Free axes are listed in the order of the inputs. */
+int executable_differing_input(const Executable *executable, const Job *job, const Tensor *planned,
+                               const Tensor *inputs) {
+    for (int port = 0, next = 0; port < job->model->inputs.count; port++) {
+        Shape shape = planned[port].shape;
+        for (; next < executable->program.axes.count && executable->program.axes.items[next].input == port;
+             next++) {
+            int axis = executable->program.axes.items[next].axis;
+            shape.dims[axis] = planned[port].data ? shape.dims[axis] : inputs[port].shape.dims[axis];
+        }
+        if (job->needed[job->model->inputs.items[port]] &&
+            (planned[port].dtype != inputs[port].dtype || !shape_equal(&shape, &inputs[port].shape)))
+            return port;
+    }
+    return -1;
+}
+
+Tensor executable_output(const Executable *executable, const int64_t *sizes, int port) {
+    const SizedTensor *output = &executable->outputs.items[port];
+    Tensor tensor = {output->dtype, {output->rank}};
+    for (int axis = 0; axis < output->rank; axis++)
+        tensor.shape.dims[axis] = sizes[output->dims[axis]];
+    return tensor;
+}
+
+static const char *memory_flaw(const Executable *executable, const Tensor *inputs, const int64_t *sizes,
+                               const Memory *memory) {
+    int64_t bytes = sizes[memory->bytes];
+    EACH(const Register, entry, memory->entries)
+        if (sizes[*entry] < INT32_MIN || sizes[*entry] > UINT32_MAX)
+            return "a kernel's parameter needs more than 32 bits";
+    if (memory->kind != MEMORY_INPUT && memory->kind != MEMORY_OUTPUT)
+        return bytes < 1 || bytes > 8 * MAX_ELEMENTS ? "a memory's bytes are out of range" : NULL;
+    /* The host copies a whole memory to or from a tensor, so the two must be of one size. */
+    Tensor tensor = memory->kind == MEMORY_INPUT ? inputs[memory->port]
+                                                 : executable_output(executable, sizes, memory->port);
+    if (shape_flaw(&tensor.shape) || bytes != shape_count(&tensor.shape) * (int64_t)dtype_size(tensor.dtype))
+        return "a memory's bytes are not those of its tensor";
+    return NULL;
+}
+
+static const char *launch_flaw(const Executable *executable, const int64_t *sizes, const Launch *launch) {
+    int64_t global = sizes[launch->global_size];
+    if (!launch->gemm && (global < 1 || global > MAX_ELEMENTS || global % launch->local_size))
+        return "global_size must be a multiple of local_size, from 1 to 2^40";
+    EACH(const Binding, binding, launch->arguments) {
+        int64_t bytes = sizes[executable->memories.items[binding->memory].bytes],
+                texels = sizes[binding->texels];
+        if (bytes == 0)
+            return "a memory is empty, so no kernel can be given it";
+        if (binding->texels && (texels < 1 || texels > bytes / (4 * (int64_t)dtype_size(binding->dtype))))
+            return "an image does not fit its memory";
+    }
+    return NULL;
+}
+
+const char *executable_size(const Executable *executable, const Tensor *inputs, int64_t *sizes) {
+    if (!extent_program_run(&executable->program, inputs, sizes))
+        return "these shapes are outside its ranges or guards";
+    const char *flaw = NULL;
+    for (int i = 0; !flaw && i < executable->memories.count; i++)
+        flaw = memory_flaw(executable, inputs, sizes, &executable->memories.items[i]);
+    for (int i = 0; !flaw && i < executable->launches.count; i++)
+        flaw = launch_flaw(executable, sizes, &executable->launches.items[i]);
+    for (int i = 0; !flaw && i < executable->faults.count; i++)
+        flaw = sizes[executable->faults.items[i].extent] < 0 ? "a fault's extent is negative" : NULL;
+    return flaw;
+}
+
+const int64_t *executable_sizes(Arena *arena, const Executable *executable, const Tensor *inputs) {
+    int64_t *sizes = NEW_N(arena, int64_t, executable->program.instructions.count);
+    const char *flaw = executable_size(executable, inputs, sizes);
+    if (flaw)
+        fail(STATUS_INTERNAL, "a plan does not serve the request that it was made for: %s", flaw);
+    return sizes;
+}
+
+int64_t executable_bytes(const Executable *executable, const int64_t *sizes, MemoryKind kind) {
     int64_t bytes = 0;
     EACH(Memory, memory, executable->memories)
-        bytes += memory->kind == kind ? memory->bytes : 0;
+        bytes += memory->kind == kind ? sizes[memory->bytes] : 0;
     return bytes;
 }

@@ -5,30 +5,66 @@
 #include "base/integers.h"
 #include "runtime/exec/tensor.h"
 
-static cl_mem new_buffer(Execution *execution, cl_mem_flags flags, int64_t bytes) {
-    cl_int error;
-    cl_mem buffer = cl.CreateBuffer(execution->context->context, flags, (size_t)bytes, NULL, &error);
-    check_cl(error, "allocate a buffer");
-    return own_memory(execution->arena, buffer);
-}
-
-static void *map_buffer(Execution *execution, cl_mem buffer, cl_map_flags flags, int64_t bytes) {
-    cl_int error;
-    void *mapped =
-        cl.EnqueueMapBuffer(execution->context->queue, buffer, CL_TRUE, flags, 0, (size_t)bytes, 0, NULL,
-                            command_log_add(execution->commands, "map a buffer", NULL), &error);
-    check_cl(error, "map a buffer");
-    return mapped;
+static int64_t bytes_of(const Execution *execution, int memory) {
+    return execution->sizes[execution->executable->memories.items[memory].bytes];
 }
 
 static void require_32_bits(const Execution *execution, const Memory *memory, const void *data) {
-    for (int64_t i = 0; execution->executable->narrows_i64 && memory->dtype == I64 && i < memory->bytes / 8;
-         i++) {
+    int64_t count = execution->sizes[memory->bytes] / 8;
+    for (int64_t i = 0; execution->executable->narrows_i64 && memory->dtype == I64 && i < count; i++) {
         int64_t value = element_integer(I64, data, i);
         if (value < INT32_MIN || value > INT32_MAX)
             fail(STATUS_UNSUPPORTED, "the device has no 64-bit integers, and the value %lld needs them",
                  (long long)value);
     }
+}
+
+/* ---- Shapes */
+
+static bool fits_device(const Execution *execution) {
+    const DeviceFacts *facts = &execution->context->device->facts;
+    EACH(Memory, memory, execution->executable->memories)
+        if (execution->sizes[memory->bytes] > facts->allocation_bytes)
+            return false;
+    EACH(Launch, launch, execution->executable->launches)
+        EACH(Binding, binding, launch->arguments)
+            if (execution->sizes[binding->texels] > facts->image_texels)
+                return false;
+    return true;
+}
+
+/* Records the extents of the free axes, and returns whether any has changed. */
+static bool take_extents(Execution *execution, const Tensor *inputs) {
+    bool any = false;
+    int64_t *extent = execution->extents;
+    EACH(const FreeAxis, axis, execution->executable->program.axes) {
+        int64_t now = inputs[axis->input].shape.dims[axis->axis];
+        any |= *extent != now;
+        *extent++ = now;
+    }
+    return any;
+}
+
+bool execution_resize(Execution *execution, const Tensor *inputs) {
+    if (take_extents(execution, inputs)) {
+        execution->tables_are_current = false;
+        execution->is_sized =
+            !executable_size(execution->executable, inputs, execution->sizes) && fits_device(execution);
+    }
+    return execution->is_sized;
+}
+
+static void write_tables(Execution *execution, cl_command_queue queue) {
+    Allocation *tables = execution->tables;
+    for (int at = 0; at < execution->executable->memories.count; at++) {
+        uint32_t *number =
+            (uint32_t *)tables->staging + execution->slots[at].offset / (int64_t)sizeof *number;
+        EACH(const Register, entry, execution->executable->memories.items[at].entries)
+            *number++ = (uint32_t)execution->sizes[*entry];
+    }
+    check_cl(cl.EnqueueWriteBuffer(queue, tables->buffer, CL_FALSE, 0, (size_t)tables->bytes, tables->staging,
+                                   0, NULL, command_log_add(execution->commands, "write a buffer", NULL)),
+             "write a buffer");
 }
 
 /* ---- Setting up */
@@ -37,72 +73,124 @@ static void require_32_bits(const Execution *execution, const Memory *memory, co
 static void fill_constant(Execution *execution, const Memory *memory, void *mapped, cl_event **unmapped) {
     command_log_wait(execution->commands);
     if (execution->context->device->facts.kind == TARGET_CPU)
-        prefer_huge_pages(mapped, (size_t)memory->bytes);
-    memory_fill(memory, mapped);
+        prefer_huge_pages(mapped, (size_t)execution->sizes[memory->bytes]);
+    memory_fill(execution->executable, memory, mapped);
     require_32_bits(execution, memory, mapped);
     *unmapped = command_log_add(execution->commands, "upload the weights", NULL);
 }
 
 /* Weights are made straight in the driver's memory, so that there is never a second copy. */
-static cl_mem upload_constant(Execution *execution, const Memory *memory, const Table *shared) {
+static void upload_constant(Execution *execution, const Memory *memory, Allocation *own,
+                            const Table *shared) {
+    int64_t bytes = execution->sizes[memory->bytes];
     cl_mem buffer = shared ? table_get(shared, &memory->identity, sizeof memory->identity) : NULL;
     if (buffer) {
-        check_cl(cl.RetainMemObject(buffer), "share a buffer");
-        return own_memory(execution->arena, buffer);
+        allocation_share(own, buffer, bytes);
+        return;
     }
-    buffer = new_buffer(execution, CL_MEM_READ_ONLY, memory->bytes);
-    void *mapped = map_buffer(execution, buffer, CL_MAP_WRITE_INVALIDATE_REGION, memory->bytes);
+    allocation_reserve(own, CL_MEM_READ_ONLY, bytes);
+    buffer = own->buffer;
+    cl_int error;
+    void *mapped = cl.EnqueueMapBuffer(execution->context->queue, buffer, CL_TRUE,
+                                       CL_MAP_WRITE_INVALIDATE_REGION, 0, (size_t)bytes, 0, NULL,
+                                       command_log_add(execution->commands, "map a buffer", NULL), &error);
+    check_cl(error, "map a buffer");
     cl_event *unmapped = NULL;
     Status status;
     CATCH(status, fill_constant(execution, memory, mapped, &unmapped));
-    cl_int error = cl.EnqueueUnmapMemObject(execution->context->queue, buffer, mapped, 0, NULL,
-                                            status == STATUS_OK ? unmapped : NULL);
+    error = cl.EnqueueUnmapMemObject(execution->context->queue, buffer, mapped, 0, NULL,
+                                     status == STATUS_OK ? unmapped : NULL);
     fail_again(status);
     check_cl(error, "unmap a buffer");
-    return buffer;
 }
 
+static void make_tables(Execution *execution) {
+    const Executable *executable = execution->executable;
+    int64_t end = 0;
+    for (int at = 0; at < executable->memories.count; at++) {
+        if (executable->memories.items[at].kind != MEMORY_TABLE)
+            continue;
+        execution->slots[at].offset = round_up(end, execution->context->device->alignment_bytes);
+        end = execution->slots[at].offset + bytes_of(execution, at);
+    }
+    if (!end)
+        return;
+    allocation_reserve(execution->tables, CL_MEM_READ_ONLY, end);
+    allocation_staging(execution->tables, end);
+    for (int at = 0; at < executable->memories.count; at++)
+        if (executable->memories.items[at].kind == MEMORY_TABLE)
+            allocation_part(execution->slots[at].own, execution->tables, execution->slots[at].offset,
+                            bytes_of(execution, at));
+}
+
+static void bind(Execution *execution, int memory, Allocation *wanted) {
+    MemorySlot *slot = &execution->slots[memory];
+    if (wanted != slot->bound || wanted->version != slot->version)
+        execution->any_changed = slot->has_changed = true;
+    slot->bound = wanted;
+    slot->version = wanted->version;
+}
+
+static void bind_own(Execution *execution, int memory) {
+    allocation_reserve(execution->slots[memory].own, CL_MEM_READ_WRITE, bytes_of(execution, memory));
+    bind(execution, memory, execution->slots[memory].own);
+}
+
+static bool is_port(const Memory *memory) {
+    return memory->kind == MEMORY_INPUT || memory->kind == MEMORY_OUTPUT;
+}
+
+/* An input's or output's buffer is made when it is first needed, since the caller may bring one. */
 static void allocate(Execution *execution, const ExecutionRequest *request) {
     const Executable *executable = execution->executable;
-    for (int i = 0; i < executable->memories.count; i++) {
-        const Memory *memory = &executable->memories.items[i];
+    Arena *arena = execution->arena;
+    Workspace *workspace =
+        request->workspace ? request->workspace : workspace_create(arena, execution->context);
+    execution->tables = allocation_create(arena, execution->context);
+    for (int at = 0, temporaries = 0; at < executable->memories.count; at++) {
+        const Memory *memory = &executable->memories.items[at];
+        MemorySlot *slot = &execution->slots[at];
+        if (is_port(memory)) {
+            slot->own = workspace_allocation(
+                workspace, memory->kind == MEMORY_INPUT ? AREA_INPUTS : AREA_OUTPUTS, memory->port);
+            slot->callers = allocation_create(arena, execution->context);
+        } else {
+            slot->own = memory->kind == MEMORY_SCRATCH
+                            ? workspace_allocation(workspace, AREA_TEMPORARIES, temporaries++)
+                            : allocation_create(arena, execution->context);
+        }
         if (memory->kind == MEMORY_CONSTANT)
-            execution->own[i] = upload_constant(execution, memory, request->constants);
-        else if (memory->kind == MEMORY_SCRATCH || memory->kind == MEMORY_FAULTS)
-            execution->own[i] = new_buffer(execution, CL_MEM_READ_WRITE, memory->bytes);
-        execution->bound[i] = execution->own[i];
+            upload_constant(execution, memory, slot->own, request->constants);
     }
+    make_tables(execution);
+    for (int at = 0; at < executable->memories.count; at++)
+        if (!is_port(&executable->memories.items[at]))
+            bind_own(execution, at);
 }
 
-static cl_mem image_over(Execution *execution, cl_mem buffer, const Binding *binding) {
-    cl_image_format format = {CL_RGBA, binding->dtype == F16 ? CL_HALF_FLOAT : CL_FLOAT};
-    cl_image_desc description = {.image_type = CL_MEM_OBJECT_IMAGE1D_BUFFER,
-                                 .image_width = (size_t)binding->texels};
-    description.buffer = buffer;
-    cl_int error;
-    cl_mem image =
-        cl.CreateImage(execution->context->context, CL_MEM_READ_ONLY, &format, &description, NULL, &error);
-    check_cl(error, "make an image");
-    return own_memory(execution->arena, image);
+cl_mem execution_buffer(const Execution *execution, int memory) {
+    return execution->slots[memory].bound->buffer;
 }
 
-/* Sets the arguments whose memories are flagged. */
+/* Sets the arguments whose slots have changed. */
 static void set_arguments(Execution *execution) {
     const Executable *executable = execution->executable;
     for (int i = 0; i < executable->launches.count; i++) {
         const Launch *launch = &executable->launches.items[i];
         for (int at = 0; at < launch->arguments.count && !launch->gemm; at++) {
             const Binding *binding = &launch->arguments.items[at];
-            cl_mem memory = execution->bound[binding->memory];
-            if (!execution->changed[binding->memory] || !memory)
+            const MemorySlot *slot = &execution->slots[binding->memory];
+            if (!slot->has_changed)
                 continue;
-            memory = binding->texels ? image_over(execution, memory, binding) : memory;
+            cl_mem memory =
+                binding->texels ? allocation_image(slot->bound, binding->dtype) : slot->bound->buffer;
             check_cl(
                 cl.SetKernelArg(execution->kernels[i], (cl_uint)at, sizeof(cl_mem), (const void *)&memory),
                 "set a kernel's argument");
         }
     }
-    memset(execution->changed, 0, (size_t)executable->memories.count * sizeof(bool));
+    for (int at = 0; at < executable->memories.count; at++)
+        execution->slots[at].has_changed = false;
     execution->any_changed = false;
 }
 
@@ -130,7 +218,9 @@ static void prepare_library(Execution *execution) {
         if (launch->gemm)
             bytes = max64(bytes, clblast_scratch_bytes(execution->context->queue, launch->gemm));
     }
-    execution->library_scratch = bytes > 0 ? new_buffer(execution, CL_MEM_READ_WRITE, bytes) : NULL;
+    Allocation *scratch = allocation_create(execution->arena, execution->context);
+    allocation_reserve(scratch, CL_MEM_READ_WRITE, bytes);
+    execution->library_scratch = scratch->buffer;
 }
 
 Execution *execution_create(Arena *arena, clf_context *context, const ExecutionRequest *request) {
@@ -140,19 +230,18 @@ Execution *execution_create(Arena *arena, clf_context *context, const ExecutionR
     *execution = (Execution){arena,
                              context,
                              executable,
-                             .own = NEW_N(arena, cl_mem, count),
-                             .bound = NEW_N(arena, cl_mem, count),
-                             .staging = NEW_N(arena, void *, count),
-                             .changed = NEW_N(arena, bool, count),
+                             .sizes = (int64_t *)executable_sizes(arena, executable, request->inputs),
+                             .extents = NEW_N(arena, int64_t, executable->program.axes.count),
+                             .is_sized = true,
+                             .slots = NEW_N(arena, MemorySlot, count),
                              .output_memory = NEW_N(arena, int, executable->outputs.count),
                              .faults = NEW_N(arena, int32_t, executable->faults.count),
                              .commands = command_log_create(arena),
                              .may_hold_faults = true};
-    for (int i = 0; i < count; i++) {
-        execution->changed[i] = true;
+    take_extents(execution, request->inputs);
+    for (int i = 0; i < count; i++)
         if (executable->memories.items[i].kind == MEMORY_OUTPUT)
             execution->output_memory[executable->memories.items[i].port] = i;
-    }
     build_kernels(execution, request);
     prepare_library(execution);
     allocate(execution, request);
@@ -166,7 +255,7 @@ void execution_share_constants(const Execution *execution, Table *constants) {
     for (int i = 0; i < execution->executable->memories.count; i++) {
         const Memory *memory = &execution->executable->memories.items[i];
         if (memory->kind == MEMORY_CONSTANT)
-            table_put(constants, &memory->identity, sizeof memory->identity, execution->own[i]);
+            table_put(constants, &memory->identity, sizeof memory->identity, execution->slots[i].own->buffer);
     }
 }
 
@@ -187,48 +276,21 @@ int64_t execution_group_limit(const Execution *execution) {
 
 /* ---- Running */
 
-typedef struct Mapping {
-    cl_command_queue queue;
-    cl_mem buffer;
-    void *address;
-} Mapping;
-
-static void unmap(void *resource) {
-    const Mapping *mapping = resource;
-    cl.EnqueueUnmapMemObject(mapping->queue, mapping->buffer, mapping->address, 0, NULL, NULL);
-    cl.Finish(mapping->queue);
-}
-
-/* A device with memory of its own copies faster to and from pages that its driver has pinned. */
 static void *staging_for(Execution *execution, int memory) {
-    enum { WORTH_PINNING = 64 * 1024 };
-    int64_t bytes = execution->executable->memories.items[memory].bytes;
-    if (execution->staging[memory])
-        return execution->staging[memory];
-    if (execution->context->device->shares_host_memory || bytes < WORTH_PINNING)
-        return execution->staging[memory] = arena_alloc(execution->arena, (size_t)bytes, 1);
-    Mapping *mapping = NEW(execution->arena, Mapping);
-    mapping->queue = execution->context->queue;
-    mapping->buffer = new_buffer(execution, CL_MEM_ALLOC_HOST_PTR, bytes);
-    mapping->address = map_buffer(execution, mapping->buffer, CL_MAP_READ | CL_MAP_WRITE, bytes);
-    arena_defer(execution->arena, unmap, mapping);
-    return execution->staging[memory] = mapping->address;
+    return allocation_staging(execution->slots[memory].own, bytes_of(execution, memory));
 }
 
-static const clf_tensor *tensor_for(const Run *run, const Memory *memory) {
-    if (memory->bytes == 0 || (memory->kind != MEMORY_INPUT && memory->kind != MEMORY_OUTPUT))
+static const clf_tensor *tensor_for(const Execution *execution, const Run *run, const Memory *memory) {
+    if (execution->sizes[memory->bytes] == 0 || !is_port(memory))
         return NULL;
     return memory->kind == MEMORY_INPUT ? &run->inputs[memory->port] : &run->outputs[memory->port];
 }
 
-static void bind(Execution *execution, int memory, cl_mem callers) {
-    if (!callers && !execution->own[memory])
-        execution->own[memory] =
-            new_buffer(execution, CL_MEM_READ_WRITE, execution->executable->memories.items[memory].bytes);
-    cl_mem wanted = callers ? callers : execution->own[memory];
-    if (wanted != execution->bound[memory])
-        execution->any_changed = execution->changed[memory] = true;
-    execution->bound[memory] = wanted;
+static void bind_callers(Execution *execution, int memory, cl_mem buffer) {
+    Allocation *callers = execution->slots[memory].callers;
+    if (callers->buffer != buffer || callers->bytes < bytes_of(execution, memory))
+        allocation_borrow(callers, buffer, bytes_of(execution, memory));
+    bind(execution, memory, callers);
 }
 
 static void note_event(Timeline *timeline, Events *events, cl_event event) {
@@ -244,24 +306,28 @@ static void upload_input(Execution *execution, const Run *run, int at, const clf
         tensor_gather(tensor, dense);
     require_32_bits(execution, memory, dense);
     cl_event *event = command_log_add(execution->commands, "write an input", NULL);
-    check_cl(cl.EnqueueWriteBuffer(run->queue, execution->own[at], CL_FALSE, 0, (size_t)memory->bytes, dense,
-                                   0, NULL, event),
+    check_cl(cl.EnqueueWriteBuffer(run->queue, execution_buffer(execution, at), CL_FALSE, 0,
+                                   (size_t)bytes_of(execution, at), dense, 0, NULL, event),
              "write an input");
     if (run->timeline)
         note_event(run->timeline, &run->timeline->uploads, *event);
 }
 
 static void clear_faults(Execution *execution, cl_command_queue queue, int memory) {
-    size_t bytes = (size_t)execution->executable->memories.items[memory].bytes;
+    size_t bytes = (size_t)bytes_of(execution, memory);
     memset(execution->faults, 0, bytes);
-    check_cl(cl.EnqueueWriteBuffer(queue, execution->own[memory], CL_FALSE, 0, bytes, execution->faults, 0,
-                                   NULL, command_log_add(execution->commands, "write a buffer", NULL)),
+    check_cl(cl.EnqueueWriteBuffer(queue, execution_buffer(execution, memory), CL_FALSE, 0, bytes,
+                                   execution->faults, 0, NULL,
+                                   command_log_add(execution->commands, "write a buffer", NULL)),
              "write a buffer");
 }
 
 /* Nothing that an earlier run left when it failed may count against this one. */
 static void begin_run(Execution *execution, const Run *run) {
+    REQUIRE(execution->is_sized);
     command_log_clear(execution->commands);
+    if (execution->tables->buffer && !execution->tables_are_current)
+        write_tables(execution, run->queue);
     for (int at = 0; execution->may_hold_faults && at < execution->executable->memories.count; at++)
         if (execution->executable->memories.items[at].kind == MEMORY_FAULTS)
             clear_faults(execution, run->queue, at);
@@ -276,9 +342,11 @@ void execution_upload(Execution *execution, const Run *run) {
     begin_run(execution, run);
     for (int at = 0; at < execution->executable->memories.count; at++) {
         const Memory *memory = &execution->executable->memories.items[at];
-        const clf_tensor *tensor = tensor_for(run, memory);
-        if (tensor)
-            bind(execution, at, tensor->buffer);
+        const clf_tensor *tensor = tensor_for(execution, run, memory);
+        if (tensor && tensor->buffer)
+            bind_callers(execution, at, tensor->buffer);
+        else if (tensor || memory->kind == MEMORY_SCRATCH)
+            bind_own(execution, at);
         if (tensor && !tensor->buffer && memory->kind == MEMORY_INPUT)
             upload_input(execution, run, at, tensor);
     }
@@ -289,7 +357,7 @@ void execution_upload(Execution *execution, const Run *run) {
 static cl_event launch_gemm(Execution *execution, const Run *run, const Launch *launch) {
     cl_mem operands[3];
     for (int i = 0; i < COUNT_OF(operands); i++)
-        operands[i] = execution->bound[launch->arguments.items[i].memory];
+        operands[i] = execution_buffer(execution, launch->arguments.items[i].memory);
     if (run->timeline) {
         cl_event *before = command_log_add(execution->commands, "mark the queue", NULL);
         check_cl(cl.EnqueueMarkerWithWaitList(run->queue, 0, NULL, before), "mark the queue");
@@ -301,9 +369,12 @@ static cl_event launch_gemm(Execution *execution, const Run *run, const Launch *
 }
 
 static cl_event launch_kernel(Execution *execution, const Run *run, const Launch *launch, cl_kernel kernel) {
-    size_t global = (size_t)launch->global_size, local = (size_t)launch->local_size;
+    size_t size = (size_t)execution->sizes[launch->global_size], local[] = {(size_t)launch->local_size, 1};
+    bool is_folded = execution->context->device->quirks->recompiles_wide_grids &&
+                     !register_is_fixed(&execution->executable->program, launch->global_size);
+    size_t global[] = {is_folded ? local[0] : size, size / local[0]};
     cl_event *event = command_log_add(execution->commands, "run kernel", launch->kernel.name);
-    check_cl(cl.EnqueueNDRangeKernel(run->queue, kernel, 1, NULL, &global, &local, 0, NULL, event),
+    check_cl(cl.EnqueueNDRangeKernel(run->queue, kernel, 1 + is_folded, NULL, global, local, 0, NULL, event),
              "launch a kernel");
     return *event;
 }
@@ -327,15 +398,15 @@ void execution_launch(Execution *execution, const Run *run, int first, int count
 void execution_download(Execution *execution, const Run *run) {
     for (int at = 0; at < execution->executable->memories.count; at++) {
         const Memory *memory = &execution->executable->memories.items[at];
-        const clf_tensor *tensor = memory->kind == MEMORY_OUTPUT ? tensor_for(run, memory) : NULL;
+        const clf_tensor *tensor = memory->kind == MEMORY_OUTPUT ? tensor_for(execution, run, memory) : NULL;
         void *dense = memory->kind == MEMORY_FAULTS ? execution->faults : NULL;
         if (tensor && !tensor->buffer)
             dense = tensor->data && tensor->is_dense ? tensor->data : staging_for(execution, at);
         if (!dense)
             continue;
         cl_event *event = command_log_add(execution->commands, "read an output", NULL);
-        check_cl(cl.EnqueueReadBuffer(run->queue, execution->own[at], CL_FALSE, 0, (size_t)memory->bytes,
-                                      dense, 0, NULL, event),
+        check_cl(cl.EnqueueReadBuffer(run->queue, execution_buffer(execution, at), CL_FALSE, 0,
+                                      (size_t)bytes_of(execution, at), dense, 0, NULL, event),
                  "read an output");
         if (run->timeline)
             note_event(run->timeline, &run->timeline->downloads, *event);
@@ -349,20 +420,32 @@ void execution_read(Execution *execution, const Run *run, cl_mem buffer, void *d
     command_log_wait(execution->commands);
 }
 
-void execution_collect(Execution *execution, const Run *run) {
+static void end_run(Execution *execution) {
     command_log_wait(execution->commands);
+    execution->tables_are_current = true;
     if (!execution->has_run)
         programs_after_first_run(execution->context->programs);
     execution->has_run = true;
+}
+
+static _Noreturn void report_fault(const Execution *execution, const FaultMessage *fault) {
+    long long extent = execution->sizes[fault->extent];
+    if (fault->extent)
+        fail(STATUS_BAD_INPUT, "%s [%lld, %lld]", fault->text, -extent, extent - 1);
+    fail(STATUS_BAD_INPUT, "%s", fault->text);
+}
+
+void execution_collect(Execution *execution, const Run *run) {
+    end_run(execution);
     for (int i = 0; i < execution->executable->faults.count; i++)
         if (execution->faults[i])
-            fail(STATUS_BAD_INPUT, "%s", execution->executable->faults.items[i]);
+            report_fault(execution, &execution->executable->faults.items[i]);
     execution->may_hold_faults = false;
     for (int at = 0; at < execution->executable->memories.count; at++) {
         const Memory *memory = &execution->executable->memories.items[at];
-        const clf_tensor *tensor = tensor_for(run, memory);
+        const clf_tensor *tensor = tensor_for(execution, run, memory);
         if (memory->kind == MEMORY_OUTPUT && tensor && tensor->data && !tensor->is_dense)
-            tensor_scatter(tensor, execution->staging[at]);
+            tensor_scatter(tensor, staging_for(execution, at));
     }
 }
 
@@ -409,16 +492,42 @@ void execution_run(Execution *execution, const Run *run) {
             tick_nanoseconds(execution->context->device->quirks, &run->timeline->launches, seconds);
 }
 
+static void enqueue_on_zeros(Execution *execution, const Run *run) {
+    static const char zero = 0;
+    begin_run(execution, run);
+    for (int at = 0; at < execution->executable->memories.count; at++) {
+        size_t bytes = (size_t)bytes_of(execution, at);
+        if (bytes)
+            bind_own(execution, at);
+        if (bytes && execution->executable->memories.items[at].kind == MEMORY_INPUT)
+            check_cl(cl.EnqueueFillBuffer(run->queue, execution_buffer(execution, at), &zero, 1, 0, bytes, 0,
+                                          NULL, command_log_add(execution->commands, "fill a buffer", NULL)),
+                     "fill a buffer");
+    }
+    set_arguments(execution);
+    execution_launch(execution, run, 0, execution->executable->launches.count);
+}
+
+void execution_warm_up(Execution *execution) {
+    Run run = {execution->context->queue};
+    Status status;
+    CATCH(status, enqueue_on_zeros(execution, &run));
+    cl_int error = finish_flushed(run.queue);
+    fail_again(status);
+    check_cl(error, "finish a run");
+    end_run(execution);
+}
+
 void execution_forget(Execution *execution, cl_mem buffer) {
-    for (int at = 0; at < execution->executable->memories.count; at++)
-        if (execution->bound[at] == buffer)
-            execution->bound[at] = NULL;
+    for (MemorySlot *slot = execution->slots; slot < execution->slots + execution->executable->memories.count;
+         slot++)
+        if (slot->callers && slot->callers->buffer == buffer)
+            allocation_borrow(slot->callers, NULL, 0);
 }
 
 clf_tensor execution_output(Execution *execution, int port) {
-    const Tensor *output = &execution->executable->outputs.items[port];
-    return dense_tensor(output->dtype, &output->shape,
-                        staging_for(execution, execution->output_memory[port]));
+    Tensor output = executable_output(execution->executable, execution->sizes, port);
+    return dense_tensor(output.dtype, &output.shape, staging_for(execution, execution->output_memory[port]));
 }
 
 static uint64_t nanoseconds(const Timeline *timeline, cl_ulong ticks) {

@@ -1,12 +1,24 @@
 /* An executable made ready on a device: its buffers allocated, its weights uploaded, its kernels built and
- * bound. Running it again allocates nothing, and sets no argument that has not changed. */
+ * bound. Running it again allocates nothing, and sets no argument that has not changed. A new shape costs
+ * the extent program and one write of the parameter tables, and allocates only if it is the largest so far.
+ */
 #ifndef RUNTIME_EXEC_EXECUTION_H
 #define RUNTIME_EXEC_EXECUTION_H
 
 #include "runtime/exec/command_log.h"
 #include "runtime/exec/executable.h"
 #include "runtime/exec/tensor.h"
-#include "runtime/program/context.h"
+#include "runtime/exec/workspace.h"
+
+/* Where one of an executable's memories is. */
+typedef struct MemorySlot {
+    Allocation *own;     /* The workspace's, for a temporary, an input or an output. */
+    Allocation *callers; /* For an input or output: it has a buffer while that is the caller's cl_mem. */
+    Allocation *bound;   /* The one of the two that the kernels have. */
+    uint64_t version;    /* That one's, when it was bound. */
+    bool has_changed;    /* Since the kernels' arguments were set. */
+    int64_t offset;      /* Of a table, among all tables. */
+} MemorySlot;
 
 typedef struct Execution {
     Arena *arena;
@@ -14,14 +26,15 @@ typedef struct Execution {
     const Executable *executable;
     cl_kernel *kernels; /* For each launch. */
 
-    /* For each of the executable's memories. */
-    cl_mem *own;   /* An input's or output's is made when first needed. */
-    cl_mem *bound; /* What the kernels now have: `own`, or the caller's. */
-    void **
-        staging; /* Dense host memory for a tensor with strides, or for an output that is the runner's own. */
+    int64_t *sizes;   /* For the latest request. */
+    int64_t *extents; /* Of the free axes in that request. */
+    bool is_sized;    /* That request is one that the executable serves. */
 
-    bool *changed; /* Since the kernels' arguments were set. */
-    bool any_changed;
+    MemorySlot *slots; /* For each of the executable's memories. */
+    bool any_changed;  /* Some slot has. */
+
+    Allocation *tables; /* Each MEMORY_TABLE is a sub-buffer of it. */
+    bool tables_are_current;
 
     int *output_memory; /* For each output. */
     int32_t *faults;
@@ -34,6 +47,8 @@ typedef struct Execution {
 
 typedef struct ExecutionRequest {
     const Executable *executable;
+    const Tensor *inputs;   /* A request that it serves. */
+    Workspace *workspace;   /* It must outlive the execution. NULL gives it one of its own. */
     const Table *constants; /* From a Memory's identity to a cl_mem that already holds it; or NULL. */
     Bytes binary;           /* As for a KernelRequest. */
     clf_progress_fn progress;
@@ -42,6 +57,13 @@ typedef struct ExecutionRequest {
 
 /* The arena owns all of it. */
 Execution *execution_create(Arena *arena, clf_context *context, const ExecutionRequest *request);
+
+/* Makes later runs serve these inputs, which differ from the first ones only along free axes. False if the
+ * executable or the device cannot; it must then not run until this has succeeded. It allocates nothing. */
+bool execution_resize(Execution *execution, const Tensor *inputs);
+
+/* What the kernels have for one of the executable's memories. */
+cl_mem execution_buffer(const Execution *execution, int memory);
 
 /* Adds its constants to a table for another ExecutionRequest. */
 void execution_share_constants(const Execution *execution, Table *constants);
@@ -86,6 +108,10 @@ void execution_collect(Execution *execution, const Run *run);
 /* The first three steps; and all four, waiting in between. After a failure nothing is left in flight. */
 void execution_enqueue(Execution *execution, const Run *run);
 void execution_run(Execution *execution, const Run *run);
+
+/* Runs once on zeros, without any of the caller's memory, so that a driver that makes machine code at a
+ * kernel's first launch has made it. */
+void execution_warm_up(Execution *execution);
 
 /* Reads a buffer between steps. Fails if that, or any command enqueued before it, was aborted. */
 void execution_read(Execution *execution, const Run *run, cl_mem buffer, void *data, size_t bytes);

@@ -113,11 +113,11 @@ KernelFacts explain_kernel(Explainer *explainer, const Kernel *kernel) {
     }
     EACH_INSTANCE(instance, kernel) {
         facts.rules |= instance_rules(instance);
-        facts.flops += instance->code->flops;
+        facts.flops += (double)extent_now(instance->code->operations);
         EACH(Access, access, instance->code->accesses)
             if (access->buffer->kind != BUFFER_PANEL)
                 *(access->writes ? &facts.bytes_written : &facts.bytes_read) +=
-                    access->elements * (int64_t)dtype_size(access->buffer->dtype);
+                    extent_now(access->elements) * (int64_t)dtype_size(access->buffer->dtype);
         add_group_nodes(explainer, &facts, instance->nest.group);
     }
     if (facts.nodes.count)
@@ -133,12 +133,12 @@ const char *explain_schedule(Explainer *explainer, const ChainSchedule *chain, c
         return "SGEMM";
     if (traits->patch)
         text_format(&text, "F(%dx%d, 3x3), ", traits->patch, traits->patch);
-    text_format(&text, "%lld %s in blocks of %lld", (long long)chain->rows,
-                traits->patch ? (chain->rows == 1 ? "patch" : "patches")
-                              : (chain->rows == 1 ? "row" : "rows"),
-                (long long)chain->block);
-    if (tiling->parts > 1)
-        text_format(&text, " and %lld parts", (long long)tiling->parts);
+    bool is_one = extent_is(chain->rows, 1);
+    text_format(&text, "%s %s in blocks of %s", extent_text(explainer->arena, chain->rows),
+                traits->patch ? (is_one ? "patch" : "patches") : (is_one ? "row" : "rows"),
+                extent_text(explainer->arena, chain->block));
+    if (!extent_always_le(tiling->parts, fixed(1)))
+        text_format(&text, " and %s parts", extent_text(explainer->arena, tiling->parts));
     text_format(&text, ", %d lane%s", tiling->lanes, tiling->lanes == 1 ? "" : "s");
     if (traits->kind == TEMPLATE_CONTRACT || traits->kind == TEMPLATE_WINOGRAD)
         text_format(&text, ", register tile %dx%d", tiling->tile_rows, tiling->tile_vectors * tiling->lanes);
@@ -188,7 +188,7 @@ static void add_edges(Explainer *explainer, Edges *edges, const Kernel *kernel, 
                  (Edge){writer->host->chain->pack->id, kernel->id, store->prim->source,
                         reader->anchor->source, explain_tensor(explainer, named),
                         reason_for(explainer, writer, store->prim, reader),
-                        store->prim->count * (int64_t)dtype_size(buffer->dtype)});
+                        extent_now(store->prim->count) * (int64_t)dtype_size(buffer->dtype)});
         }
     }
 }

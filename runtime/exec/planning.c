@@ -3,8 +3,10 @@
 #include <string.h>
 
 #include "base/suggest.h"
+#include "base/text.h"
 #include "graph_json/declared.h"
 #include "runtime/exec/clblast.h"
+#include "runtime/exec/executable.h"
 
 static int find_output(Arena *arena, const Model *model, const char *name) {
     int value = model_find(model, name);
@@ -40,16 +42,6 @@ ValueList chosen_outputs(Arena *arena, const Model *model, const char *names) {
     return outputs;
 }
 
-static bool has_free_extent(const Job *job) {
-    EACH(int, input, job->model->inputs) {
-        const Shape *shape = &job->model->values.items[*input].declared->shape;
-        for (int axis = 0; axis < shape->rank && job->needed[*input]; axis++)
-            if (shape->dims[axis] == UNKNOWN_DIM)
-                return true;
-    }
-    return false;
-}
-
 Job job_create(Arena *arena, const Model *model, const Options *options, const DeviceFacts *facts) {
     static const FusionLevel levels[] = {[FUSION_OPTION_AUTO] = LEVEL_AUTO,
                                          [FUSION_OPTION_NONE] = LEVEL_NONE,
@@ -62,11 +54,12 @@ Job job_create(Arena *arena, const Model *model, const Options *options, const D
                                 rules_parse(arena, options->disable_rule),
                                 options->exact,
                                 .half_storage = options->precision == PRECISION_OPTION_F16,
-                                .flexible = has_free_extent(&job),
                                 .library_gemm = options->gemm != GEMM_OPTION_TEMPLATE,
                                 .always_library_gemm = options->gemm == GEMM_OPTION_CLBLAST};
     job.log =
         arena_copy(arena, &(Options){.log = options->log, .log_user = options->log_user}, sizeof(Options));
+    job.dimensions = dimensions_parse(arena, options->dim);
+    dimensions_check_names(arena, model, job.dimensions);
     job.warned = NEW_N(arena, bool, model->values.count);
     if (job.options.always_library_gemm &&
         (job.options.half_storage || options->exact || facts->kind == TARGET_FPGA))
@@ -106,6 +99,8 @@ void job_check_inputs(Arena *scratch, const Job *job, const Tensor *inputs) {
                 table_put_name(&extents, name, &shape->dims[axis]);
         }
     }
+    FreeAxes axes = job_free_axes(job);
+    free_axes_check(&axes, inputs);
 }
 
 /* ---- Plans */
@@ -119,30 +114,30 @@ static void plan_lowered(Arena *arena, Planned *planned) {
     options.library_gemm =
         options.always_library_gemm || (options.library_gemm && options.tuning && clblast_is_available());
     planned->plan = plan_graph(arena, planned->lowered.graph, outputs, job->outputs.count, &options);
+    planned->executable = executable_from_plan(arena, planned);
 }
 
 /* Exporters and graph editors often leave a declared shape that the operators no longer give. */
 static void warn_of_stale_shapes(Arena *arena, const Job *job, const Lowered *lowered) {
     EACH(const int, id, job->outputs) {
         const Value *value = &job->model->values.items[*id];
-        const Shape *shape = &lowered->values[*id]->shape;
-        if (!value->declared || declared_fits(value->declared, shape) || job->warned[*id])
+        Shape shape = extents_now(&lowered->values[*id]->shape);
+        if (!value->declared || declared_fits(value->declared, &shape) || job->warned[*id])
             continue;
         job->warned[*id] = true;
         options_warn(
             job->log, "%s: output \"%s\" is declared with shape %s, but has %s; the declaration is ignored",
             job->model->path, value->name, declared_text(arena, value->declared, &value->declared->shape),
-            shape_text(arena, shape));
+            shape_text(arena, &shape));
     }
 }
 
-Planned *job_lower(Arena *arena, const Job *job, const Tensor *inputs) {
+static Planned *lower(Arena *arena, const Job *job, const Tensor *inputs, Symbols *symbols) {
     const Model *model = job->model;
-    job_check_inputs(arena, job, inputs);
     Planned *planned = NEW(arena, Planned);
-    planned->job = job;
+    *planned = (Planned){job, .symbols = symbols};
     planned->lowered =
-        lower_model(arena, &(LowerRequest){model, inputs, job->outputs.items, job->outputs.count});
+        lower_model(arena, &(LowerRequest){model, inputs, job->outputs.items, job->outputs.count, symbols});
     warn_of_stale_shapes(arena, job, &planned->lowered);
     Tensor *kept = arena_copy(arena, inputs, (size_t)model->inputs.count * sizeof *inputs);
     for (int i = 0; i < model->inputs.count; i++)
@@ -151,6 +146,11 @@ Planned *job_lower(Arena *arena, const Job *job, const Tensor *inputs) {
                            : NULL;
     planned->inputs = kept;
     return planned;
+}
+
+Planned *job_lower(Arena *arena, const Job *job, const Tensor *inputs) {
+    job_check_inputs(arena, job, inputs);
+    return lower(arena, job, inputs, NULL);
 }
 
 const Planned *job_plan_lowered(Arena *arena, Planned *planned) {
@@ -165,6 +165,65 @@ const Planned *job_plan_lowered(Arena *arena, Planned *planned) {
     return planned;
 }
 
+typedef struct Attempt {
+    const Job *job;
+    Tensor *inputs;
+    Symbols *symbols;
+    const Planned *planned;
+} Attempt;
+
+static void attempt_plan(Arena *arena, void *user) {
+    Attempt *attempt = user;
+    attempt->planned = job_plan_lowered(arena, lower(arena, attempt->job, attempt->inputs, attempt->symbols));
+}
+
+static void settle(Arena *arena, Attempt *attempt) {
+    FreeAxes axes = job_free_axes(attempt->job);
+    job_check_inputs(arena, attempt->job, attempt->inputs);
+    attempt->symbols = free_axes_symbols(arena, &axes, attempt->inputs);
+    symbols_settle(attempt->symbols, arena, attempt_plan, attempt);
+}
+
+/* The extents that were assumed, each name once: "batch=1, x[2]=256". */
+static const char *assumed_text(Arena *arena, const Job *job, const Tensor *given, const Tensor *completed) {
+    const Model *model = job->model;
+    Text text = {.arena = arena};
+    Table seen = {.arena = arena};
+    for (int port = 0; port < model->inputs.count; port++) {
+        for (int axis = 0; axis < given[port].shape.rank; axis++) {
+            long long extent = completed[port].shape.dims[axis];
+            if (given[port].shape.dims[axis] == extent)
+                continue;
+            const char *name = axis_name(arena, model, port, axis);
+            if (!table_get_name(&seen, name))
+                text_format(&text, "%s%s=%lld", text.length ? ", " : "", name, extent);
+            table_put_name(&seen, name, name);
+        }
+    }
+    return text_string(&text);
+}
+
 const Planned *job_plan(Arena *arena, const Job *job, const Tensor *inputs) {
-    return job_plan_lowered(arena, job_lower(arena, job, inputs));
+    Attempt *attempt = NEW(arena, Attempt);
+    *attempt = (Attempt){job, arena_copy(arena, inputs, (size_t)job->model->inputs.count * sizeof *inputs)};
+    FreeAxes axes = job_free_axes(job);
+    bool assumes = free_axes_complete(&axes, attempt->inputs);
+    Status status;
+    CATCH(status, settle(arena, attempt));
+    if (assumes && (status == STATUS_BAD_INPUT || status == STATUS_UNSUPPORTED))
+        fail(status,
+             "%s; this was for the typical values %s: declare others with the option dim, as "
+             "NAME=LOW:TYPICAL:HIGH",
+             last_error(), assumed_text(arena, job, inputs, attempt->inputs));
+    fail_again(status);
+    return attempt->planned;
+}
+
+void planned_bind(Arena *scratch, const Planned *planned, const Tensor *inputs) {
+    if (!planned->symbols)
+        return;
+    int64_t *values = NEW_N(scratch, int64_t, planned->symbols->symbols.count), *value = values;
+    EACH(const Symbol, symbol, planned->symbols->symbols)
+        *value++ = inputs[symbol->input].shape.dims[symbol->axis];
+    symbols_bind(planned->symbols, values);
 }

@@ -5,6 +5,7 @@
 #include "fusion/lower/lower.h"
 #include "fusion/plan.h"
 #include "runtime/device/options.h"
+#include "runtime/exec/free_axes.h"
 
 typedef ARRAY(int) ValueList;
 
@@ -19,25 +20,40 @@ typedef struct Job {
     PlanOptions options;
     const Options *log; /* Only its log callback is set. */
     bool *warned;       /* For each Value: the log has been told that its declared shape is wrong. */
+    Dimensions dimensions;
+    bool pins_undeclared; /* As in FreeAxes. */
 } Job;
 
 /* Refuses whatever is unsupported whatever the shapes. */
 Job job_create(Arena *arena, const Model *model, const Options *options, const DeviceFacts *facts);
 
+static inline FreeAxes job_free_axes(const Job *job) {
+    return (FreeAxes){job->model, job->needed, job->dimensions, job->pins_undeclared};
+}
+
 typedef struct Planned {
     const Job *job;
-    const Tensor *inputs; /* One for each of the model's; `data` is kept only where it shapes the graph. */
+    /* The request that it was planned for: one for each of the model's inputs. `data` is kept only where it
+     * shapes the graph. */
+    const Tensor *inputs;
     Lowered lowered;
     const Plan *plan;
+    const struct Executable *executable;
+    Symbols *symbols; /* NULL if every extent is fixed. */
 } Planned;
 
-/* Fails unless each needed input is as the model declares it, and named dimensions agree unless
+/* Fails unless each needed input is as the model and the user declare it, and named dimensions agree unless
  * they are hints. */
 void job_check_inputs(Arena *scratch, const Job *job, const Tensor *inputs);
 
+/* Lowers, plans and prints, for every request that meets the same guards as this one. An extent that is
+ * UNKNOWN_DIM takes its typical value. */
 const Planned *job_plan(Arena *arena, const Job *job, const Tensor *inputs);
 
-/* Its two halves, for a caller that changes the graph in between. */
+/* Makes extent_now() answer for a request that the plan serves. */
+void planned_bind(Arena *scratch, const Planned *planned, const Tensor *inputs);
+
+/* The two halves of planning with every extent fixed, for a caller that changes the graph in between. */
 Planned *job_lower(Arena *arena, const Job *job, const Tensor *inputs);
 const Planned *job_plan_lowered(Arena *arena, Planned *planned);
 

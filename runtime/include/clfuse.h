@@ -149,8 +149,9 @@ CLF_API clf_status clf_runner_set_input(clf_runner *runner, const char *name, co
 /* Has runs write an output to the caller's memory, or with NULL to the runner's own again. */
 CLF_API clf_status clf_runner_set_output(clf_runner *runner, const char *name, const clf_tensor *tensor);
 
-/* Plans and compiles for the bound inputs' shapes, as the first run otherwise would. An input whose declared
- * shape is fixed need not be bound. `progress` may be NULL; it cancels by returning anything but 0. */
+/* Plans and compiles, as the first run otherwise would, for all extents of the model's free axes. No input
+ * need be bound: an axis that nothing binds takes its typical value, which the option "dim" may declare.
+ * `progress` may be NULL; it cancels by returning anything but 0. */
 typedef int32_t (*clf_progress_fn)(void *user, const char *activity, int32_t done, int32_t total);
 CLF_API clf_status clf_runner_prepare(clf_runner *runner, clf_progress_fn progress, void *user);
 

@@ -145,7 +145,8 @@ static clf_tensor rows_of(const clf_tensor *whole, int axis, Share share) {
         return part;
     int64_t per_row = whole->shape.dims[axis] / share.total;
     part.shape.dims[axis] = share.count * per_row;
-    part.is_dense &= shape_span(&whole->shape, 0, axis) == 1;
+    for (int outer = 0; outer < axis; outer++)
+        part.is_dense &= whole->shape.dims[outer] == 1;
     if (part.data)
         part.data = (char *)part.data + share.first * per_row * whole->strides[axis];
     return part;
@@ -154,6 +155,13 @@ static clf_tensor rows_of(const clf_tensor *whole, int axis, Share share) {
 static int64_t batch_size(const Split *split) {
     clf_runner *runner = split->whole;
     int64_t total = UNKNOWN_DIM;
+    for (int port = 0; port < runner->job.model->inputs.count; port++)
+        for (int axis = 0; needed_input(&runner->job, port) && axis < runner->inputs[port].shape.rank; axis++)
+            if (runner->inputs[port].shape.dims[axis] == UNKNOWN_DIM)
+                fail(STATUS_BAD_INPUT,
+                     "%s: input \"%s\" is not bound, and several devices need its shape to plan",
+                     runner->job.model->path,
+                     runner->job.model->values.items[runner->job.model->inputs.items[port]].name);
     for (int port = 0; port < runner->job.model->inputs.count; port++) {
         const Shape *shape = &runner->inputs[port].shape;
         int axis = split->input_axes[port];
@@ -210,6 +218,12 @@ void split_prepare(Split *split, clf_progress_fn progress, void *user) {
             runner_prepare(split->members[i].runner, progress, user);
 }
 
+void split_warm_up(Split *split) {
+    for (int i = 0; i < split->count; i++)
+        if (takes_part(split, i))
+            runner_warm_up(split->members[i].runner);
+}
+
 /* ---- Running */
 
 static clf_tensor whole_output(Split *split, int port, const Tensor *made) {
@@ -237,7 +251,8 @@ static void deal_output(Split *split, int port) {
             continue;
         int axis = member->current->batch_axes ? member->current->batch_axes[port] : NO_AXIS;
         if (is_first) {
-            Tensor made = member->current->execution->executable->outputs.items[port];
+            const Execution *execution = member->current->execution;
+            Tensor made = executable_output(execution->executable, execution->sizes, port);
             if (axis != NO_AXIS)
                 made.shape.dims[axis] = made.shape.dims[axis] / member->share.count * member->share.total;
             *result = whole_output(split, port, &made);

@@ -15,6 +15,9 @@ clf_runner *split_deal(Split *split);
 
 void split_prepare(Split *split, clf_progress_fn progress, void *user);
 
+/* As runner_warm_up(), after split_prepare(). */
+void split_warm_up(Split *split);
+
 /* After a failure of either, nothing is left in flight. The second fills the runner's `results`. */
 void split_start(Split *split);
 void split_wait(Split *split);

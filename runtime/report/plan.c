@@ -10,6 +10,7 @@
 #include "runtime/bundle/source.h"
 #include "runtime/device/report_version.h"
 #include "runtime/exec/explanation.h"
+#include "runtime/report/shapes.h"
 #include "runtime/runner/bundled.h"
 #include "runtime/runner/prepare.h"
 #include "runtime/runner/runner.h"
@@ -21,28 +22,6 @@
     "These are the bundle's own kernels, which another version of clfuse planned. Their nodes, rules, "      \
     "schedules and arithmetic are no longer known, and their bytes are the sizes of the buffers that they "  \
     "are given. Export the bundle again for a full account."
-
-static void put_tensor(JsonWriter *out, const char *name, const Tensor *tensor) {
-    json_open_object(out, NULL, JSON_ONE_LINE);
-    json_put_string(out, "name", name);
-    json_put_string(out, "dtype", dtype_name(tensor->dtype));
-    json_put_integers(out, "shape", tensor->shape.dims, tensor->shape.rank);
-    json_close_object(out);
-}
-
-static void put_ports(JsonWriter *out, const Planned *planned, const Executable *executable) {
-    const Job *job = planned->job;
-    const Model *model = job->model;
-    json_open_array(out, "inputs", JSON_LINES);
-    for (int i = 0; i < model->inputs.count; i++)
-        if (job->needed[model->inputs.items[i]])
-            put_tensor(out, model->values.items[model->inputs.items[i]].name, &planned->inputs[i]);
-    json_close_array(out);
-    json_open_array(out, "outputs", JSON_LINES);
-    for (int i = 0; i < job->outputs.count; i++)
-        put_tensor(out, model->values.items[job->outputs.items[i]].name, &executable->outputs.items[i]);
-    json_close_array(out);
-}
 
 static void put_rules(JsonWriter *out, RuleSet rules) {
     json_open_array(out, "rules", JSON_ONE_LINE);
@@ -90,7 +69,7 @@ static void put_kernel(JsonWriter *out, Explainer *explainer, const Kernel *kern
     json_close_array(out);
     put_rules(out, facts.rules);
     put_stages(out, explainer, kernel);
-    json_put_integer(out, "global_size", kernel->global_size);
+    json_put_integer(out, "global_size", extent_now(kernel->global_size));
     json_put_integer(out, "local_size", kernel->local_size);
     json_put_integer(out, "local_bytes", facts.local_bytes);
     json_put_real(out, "flops", facts.flops);
@@ -119,7 +98,8 @@ static void put_edges(JsonWriter *out, Explainer *explainer) {
 }
 
 /* `flops` is NAN if it is not known. */
-static void put_totals(JsonWriter *out, const Executable *executable, double flops, int64_t bytes) {
+static void put_totals(JsonWriter *out, const SizedPlan *sized, double flops, int64_t bytes) {
+    const Executable *executable = sized->executable;
     Table distinct = {.arena = out->text->arena};
     EACH(Launch, launch, executable->launches)
         table_put_name(&distinct, launch->kernel.name, launch);
@@ -127,16 +107,16 @@ static void put_totals(JsonWriter *out, const Executable *executable, double flo
     json_put_integer(out, "distinct_kernels", (int64_t)distinct.count);
     json_put_real(out, "flops", flops);
     json_put_integer(out, "bytes", bytes);
-    json_put_integer(out, "weight_bytes", executable_bytes(executable, MEMORY_CONSTANT));
+    json_put_integer(out, "weight_bytes", executable_bytes(executable, sized->sizes, MEMORY_CONSTANT));
     json_put_integer(out, "peak_bytes",
-                     executable_bytes(executable, MEMORY_SCRATCH) +
-                         executable_bytes(executable, MEMORY_INPUT) +
-                         executable_bytes(executable, MEMORY_OUTPUT));
+                     executable_bytes(executable, sized->sizes, MEMORY_SCRATCH) +
+                         executable_bytes(executable, sized->sizes, MEMORY_INPUT) +
+                         executable_bytes(executable, sized->sizes, MEMORY_OUTPUT));
 }
 
-/* Opens the report. `planned` has no plan if that is no longer known. */
-static void put_heading(JsonWriter *out, const Planned *planned, const Executable *executable, bool tuned,
-                        const char *note) {
+/* Opens the report. The plan itself is NULL if it is no longer known. */
+static void put_heading(JsonWriter *out, const SizedPlan *sized, bool tuned, const char *note) {
+    const Planned *planned = sized->planned;
     static const char *const levels[] = {[LEVEL_NONE] = "none", [LEVEL_AUTO] = "auto", [LEVEL_MAX] = "max"};
     const PlanOptions *options = planned->plan ? &planned->plan->options : &planned->job->options;
     json_open_object(out, NULL, JSON_LINES);
@@ -149,7 +129,7 @@ static void put_heading(JsonWriter *out, const Planned *planned, const Executabl
     json_put_bool(out, "tuned", tuned);
     json_put_bool(out, "plan_known", planned->plan != NULL);
     json_put_string(out, "note", note);
-    put_ports(out, planned, executable);
+    put_shapes(out, sized);
 }
 
 static const char *close_plan(JsonWriter *out, const Executable *executable, bool with_source) {
@@ -160,7 +140,9 @@ static const char *close_plan(JsonWriter *out, const Executable *executable, boo
 }
 
 static const char *plan_json(Arena *arena, const Planned *planned, const Executable *executable,
-                             const char *note, bool with_source) {
+                             const Tensor *inputs, const char *note, bool with_source) {
+    SizedPlan sized = {planned, executable, inputs, executable_sizes(arena, executable, inputs)};
+    planned_bind(arena, planned, inputs);
     const Plan *plan = planned->plan;
     Explainer *explainer = explainer_create(arena, planned);
     JsonWriter *out = &(JsonWriter){.text = &(Text){.arena = arena}};
@@ -168,7 +150,7 @@ static const char *plan_json(Arena *arena, const Planned *planned, const Executa
     EACH(Decision, decision, plan->decisions)
         tuned |=
             plan->options.tuning && !decision->stale && table_get_name(plan->options.tuning, decision->key);
-    put_heading(out, planned, executable, tuned, note);
+    put_heading(out, &sized, tuned, note);
     double flops = 0;
     int64_t bytes = 0;
     EACH(Kernel *, kernel, plan->kernels) {
@@ -176,7 +158,7 @@ static const char *plan_json(Arena *arena, const Planned *planned, const Executa
         flops += facts.flops;
         bytes += facts.bytes_read + facts.bytes_written;
     }
-    put_totals(out, executable, flops, bytes);
+    put_totals(out, &sized, flops, bytes);
     json_open_array(out, "kernels", JSON_LINES);
     EACH(Kernel *, kernel, plan->kernels)
         put_kernel(out, explainer, *kernel, &executable->launches.items[(*kernel)->id].kernel, with_source);
@@ -188,13 +170,14 @@ static const char *plan_json(Arena *arena, const Planned *planned, const Executa
 /* ---- A bundle whose plan is no longer known */
 
 /* The sizes of the buffers that a launch may write, or else of those that it only reads. */
-static int64_t argument_bytes(const Executable *executable, const Launch *launch, bool written) {
+static int64_t argument_bytes(const SizedPlan *sized, const Launch *launch, bool written) {
     int64_t bytes = 0;
     for (int i = 0; i < launch->arguments.count; i++) {
-        const Memory *memory = &executable->memories.items[launch->arguments.items[i].memory];
-        bool is_fixed = memory->kind == MEMORY_INPUT || memory->kind == MEMORY_CONSTANT;
+        const Memory *memory = &sized->executable->memories.items[launch->arguments.items[i].memory];
+        bool is_fixed =
+            memory->kind == MEMORY_INPUT || memory->kind == MEMORY_CONSTANT || memory->kind == MEMORY_TABLE;
         if (memory->kind != MEMORY_FAULTS && written == (!is_fixed && kernel_may_write(&launch->kernel, i)))
-            bytes += memory->bytes;
+            bytes += sized->sizes[memory->bytes];
     }
     return bytes;
 }
@@ -203,7 +186,8 @@ static void put_empty(JsonWriter *out, const char *key) {
     json_put_integers(out, key, NULL, 0);
 }
 
-static void put_stored_kernel(JsonWriter *out, const Bundle *bundle, int index, bool with_source) {
+static void put_stored_kernel(JsonWriter *out, const Bundle *bundle, const SizedPlan *sized, int index,
+                              bool with_source) {
     const Launch *launch = &bundle->executable.launches.items[index];
     json_open_object(out, NULL, JSON_LINES);
     json_put_integer(out, "index", index);
@@ -212,40 +196,41 @@ static void put_stored_kernel(JsonWriter *out, const Bundle *bundle, int index, 
     put_empty(out, "labels");
     put_empty(out, "rules");
     put_empty(out, "stages");
-    json_put_integer(out, "global_size", launch->global_size);
+    json_put_integer(out, "global_size", sized->sizes[launch->global_size]);
     json_put_integer(out, "local_size", launch->local_size);
     json_put_raw(out, "local_bytes", bundle->needs.local_bytes ? "null" : "0"); /* Only the most is stored. */
     json_put_raw(out, "flops", "null");
-    json_put_integer(out, "bytes_read", argument_bytes(&bundle->executable, launch, false));
-    json_put_integer(out, "bytes_written", argument_bytes(&bundle->executable, launch, true));
+    json_put_integer(out, "bytes_read", argument_bytes(sized, launch, false));
+    json_put_integer(out, "bytes_written", argument_bytes(sized, launch, true));
     if (with_source)
         json_put_string(out, "source", launch->kernel.source);
     json_close_object(out);
 }
 
-static const char *stored_json(Arena *arena, const Bundle *bundle, bool with_source) {
+static const char *stored_json(Arena *arena, const Bundle *bundle, const Tensor *inputs, bool with_source) {
     const Executable *executable = &bundle->executable;
     Job job = job_create(arena, bundle->model, &bundle->options, &bundle->facts);
     JsonWriter *out = &(JsonWriter){.text = &(Text){.arena = arena}};
-    put_heading(out, &(Planned){&job, bundle->inputs}, executable, bundle->tuning.count > 0,
-                STORED_PLAN_NOTE);
+    SizedPlan sized = {&(Planned){&job, bundle->inputs}, executable, inputs,
+                       executable_sizes(arena, executable, inputs)};
+    put_heading(out, &sized, bundle->tuning.count > 0, STORED_PLAN_NOTE);
     int64_t bytes = 0;
     EACH(Launch, launch, executable->launches)
-        bytes += argument_bytes(executable, launch, false) + argument_bytes(executable, launch, true);
-    put_totals(out, executable, NAN, bytes);
+        bytes += argument_bytes(&sized, launch, false) + argument_bytes(&sized, launch, true);
+    put_totals(out, &sized, NAN, bytes);
     json_open_array(out, "kernels", JSON_LINES);
     for (int i = 0; i < executable->launches.count; i++)
-        put_stored_kernel(out, bundle, i, with_source);
+        put_stored_kernel(out, bundle, &sized, i, with_source);
     json_close_array(out);
     put_empty(out, "edges");
     return close_plan(out, executable, with_source);
 }
 
-static const char *bundle_json(Arena *arena, const Bundle *bundle, bool with_source) {
+static const char *bundle_json(Arena *arena, const Bundle *bundle, const Tensor *inputs, bool with_source) {
     Executable *executable = NEW(arena, Executable);
     const Planned *recalled = bundle_recall_plan(arena, bundle, executable);
-    return recalled ? plan_json(arena, recalled, executable, NULL, with_source)
-                    : stored_json(arena, bundle, with_source);
+    return recalled ? plan_json(arena, recalled, executable, inputs, NULL, with_source)
+                    : stored_json(arena, bundle, inputs, with_source);
 }
 
 /* ---- Which plan to describe */
@@ -256,36 +241,38 @@ static bool was_made_for(Arena *arena, const Bundle *bundle, const Job *job, con
     /* A target kind's name stands for any of its devices, while a target file gives the limits of one. */
     bool names_kind = options->target && strcmp(options->target, target_kind_name(facts->kind)) == 0;
     bool suits = !bundle_contrary_option(bundle, options) && facts->kind == bundle->facts.kind &&
-                 (names_kind || !unmet_need(arena, &bundle->needs, facts));
+                 (names_kind || !unmet_need(arena, &bundle->needs, facts)) &&
+                 executable_differing_input(&bundle->executable, job, bundle->inputs, inputs) < 0 &&
+                 !bundle_shape_misfit(arena, bundle, inputs, names_kind ? &bundle->facts : facts);
     for (int port = 0; suits && port < job->model->inputs.count; port++) {
         const Tensor *own = &bundle->inputs[port], *given = &inputs[port];
-        suits = !job->needed[job->model->inputs.items[port]] ||
-                (own->dtype == given->dtype && shape_equal(&own->shape, &given->shape) &&
-                 (!own->data || (given->data && memcmp(own->data, given->data, tensor_bytes(own)) == 0)));
+        suits = !own->data || (given->data && memcmp(own->data, given->data, tensor_bytes(own)) == 0);
     }
     return suits;
+}
+
+static const char *new_plan_json(Arena *arena, const Planned *planned, const char *note, bool with_source) {
+    return plan_json(arena, planned, planned->executable, planned->inputs, note, with_source);
 }
 
 const char *report_for_target(Arena *arena, const Model *model, const Bundle *bundle, const Options *options,
                               const DeviceFacts *facts, const Tensor *inputs, bool with_source) {
     Job job = job_create(arena, model, options, facts);
-    if (bundle && was_made_for(arena, bundle, &job, options, inputs))
-        return bundle_json(arena, bundle, with_source);
-    const Planned *planned = job_plan(arena, &job, inputs);
-    return plan_json(arena, planned, executable_from_plan(arena, planned, NULL),
-                     bundle ? NEW_PLAN_NOTE : NULL, with_source);
+    if (bundle && model == bundle->model && was_made_for(arena, bundle, &job, options, inputs))
+        return bundle_json(arena, bundle, inputs, with_source);
+    return new_plan_json(arena, job_plan(arena, &job, inputs), bundle ? NEW_PLAN_NOTE : NULL, with_source);
 }
 
 /* A plan that is not prepared yet is only planned: explaining compiles nothing. */
 const char *report_plan(Arena *arena, clf_runner *runner, bool with_source) {
     Prepared *prepared = runner_find_plan(runner);
     if (prepared ? prepared->is_bundled : runner_suits_bundle(runner))
-        return bundle_json(arena, runner->bundle, with_source);
+        return bundle_json(arena, runner->bundle, runner->request, with_source);
     const char *note = runner->bundle ? NEW_PLAN_NOTE : NULL;
     if (prepared)
-        return plan_json(arena, prepared->planned, prepared->execution->executable, note, with_source);
+        return plan_json(arena, prepared->planned, prepared->execution->executable, runner->request, note,
+                         with_source);
     Prepared draft = {0};
     runner_plan(runner, arena, &draft);
-    return plan_json(arena, draft.planned, executable_from_plan(arena, draft.planned, NULL), note,
-                     with_source);
+    return new_plan_json(arena, draft.planned, note, with_source);
 }

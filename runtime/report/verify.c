@@ -72,9 +72,9 @@ static FinishedRun take_outputs(const Verifier *verifier, const Planned *planned
     Tensor *results = NEW_N(verifier->arena, Tensor, values->count);
     for (int port = 0; port < values->count; port++) {
         outputs[port] = planned->lowered.values[values->items[port]];
-        results[port] = execution->executable->outputs.items[port];
+        results[port] = executable_output(execution->executable, execution->sizes, port);
         size_t bytes = tensor_bytes(&results[port]);
-        cl_mem buffer = bytes ? execution->bound[execution->output_memory[port]] : NULL;
+        cl_mem buffer = bytes ? execution_buffer(execution, execution->output_memory[port]) : NULL;
         results[port].data = read_buffer(verifier->arena, verifier, buffer, bytes);
     }
     return (FinishedRun){planned->lowered.graph,  outputs, values->count,
@@ -84,20 +84,23 @@ static FinishedRun take_outputs(const Verifier *verifier, const Planned *planned
 
 /* Gives the checked output a dense copy, in the dtype that it is stored as. */
 static void read_checked_output(Verifier *verifier, CheckedOutput *checked_output) {
-    int64_t origin[MAX_RANK];
+    Extent origin[MAX_RANK], strides[MAX_RANK];
     const Buffer *buffer = place_buffer(checked_output->place, origin);
     const Execution *execution = verifier->execution;
     Arena *raw = arena_child(verifier->scratch);
-    View from = {buffer->dtype, checked_output->prim->shape,
-                 read_buffer(raw, verifier, execution->bound[execution->executable->memory_of[buffer->id]],
-                             (size_t)buffer_bytes(buffer))};
-    layout_strides(&buffer->layout, &buffer->prim->shape, from.strides);
-    for (int axis = 0; axis < from.shape.rank; axis++)
-        from.offset += origin[axis] * from.strides[axis];
+    View from = {buffer->dtype, extents_now(&checked_output->prim->shape),
+                 read_buffer(raw, verifier,
+                             execution_buffer(execution, execution->executable->memory_of[buffer->id]),
+                             (size_t)extent_now(buffer_bytes(buffer)))};
+    layout_strides(&buffer->layout, &buffer->prim->shape, strides);
+    for (int axis = 0; axis < from.shape.rank; axis++) {
+        from.strides[axis] = extent_now(strides[axis]);
+        from.offset += extent_now(origin[axis]) * from.strides[axis];
+    }
     checked_output->memory = arena_child(verifier->arena);
     View to = view_dense(
         from.dtype, &from.shape,
-        arena_alloc(checked_output->memory, (size_t)checked_output->prim->count, dtype_size(from.dtype)));
+        arena_alloc(checked_output->memory, (size_t)shape_count(&from.shape), dtype_size(from.dtype)));
     view_copy(&to, &from);
     checked_output->tensor = (Tensor){to.dtype, to.shape, to.data};
     arena_release(raw);
@@ -221,7 +224,7 @@ static void put_finding(JsonWriter *out, Explainer *explainer, const Kernel *ker
     put_any_number(out, "error", finding->error);
     if (finding->checked_output)
         put_worst_element(out, explain_tensor(explainer, finding->checked_output->prim),
-                          &finding->checked_output->prim->shape, finding->at, finding->got, finding->want);
+                          &finding->checked_output->tensor.shape, finding->at, finding->got, finding->want);
     json_close_object(out);
 }
 
@@ -271,7 +274,8 @@ const char *report_verify(Arena *arena, clf_runner *runner) {
     Run run = runner_begin(runner);
     const Planned *planned = runner_recall_plan(runner, runner->current)
                                  ? runner->current->planned
-                                 : job_lower(arena, &runner->job, runner->bundle->inputs);
+                                 : job_lower(arena, &runner->job, runner_input_tensors(runner, arena));
+    planned_bind(arena, planned, runner->request);
     Verifier verifier = {arena,
                          arena_child(arena),
                          runner->current->execution,

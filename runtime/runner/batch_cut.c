@@ -24,14 +24,23 @@ static _Noreturn void refuse_prim(const Cutter *cutter, const Prim *prim, const 
          model_node_label(cutter->graph->arena, &model->nodes.items[prim->source]), reason);
 }
 
+/* The graph was lowered with every extent fixed. */
+static int64_t extent_along(const Prim *prim, int axis) {
+    return extent_number(prim->shape.dims[axis]);
+}
+
+static int64_t span_after(const Extents *shape, int axis) {
+    return extent_number(extents_span(shape, axis + 1, shape->rank - axis - 1));
+}
+
 /* ---- Following the batch */
 
 /* A reshape keeps the number of elements from one row to the next. */
 static Rows rows_after_reshape(const Cutter *cutter, const Prim *prim, Rows rows) {
-    const Shape *from = &prim->inputs[0]->shape;
-    int64_t step = rows.inner * shape_span(from, rows.axis + 1, from->rank - rows.axis - 1), stride = 1;
-    for (int axis = prim->shape.rank - 1; axis >= 0 && step % stride == 0; stride *= prim->shape.dims[axis--])
-        if (prim->shape.dims[axis] % (step / stride * cutter->share.total) == 0)
+    int64_t step = rows.inner * span_after(&prim->inputs[0]->shape, rows.axis), stride = 1;
+    for (int axis = prim->shape.rank - 1; axis >= 0 && step % stride == 0;
+         stride *= extent_along(prim, axis--))
+        if (extent_along(prim, axis) % (step / stride * cutter->share.total) == 0)
             return (Rows){axis, step / stride};
     refuse_prim(cutter, prim, "spreads the batch over several axes");
 }
@@ -48,7 +57,7 @@ static int axis_after_contraction(const Cutter *cutter, const Prim *prim, int op
 static Rows rows_after_slice(const Cutter *cutter, const Prim *prim, Rows rows) {
     int64_t step = prim->slice.step[rows.axis];
     if (step < 0 || rows.inner % step ||
-        prim->shape.dims[rows.axis] * step != prim->inputs[0]->shape.dims[rows.axis])
+        extent_along(prim, rows.axis) * step != extent_along(prim->inputs[0], rows.axis))
         refuse_prim(cutter, prim, "picks among the rows of the batch");
     return (Rows){rows.axis, rows.inner / step};
 }
@@ -56,15 +65,15 @@ static Rows rows_after_slice(const Cutter *cutter, const Prim *prim, Rows rows) 
 /* Exporters spell `mask[batch, position]` as a gather from the flattened mask, by constant indices. */
 static Rows rows_after_picking(const Cutter *cutter, const Prim *prim, Rows rows) {
     const Prim *indices = prim->inputs[1];
-    int64_t total = cutter->share.total, extent = prim->shape.dims[rows.axis];
-    int64_t stride = shape_span(&prim->shape, rows.axis + 1, prim->shape.rank - rows.axis - 1);
-    bool stays =
-        indices->known && extent % total == 0 && prim->inputs[0]->shape.dims[rows.axis] == rows.inner * total;
+    int64_t total = cutter->share.total, extent = extent_along(prim, rows.axis);
+    int64_t stride = span_after(&prim->shape, rows.axis);
+    bool stays = indices->known && extent % total == 0 &&
+                 extent_along(prim->inputs[0], rows.axis) == rows.inner * total;
     Arena *scratch = arena_child(cutter->graph->arena);
     Tensor picks = {0};
     if (stays)
         evaluate(scratch, &indices, 1, NULL, 0, &picks);
-    for (int64_t at = 0; stays && at < indices->count; at++) {
+    for (int64_t at = 0; stays && at < extent_number(indices->count); at++) {
         int64_t pick = element_integer(picks.dtype, picks.data, at);
         stays = pick >= 0 && pick / rows.inner == at / stride % extent / (extent / total);
     }
@@ -76,7 +85,7 @@ static Rows rows_after_picking(const Cutter *cutter, const Prim *prim, Rows rows
 
 /* What a prim that keeps its operand's axes does along one of them; NULL if it treats each position alone. */
 static const char *deed_along(const Prim *prim, int operand, int axis) {
-    bool is_resized = prim->shape.dims[axis] != prim->inputs[operand]->shape.dims[axis];
+    bool is_resized = extent_along(prim, axis) != extent_along(prim->inputs[operand], axis);
     switch (prim->kind) {
     case PRIM_PAD:
     case PRIM_CONCAT: return is_resized ? "adds rows to the batch" : NULL;
@@ -126,8 +135,8 @@ static Rows rows_of(const Cutter *cutter, const Prim *prim) {
 
 /* ---- Narrowing */
 
-static Shape narrowed(const Cutter *cutter, Shape shape, int axis) {
-    shape.dims[axis] = shape.dims[axis] / cutter->share.total * cutter->share.count;
+static Extents narrowed(const Cutter *cutter, Extents shape, int axis) {
+    shape.dims[axis] = fixed(extent_number(shape.dims[axis]) / cutter->share.total * cutter->share.count);
     return shape;
 }
 
@@ -135,16 +144,18 @@ static Shape narrowed(const Cutter *cutter, Shape shape, int axis) {
 static Prim *take_share(const Cutter *cutter, Prim *whole, Rows rows) {
     Graph *graph = cutter->graph;
     Share share = cutter->share;
-    Shape shape = narrowed(cutter, whole->shape, rows.axis);
+    Extents shape = narrowed(cutter, whole->shape, rows.axis);
     if (whole->kind == PRIM_BROADCAST) {
         Prim *repeated = whole->inputs[0];
-        bool is_uniform = repeated->shape.dims[rows.axis] == 1;
+        bool is_uniform = extent_along(repeated, rows.axis) == 1;
         return build_broadcast(graph, is_uniform ? repeated : take_share(cutter, repeated, rows), &shape);
     }
-    int64_t step = rows.inner * shape_span(&shape, rows.axis + 1, shape.rank - rows.axis - 1);
+    int64_t step = rows.inner * span_after(&shape, rows.axis);
+    int64_t outer = extent_number(whole->count) / share.total / step;
     Prim *stacked =
-        build_reshape(graph, whole, &(Shape){3, {whole->count / share.total / step, share.total, step}});
-    return build_reshape(graph, build_slice_axis(graph, stacked, 1, share.first, share.count), &shape);
+        build_reshape(graph, whole, &(Extents){3, {fixed(outer), fixed(share.total), fixed(step)}});
+    return build_reshape(graph, build_slice_axis(graph, stacked, 1, fixed(share.first), fixed(share.count)),
+                         &shape);
 }
 
 /* For an operand without rows: its axis that lines up with one of the result's, or NO_AXIS. */
@@ -179,7 +190,7 @@ static Prim *remake(const Cutter *cutter, const Prim *prim, Rows rows) {
                                  build_integer(graph, inputs[1]->dtype, cutter->share.first * source.inner));
     Prim draft = *prim;
     draft.shape = narrowed(cutter, prim->shape, rows.axis);
-    draft.count = shape_count(&draft.shape);
+    draft.count = extents_count(&draft.shape);
     switch (prim->kind) { /* With a single row, these may no longer move anything. */
     case PRIM_RESHAPE: return build_reshape(graph, inputs[0], &draft.shape);
     case PRIM_PERMUTE: return build_permute(graph, inputs[0], prim->perm);
@@ -216,7 +227,8 @@ static void cut_inputs(Cutter *cutter, Planned *planned, const int *axes) {
             fail(STATUS_UNSUPPORTED,
                  "%s: the rows of input \"%s\" decide a shape, so the batch cannot be split across devices",
                  model->path, model->values.items[value].name);
-        inputs[port].shape = narrowed(cutter, inputs[port].shape, axes[port]);
+        int64_t *extent = &inputs[port].shape.dims[axes[port]];
+        *extent = *extent / cutter->share.total * cutter->share.count;
         by_value[value] = (Rows){axes[port], 1};
     }
     EACH(Prim *, prim, planned->lowered.graph->prims)
@@ -231,7 +243,7 @@ static const int *output_axes(const Cutter *cutter, const Planned *planned) {
     for (int port = 0; port < job->outputs.count; port++) {
         const Prim *prim = planned->lowered.values[job->outputs.items[port]];
         Rows rows = cutter->rows[prim->id];
-        if (rows.inner && prim->shape.dims[rows.axis] != rows.inner * cutter->share.total)
+        if (rows.inner && extent_along(prim, rows.axis) != rows.inner * cutter->share.total)
             refuse_prim(cutter, prim, "interleaves the rows of the batch in an output");
         axes[port] = rows.inner ? rows.axis : NO_AXIS;
     }

@@ -4,13 +4,14 @@
 
 static const char *input_misfit(clf_runner *runner) {
     const Model *model = runner->job.model;
-    int port = runner_differing_input(runner, runner->bundle->inputs);
+    int port = runner_differing_input(runner, &runner->bundle->executable, runner->bundle->inputs);
     if (port < 0)
-        return NULL;
+        return bundle_shape_misfit(runner->scratch, runner->bundle, runner->request,
+                                   &runner->job.options.device);
     const Tensor *own = &runner->bundle->inputs[port];
     return arena_format(runner->scratch, "it was made for %sinput \"%s\" of %s%s",
                         own->data ? "one value of " : "", model->values.items[model->inputs.items[port]].name,
-                        dtype_name(own->dtype), shape_text(runner->scratch, &own->shape));
+                        dtype_name(own->dtype), bundle_shape_text(runner->scratch, runner->bundle, port));
 }
 
 /* Why the bundle's executable will not serve, as far as can be told before it is loaded; or NULL. */
@@ -95,7 +96,7 @@ bool runner_load_bundle(clf_runner *runner, Prepared *prepared, const ExecutionR
         prepared->execution = NULL;
         arena_release(&prepared->arena);
     }
-    job_check_inputs(runner->scratch, &runner->job, runner_input_tensors(runner, runner->scratch));
+    job_check_inputs(runner->scratch, &runner->job, runner->request);
     give_up(runner, reason, "planning anew");
     return false;
 }

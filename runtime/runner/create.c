@@ -37,11 +37,12 @@ void runner_fill(void *object, const void *argument) {
         fail(STATUS_BAD_INPUT,
              "%s: a binary goes with the bundle that it was built from, and this is no bundle", model->path);
     runner->job = job_create(arena, model, &runner->options, &request->context->facts);
-    runner->variation.kernels.arena = arena;
+    runner->workspace = workspace_create(arena_child(arena), request->context);
     runner->scratch = arena_child(arena);
     runner->report = arena_child(arena);
     runner_read_tuning(runner);
     runner->inputs = NEW_N(arena, clf_tensor, model->inputs.count);
+    runner->request = NEW_N(arena, Tensor, model->inputs.count);
     runner->fed_back = NEW_N(arena, Arena, model->inputs.count);
     runner->outputs = NEW_N(arena, clf_tensor, runner->job.outputs.count);
     runner->results = NEW_N(arena, clf_tensor, runner->job.outputs.count);

@@ -5,13 +5,11 @@
 #include "runtime/exec/tuning_file.h"
 #include "runtime/runner/bundled.h"
 
-/* Of buffers that idle plans may hold between them, weights aside. */
-#define IDLE_PLAN_BYTES ((int64_t)256 << 20)
-
 static bool fits_inputs(clf_runner *runner, const Prepared *prepared) {
     return prepared->execution && prepared->input_count == runner->job.model->inputs.count &&
            memcmp(&prepared->share, &runner->share, sizeof(Share)) == 0 &&
-           runner_differing_input(runner, prepared->planned->inputs) < 0;
+           runner_differing_input(runner, prepared->execution->executable, prepared->planned->inputs) < 0 &&
+           execution_resize(prepared->execution, runner->request);
 }
 
 static void drop(Prepared *prepared) {
@@ -19,25 +17,16 @@ static void drop(Prepared *prepared) {
     arena_release(&prepared->arena);
 }
 
-static void drop_old_plans(clf_runner *runner) {
-    for (;;) {
-        Prepared *oldest = NULL;
-        int64_t bytes = 0;
-        int count = 0;
-        for (Prepared *plan = runner->plans; plan <= runner->plans + MAX_PLANS; plan++) {
-            if (!plan->execution || plan == runner->current)
-                continue;
-            const Executable *executable = plan->execution->executable;
-            bytes += executable_bytes(executable, MEMORY_SCRATCH) +
-                     2 * executable_bytes(executable, MEMORY_OUTPUT) +
-                     executable_bytes(executable, MEMORY_INPUT);
-            count++;
-            oldest = !oldest || plan->last_used < oldest->last_used ? plan : oldest;
-        }
-        if (count < MAX_PLANS && bytes <= IDLE_PLAN_BYTES)
+/* Leaves one place free. */
+static void drop_oldest_plan(clf_runner *runner) {
+    Prepared *oldest = NULL;
+    for (Prepared *plan = runner->plans; plan <= runner->plans + MAX_PLANS; plan++) {
+        if (!plan->execution)
             return;
-        drop(oldest);
+        if (plan != runner->current && (!oldest || plan->last_used < oldest->last_used))
+            oldest = plan;
     }
+    drop(oldest);
 }
 
 void runner_read_tuning(clf_runner *runner) {
@@ -45,7 +34,6 @@ void runner_read_tuning(clf_runner *runner) {
         drop(plan);
     runner->current = NULL;
     runner->has_results = false;
-    runner->variation = (Variation){{.arena = &runner->shared.arena}};
     TuningFile file = tuning_file_for(runner->scratch, &runner->options, runner->context);
     Choices choices = tuning_read(runner->scratch, &file);
     runner->job.options.tuning = choices.count ? tuning_table(&runner->shared.arena, choices) : NULL;
@@ -53,11 +41,14 @@ void runner_read_tuning(clf_runner *runner) {
 }
 
 void runner_plan(clf_runner *runner, Arena *arena, Prepared *prepared) {
-    clf_runner *bound = runner->share.count ? runner->whole : runner;
-    Planned *planned = job_lower(arena, &runner->job, runner_input_tensors(bound, runner->scratch));
-    if (runner->share.count)
+    if (runner->share.count) {
+        Planned *planned =
+            job_lower(arena, &runner->job, runner_input_tensors(runner->whole, runner->scratch));
         prepared->batch_axes = batch_cut(arena, planned, runner->batch_axes, runner->share);
-    prepared->planned = job_plan_lowered(arena, planned);
+        prepared->planned = job_plan_lowered(arena, planned);
+    } else {
+        prepared->planned = job_plan(arena, &runner->job, runner_input_tensors(runner, runner->scratch));
+    }
     TuningFile file = tuning_file_for(runner->scratch, &runner->options, runner->context);
     tuning_warn_of_stale(runner->scratch, &file, prepared->planned->plan);
 }
@@ -68,6 +59,8 @@ static void fill_prepared(clf_runner *runner, Prepared *prepared, ExecutionReque
         if (plan->execution)
             execution_share_constants(plan->execution, &constants);
     request.constants = &constants;
+    request.inputs = runner->request;
+    request.workspace = runner->workspace;
     prepared->share = runner->share;
     prepared->input_count = runner->job.model->inputs.count;
     prepared->batch_axes = NULL;
@@ -76,7 +69,7 @@ static void fill_prepared(clf_runner *runner, Prepared *prepared, ExecutionReque
         return;
     for (;;) {
         runner_plan(runner, &prepared->arena, prepared);
-        request.executable = executable_from_plan(&prepared->arena, prepared->planned, &runner->variation);
+        request.executable = prepared->planned->executable;
         Execution *execution = execution_create(&prepared->arena, runner->context, &request);
         /* Only the built kernel knows how many work-items its registers leave room for. */
         int64_t limit = execution_group_limit(execution);
@@ -90,6 +83,11 @@ static void fill_prepared(clf_runner *runner, Prepared *prepared, ExecutionReque
 }
 
 Prepared *runner_find_plan(clf_runner *runner) {
+    runner_update_request(runner);
+    if (runner->bundle && !runner->share.count) { /* Its executable knows nothing of this runner's ranges. */
+        FreeAxes axes = job_free_axes(&runner->job);
+        free_axes_check(&axes, runner->request);
+    }
     if (runner->current && fits_inputs(runner, runner->current))
         return runner->current;
     for (Prepared *plan = runner->plans; plan <= runner->plans + MAX_PLANS; plan++)
@@ -108,7 +106,7 @@ static Prepared *add_plan(clf_runner *runner, const ExecutionRequest *request) {
         drop(place);
     fail_again(status);
     runner->current = place;
-    drop_old_plans(runner);
+    drop_oldest_plan(runner);
     return place;
 }
 
@@ -122,11 +120,19 @@ void runner_prepare(clf_runner *runner, clf_progress_fn progress, void *user) {
     runner->current->last_used = ++runner->clock;
 }
 
+void runner_warm_up(clf_runner *runner) {
+    if (runner->context->device->quirks->compiles_late && !runner->current->execution->has_run)
+        execution_warm_up(runner->current->execution);
+}
+
 Run runner_begin(clf_runner *runner) {
     runner_require_idle(runner);
     runner_require_inputs(runner);
     runner_prepare(runner, NULL, NULL);
-    for (int port = 0; port < runner->job.outputs.count; port++)
-        runner_check_output(runner, port, &runner->current->execution->executable->outputs.items[port]);
+    for (int port = 0; port < runner->job.outputs.count; port++) {
+        const Execution *execution = runner->current->execution;
+        Tensor made = executable_output(execution->executable, execution->sizes, port);
+        runner_check_output(runner, port, &made);
+    }
     return (Run){runner->context->queue, runner->inputs, runner->outputs};
 }

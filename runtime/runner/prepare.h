@@ -7,11 +7,14 @@
 /* Plans for the bound inputs: sets `planned` and `batch_axes`, which live in `arena`. */
 void runner_plan(clf_runner *runner, Arena *arena, Prepared *prepared);
 
-/* The prepared plan for the bound inputs, or NULL. */
+/* The prepared plan that serves the bound inputs, sized for them; or NULL. */
 Prepared *runner_find_plan(clf_runner *runner);
 
 /* Makes runner->current the plan for the bound inputs. */
 void runner_prepare(clf_runner *runner, clf_progress_fn progress, void *user);
+
+/* Has the driver make the current plan's machine code, if it would otherwise wait for the first run. */
+void runner_warm_up(clf_runner *runner);
 
 /* Prepares, checks that all memory is there, and describes a run on the context's queue. */
 Run runner_begin(clf_runner *runner);

@@ -32,6 +32,7 @@ static void copy_model(clf_runner *runner) {
     Model *model = model_copy(arena, runner->job.model);
     clf_tensor *inputs = NEW_N(arena, clf_tensor, model->inputs.capacity);
     Arena *fed_back = NEW_N(arena, Arena, model->inputs.capacity);
+    Tensor *request = NEW_N(arena, Tensor, model->inputs.capacity);
     Table ports = {.arena = arena};
     for (int port = 0; port < model->inputs.count; port++) {
         inputs[port] = runner->inputs[port];
@@ -40,6 +41,7 @@ static void copy_model(clf_runner *runner) {
     }
     runner->job.model = runner->own_model = model;
     runner->inputs = inputs;
+    runner->request = request;
     runner->fed_back = fed_back;
     runner->input_ports = ports;
 }
@@ -68,27 +70,29 @@ const Tensor *runner_input_tensors(clf_runner *runner, Arena *arena) {
     Tensor *tensors = NEW_N(arena, Tensor, model->inputs.count);
     for (int port = 0; port < model->inputs.count; port++) {
         const clf_tensor *input = &runner->inputs[port];
-        for (int axis = 0; axis < input->shape.rank && is_needed(runner, port); axis++)
-            if (input->shape.dims[axis] == UNKNOWN_DIM)
-                fail(STATUS_BAD_INPUT, "%s: input \"%s\" is not bound, and its shape is not fixed",
-                     model->path, port_value(runner, port)->name);
         tensors[port] = (Tensor){input->dtype, input->shape, dense_data(arena, input)};
     }
     return tensors;
 }
 
-static bool is_bound_as(Arena *scratch, const clf_tensor *bound, const Tensor *planned) {
-    if (planned->dtype != bound->dtype || !shape_equal(&planned->shape, &bound->shape))
-        return false;
+void runner_update_request(clf_runner *runner) {
+    for (int port = 0; port < runner->job.model->inputs.count; port++)
+        runner->request[port] = (Tensor){runner->inputs[port].dtype, runner->inputs[port].shape};
+    FreeAxes axes = job_free_axes(&runner->job);
+    free_axes_complete(&axes, runner->request);
+}
+
+static bool has_value(Arena *scratch, const clf_tensor *bound, const Tensor *planned) {
     return !planned->data || tensor_bytes(planned) == 0 ||
            (bound->data && memcmp(planned->data, dense_data(scratch, bound), tensor_bytes(planned)) == 0);
 }
 
-int runner_differing_input(clf_runner *runner, const Tensor *planned) {
-    for (int port = 0; port < runner->job.model->inputs.count; port++)
-        if (is_needed(runner, port) && !is_bound_as(runner->scratch, &runner->inputs[port], &planned[port]))
+int runner_differing_input(clf_runner *runner, const Executable *executable, const Tensor *planned) {
+    int differing = executable_differing_input(executable, &runner->job, planned, runner->request);
+    for (int port = 0; differing < 0 && port < runner->job.model->inputs.count; port++)
+        if (is_needed(runner, port) && !has_value(runner->scratch, &runner->inputs[port], &planned[port]))
             return port;
-    return -1;
+    return differing;
 }
 
 /* ---- Checks before a run */

@@ -1,4 +1,4 @@
-/* A model on a context: what is bound to it, and its plans for the shapes seen lately. */
+/* A model on a context: what is bound to it, and its plans. */
 #ifndef RUNTIME_RUNNER_RUNNER_H
 #define RUNTIME_RUNNER_RUNNER_H
 
@@ -9,7 +9,7 @@
 
 enum { MAX_PLANS = 32 };
 
-/* A plan for one set of input shapes, ready to run. */
+/* A plan that is ready to run, for all the requests that meet its guards. */
 typedef struct Prepared {
     Arena arena;
     const Planned
@@ -27,11 +27,12 @@ struct clf_runner {
     clf_context *context;
     Options options;
     Job job;
-    Variation variation;
+    Workspace *workspace; /* Its plans share it. */
     const Bundle *bundle; /* Or NULL. */
     Model *own_model;     /* Once a constant is overridden, the copy that is the job's model. */
 
     clf_tensor *inputs;  /* For each of the model's; at first its declared shape, without memory. */
+    Tensor *request;     /* Their dtypes and shapes, as runner_update_request() left them. */
     clf_tensor *outputs; /* For each of the job's: the caller's, or one without memory. */
     clf_tensor *results; /* What clf_runner_output() hands out. */
     Arena *fed_back;     /* For each input: a copy of the result that it was last bound to. */
@@ -57,13 +58,16 @@ struct clf_runner {
 /* Makes an overridable constant the last input of this runner's model, bound to its own value. */
 void runner_override(clf_runner *runner, int value);
 
-/* The first needed input that is not bound as in `planned`, which is as a Planned's; or -1. */
-int runner_differing_input(clf_runner *runner, const Tensor *planned);
+/* Fills `request`. An axis that nothing binds takes its typical value. It allocates nothing. */
+void runner_update_request(clf_runner *runner);
+
+/* As executable_differing_input() for the request, but it also compares the values that `planned` has. */
+int runner_differing_input(clf_runner *runner, const Executable *executable, const Tensor *planned);
 
 /* Fails if the caller's memory for an output does not suit what a run makes. */
 void runner_check_output(clf_runner *runner, int port, const Tensor *made);
 
-/* The bound inputs, dense, with data where it is on the host. */
+/* The bound inputs, dense, with data where it is on the host. An axis that nothing binds is UNKNOWN_DIM. */
 const Tensor *runner_input_tensors(clf_runner *runner, Arena *arena);
 
 /* Fails if a needed input has no memory. */

@@ -21,7 +21,8 @@ TimedPlan *timed_plan_plan(Arena *arena, clf_runner *runner, Choices choices) {
     *timed_plan = (TimedPlan){arena, runner->job};
     timed_plan->job.options.tuning = tuning_table(arena, choices);
     timed_plan->planned = job_plan(arena, &timed_plan->job, runner_input_tensors(runner, arena));
-    timed_plan->executable = executable_from_plan(arena, timed_plan->planned, NULL);
+    timed_plan->executable = timed_plan->planned->executable;
+    timed_plan->sizes = executable_sizes(arena, timed_plan->executable, timed_plan->planned->inputs);
     timed_plan->run = (Run){context_profiling_queue(runner->context), runner->inputs,
                             NEW_N(arena, clf_tensor, runner->job.outputs.count)};
     return timed_plan;
@@ -30,8 +31,9 @@ TimedPlan *timed_plan_plan(Arena *arena, clf_runner *runner, Choices choices) {
 void timed_plan_build(TimedPlan *timed_plan, const Execution *other) {
     Table constants = {.arena = timed_plan->arena};
     execution_share_constants(other, &constants);
-    timed_plan->execution = execution_create(timed_plan->arena, other->context,
-                                             &(ExecutionRequest){timed_plan->executable, &constants});
+    timed_plan->execution = execution_create(
+        timed_plan->arena, other->context,
+        &(ExecutionRequest){timed_plan->executable, timed_plan->planned->inputs, .constants = &constants});
     if (execution_group_limit(timed_plan->execution))
         fail(STATUS_UNSUPPORTED, "a kernel needs too many registers for its work-group");
     execution_run(timed_plan->execution, &timed_plan->run);
@@ -55,11 +57,16 @@ void timed_plan_check(TimedPlan *timed_plan, TimedPlan *reference) {
     }
 }
 
-uint64_t launch_signature(const Executable *executable, int launch) {
-    const Launch *own = &executable->launches.items[launch];
-    Hash hash = hash_more(hash_string(own->kernel.name), &own->global_size, sizeof own->global_size);
-    EACH(Binding, binding, own->arguments) /* A table of lifted numbers is among the constants. */
-        hash = hash_more(hash, &executable->memories.items[binding->memory].identity, sizeof(Hash));
+uint64_t launch_signature(const TimedPlan *timed_plan, int launch) {
+    const Launch *own = &timed_plan->executable->launches.items[launch];
+    const int64_t *sizes = timed_plan->sizes;
+    Hash hash = hash_more(hash_string(own->kernel.name), &sizes[own->global_size], sizeof *sizes);
+    EACH(Binding, binding, own->arguments) {
+        const Memory *memory = &timed_plan->executable->memories.items[binding->memory];
+        hash = hash_more(hash, &memory->identity, sizeof(Hash));
+        EACH(const Register, entry, memory->entries)
+            hash = hash_more(hash, &sizes[*entry], sizeof *sizes);
+    }
     return hash.low;
 }
 
@@ -117,7 +124,7 @@ bool comparison_differs(const Comparison *comparison, int region) {
     for (int side = 0; side < SIDES; side++)
         for (int launch = 0; launch < comparison->sides[side]->executable->launches.count; launch++)
             if (is_in(comparison, side, launch, region))
-                sums[side] += launch_signature(comparison->sides[side]->executable, launch);
+                sums[side] += launch_signature(comparison->sides[side], launch);
     return sums[BASELINE] != sums[CHALLENGER];
 }
 

@@ -10,6 +10,7 @@ typedef struct TimedPlan {
     Job job;
     const Planned *planned;
     const Executable *executable;
+    const int64_t *sizes;
     Execution *execution; /* Once built. */
     Run run;
 } TimedPlan;
@@ -24,7 +25,7 @@ void timed_plan_build(TimedPlan *timed_plan, const Execution *other);
 void timed_plan_check(TimedPlan *timed_plan, TimedPlan *reference);
 
 /* Equal for launches that do the same. */
-uint64_t launch_signature(const Executable *executable, int launch);
+uint64_t launch_signature(const TimedPlan *timed_plan, int launch);
 
 enum { BASELINE, CHALLENGER, SIDES, EVERYWHERE = -1, FEWEST_ROUNDS = 11, MOST_ROUNDS = 41 };
 

@@ -84,7 +84,7 @@ void parameters_update(Parameters *parameters, const Comparison *comparison, int
         Parameter *parameter = *each;
         uint64_t signature = 0;
         EACH(int, launch, parameter->launches)
-            signature += launch_signature(timed_plan->executable, *launch);
+            signature += launch_signature(timed_plan, *launch);
         parameter->idle = signature == parameter->signature ? parameter->idle : 0;
         parameter->signature = signature;
         if (!(parameter->taken &

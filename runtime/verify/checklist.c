@@ -36,7 +36,7 @@ static void list_stores(Lister *lister, const Kernel *kernel, const FusionGroup 
     KernelCheck *check = &lister->checks[kernel->id];
     EACH(Store, store, group->stores) {
         const Buffer *buffer = place_buffer(store->place, NULL);
-        if (buffer->kind == BUFFER_PANEL || !store->prim->count)
+        if (buffer->kind == BUFFER_PANEL || prim_is_empty(store->prim))
             continue;
         REQUIRE(buffer->id >= 0);
         PUSH(lister->arena, check->stored, new_checked_output(lister, kernel, store->prim, store->place));

@@ -66,7 +66,7 @@ static Prim *shifted(Graph *graph, Prim *x, double share) {
     size = build_select(graph, is_ordinary, size, build_real(graph, F32, 0));
     Prim *squares =
         build_reduce(graph, OP_ADD, build_binary(graph, OP_MUL, size, size), (1U << x->shape.rank) - 1);
-    Prim *mean = build_binary(graph, OP_DIV, squares, build_real(graph, F32, (double)x->count));
+    Prim *mean = build_binary(graph, OP_DIV, squares, build_real(graph, F32, (double)extent_now(x->count)));
     size = build_binary(graph, OP_ADD, size, build_unary(graph, OP_SQRT, mean));
     Prim *shift = build_binary(graph, OP_MUL, size, build_real(graph, F32, share));
     return build_cast(graph, build_binary(graph, OP_ADD, wide, shift), x->dtype);

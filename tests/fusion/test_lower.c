@@ -413,12 +413,12 @@ ARENA_TEST(the_docs_list_every_operator) {
     assert_holds(present, marker);
     Text text = {.arena = arena};
     text_append(&text, present, (size_t)(strstr(present, marker) - present) + strlen(marker));
-    for (const OperatorFamily *const *family = operator_families; *family; family++) {
+    for (const OperatorGroup *const *group = operator_groups; *group; group++) {
         text_format(&text,
                     "\n### %s\n\n| Operator | Inputs | Dtypes | Read | Attributes |\n|---|---|---|---|---|\n",
-                    (*family)->title);
-        for (int i = 0; i < (*family)->count; i++)
-            describe(&text, &(*family)->rows[i]);
+                    (*group)->title);
+        for (int i = 0; i < (*group)->count; i++)
+            describe(&text, &(*group)->rows[i]);
     }
     if (getenv("CLF_UPDATE_DOCS")) {
         FileWriter *writer = file_create(arena, path);

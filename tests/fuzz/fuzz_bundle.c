@@ -13,6 +13,7 @@ static void try_input(Arena *arena, Bytes input) {
         bundle_read(arena, CLF_SOURCE_DIR "/tests/runtime/bundle_v1", &(FileSource){read_part, &input});
     EACH(Memory, memory, bundle->executable.memories)
         if (memory->kind == MEMORY_CONSTANT)
-            memory_fill(memory, arena_alloc(arena, (size_t)memory->bytes, 1));
+            memory_fill(&bundle->executable, memory,
+                        arena_alloc(arena, (size_t)bundle->sizes[memory->bytes], 1));
     bundle_recall_plan(arena, bundle, &(Executable){0});
 }

@@ -66,7 +66,7 @@ static inline void plan_input(Arena *arena, Bytes input) {
             element_set_integer(tensor->dtype, data, (int64_t)at, input.data[(pick - 1 - at) % pick] % 7 - 2);
         tensor->data = data;
     }
-    executable_from_plan(arena, job_plan(arena, &job, tensors), NULL);
+    executable_sizes(arena, job_plan(arena, &job, tensors)->executable, tensors);
 }
 
 #endif

@@ -59,7 +59,7 @@ static cl_mem weights_of(const Prepared *prepared) {
     int at = 0;
     while (prepared->execution->executable->memories.items[at].kind != MEMORY_CONSTANT)
         at++;
-    return prepared->execution->own[at];
+    return execution_buffer(prepared->execution, at);
 }
 
 ARENA_TEST(plans_are_bounded_and_share_weights_and_kernels) {

@@ -32,7 +32,7 @@ static void assert_same_tiling(const Plan *a, const Plan *b) {
     const Tiling *x = &first_instance(a->kernels.items[0])->tiling,
                  *y = &first_instance(b->kernels.items[0])->tiling;
     assert_int_equal(x->block, y->block);
-    assert_int_equal(x->parts, y->parts);
+    assert_true(extent_same(x->parts, y->parts));
     assert_int_equal(x->tile_rows, y->tile_rows);
     assert_int_equal(x->tile_vectors, y->tile_vectors);
     assert_int_equal(x->chunk_depth, y->chunk_depth);

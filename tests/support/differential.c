@@ -202,7 +202,8 @@ static void require_within(const char *what, int64_t used, int64_t limit) {
 const Planned *sample_plan(Arena *arena, const Sample *sample, const Setting *setting) {
     Job job = sample_job(arena, sample, setting, NULL);
     const Planned *planned = job_plan(arena, arena_copy(arena, &job, sizeof job), sample->inputs);
-    const Executable *executable = executable_from_plan(arena, planned, NULL);
+    const Executable *executable = planned->executable;
+    executable_sizes(arena, executable, sample->inputs);
     const DeviceFacts *facts = &job.options.device;
     Explainer *explainer = explainer_create(arena, planned);
     for (int i = 0; i < executable->launches.count; i++) {
@@ -219,7 +220,8 @@ const Planned *sample_plan(Arena *arena, const Sample *sample, const Setting *se
 
 static bool code_uses(Arena *arena, const GroupCode *code, const char *feature) {
     EACH(TemplateConstant, constant, code->constants)
-        if (strcmp(arena_format(arena, "%s=%lld", constant->name, (long long)constant->value), feature) == 0)
+        if (strcmp(arena_format(arena, "%s=%s", constant->name, extent_text(arena, constant->value)),
+                   feature) == 0)
             return true;
     return code->template_name && strcmp(arena_format(arena, "%s.cl", code->template_name), feature) == 0;
 }

@@ -54,11 +54,24 @@ static cl_mem CL_API_CALL create_buffer(cl_context owner, cl_mem_flags flags, si
     cl_buffer_region region = {wants_images ? 0 : GUARD_BYTES, size};
     cl_mem whole = poisoned_buffer(owner, CL_MEM_READ_WRITE, region.origin + size + GUARD_BYTES, error);
     cl_mem inner = whole && region.origin
-                       ? cl.CreateSubBuffer(whole, flags, CL_BUFFER_CREATE_TYPE_REGION, &region, error)
+                       ? unwatched.CreateSubBuffer(whole, flags, CL_BUFFER_CREATE_TYPE_REGION, &region, error)
                        : whole;
     if (inner)
         PUSH(&lasting, guarded, (Guarded){whole, inner, region});
     return inner;
+}
+
+/* A sub-buffer cannot have sub-buffers, so the part is taken from the whole. */
+static cl_mem CL_API_CALL create_part(cl_mem buffer, cl_mem_flags flags, cl_buffer_create_type type,
+                                      const void *wanted, cl_int *error) {
+    cl_buffer_region region = *(const cl_buffer_region *)wanted;
+    EACH(Guarded, each, guarded) {
+        if (each->inner == buffer) {
+            region.origin += each->region.origin;
+            return unwatched.CreateSubBuffer(each->whole, flags, type, &region, error);
+        }
+    }
+    return unwatched.CreateSubBuffer(buffer, flags, type, &region, error);
 }
 
 static cl_int CL_API_CALL release_buffer(cl_mem buffer) {
@@ -149,6 +162,7 @@ clf_context *watched_context(void) {
     fail_again((Status)clf_context_create(&options, &context));
     unwatched = cl;
     cl.CreateBuffer = create_buffer;
+    cl.CreateSubBuffer = create_part;
     cl.ReleaseMemObject = release_buffer;
     return context;
 }

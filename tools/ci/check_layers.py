@@ -32,7 +32,7 @@ ORDER = """
 LAYERS = ORDER.split()
 
 # Modules that start with one of these prefixes still form cycles among themselves. Do not add to them.
-KNOWN_CYCLES = ["fusion/ir/graph", "fusion/lower/"]
+KNOWN_CYCLES = ["fusion/lower/"]
 
 # For each pair of modules (user, used), one piece of evidence.
 Dependencies = dict[tuple[str, str], str]

@@ -34,7 +34,7 @@
     X(HTML, "--html", NULL, "FILE", NULL, "write a self-contained web page") \
     X(BUDGET, "--budget", NULL, "SECONDS", NULL, "how long to tune (default: 60)") \
     X(INPUT, "--input", "-i", "NAME=FILE", NULL, "an input, from .npy, .pb, PNG or JPEG") \
-    X(DIM, "--dim", NULL, "NAME=N", NULL, "the extent of a named dimension") \
+    X(DIM, "--dim", NULL, "NAME=N", NULL, "a dimension's extent; or NAME=LOW:TYPICAL:HIGH") \
     X(PRESET, "--preset", NULL, "imagenet", NULL, "a known mean and deviation for images") \
     X(MEAN, "--mean", NULL, "X,...", NULL, "taken from an image's pixels, which run from 0 to 1") \
     X(STD, "--std", NULL, "X,...", NULL, "divides an image's pixels, after the mean") \

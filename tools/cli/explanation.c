@@ -17,7 +17,7 @@ Json make_plan(Arena *arena, clf_context *context, const Workload *workload, con
         arena_release(scratch);
         return plan;
     }
-    Options values = options_copy(arena, options);
+    Options values = workload_options(arena, workload, options);
     if (workload->handle->bundle)
         bundle_lend_options(workload->handle->bundle, &values);
     DeviceFacts facts = target_facts(arena, values.target, NULL);

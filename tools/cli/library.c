@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "runtime/exec/tensor.h"
+#include "runtime/multi/split.h"
+#include "runtime/runner/prepare.h"
 #include "tools/cli/host.h"
 #include "tools/cli/reports.h"
 #include "tools/cli/terminal.h"
@@ -81,8 +83,12 @@ static int32_t show_progress(void *label, const char *activity, int32_t done, in
     return 0;
 }
 
+/* A run follows at once, so the run on zeros that clf_runner_prepare() may make would be wasted. */
 void prepare_runner(clf_runner *runner, const char *label) {
-    must(clf_runner_prepare(runner, show_progress, (void *)label));
+    if (runner->split)
+        split_prepare(runner->split, show_progress, (void *)label);
+    else
+        runner_prepare(runner, show_progress, (void *)label);
 }
 
 Tensor runner_output(clf_runner *runner, const char *name) {

@@ -139,7 +139,51 @@ static void add_total(Grid *grid, Json explanation, const char *heading, const c
     grid_add(grid, change < 0 ? GREEN : YELLOW, is_same ? "" : arena_format(grid->arena, "%+.0f%%", change));
 }
 
+static void print_free_tensors(Arena *arena, Json tensors, const char *role) {
+    JSON_EACH(tensor, tensors) {
+        Text shape = {.arena = arena};
+        JSON_EACH(extent, json_get(tensor, "extents"))
+            text_format(&shape, "%s%s", shape.length ? ", " : "", json_string(extent));
+        printf("%s %s: [%s]\n", role, printable(arena, string_at(tensor, "name")),
+               printable(arena, text_string(&shape)));
+    }
+}
+
+static void print_guards(Arena *arena, Json guards) {
+    enum { MOST_SHOWN = 6, LONGEST_SHOWN = 60 };
+    int shown = 0, count = json_count(guards);
+    JSON_EACH(guard, guards) {
+        const char *condition = string_at(guard, "condition");
+        if (shown < MOST_SHOWN && strlen(condition) <= LONGEST_SHOWN)
+            printf("%s%s", shown++ ? "; " : "guards: ", printable(arena, condition));
+    }
+    if (shown < count)
+        printf("%s%d %sthat --json gives", shown ? "; and " : "guards: ", count - shown,
+               shown ? "more " : "");
+    fputs(count ? "\n" : "", stdout);
+}
+
+static void print_free_axes(Arena *arena, Json explanation) {
+    Json dimensions = json_get(explanation, "dimensions"), pinned = json_get(explanation, "pinned");
+    if (!json_count(dimensions) && !json_count(pinned))
+        return;
+    print_free_tensors(arena, json_get(explanation, "inputs"), "input");
+    print_free_tensors(arena, json_get(explanation, "outputs"), "output");
+    JSON_EACH(dimension, dimensions)
+        printf("%s is free from %lld to %lld, typically %lld; the figures are for %lld\n",
+               styled(arena, BOLD, string_at(dimension, "name")), (long long)integer_at(dimension, "low"),
+               (long long)integer_at(dimension, "high"), (long long)integer_at(dimension, "typical"),
+               (long long)integer_at(dimension, "value"));
+    print_guards(arena, json_get(explanation, "guards"));
+    JSON_EACH(pin, pinned)
+        printf("%s by %s: %s\n", styled(arena, YELLOW, "pinned"),
+               has(pin, "node") ? printable(arena, string_at(pin, "node")) : "the planner",
+               printable(arena, string_at(pin, "condition")));
+    puts("");
+}
+
 void print_totals(Arena *arena, Json explanation) {
+    print_free_axes(arena, explanation);
     const char *device = has(explanation, "device") ? string_at(explanation, "device") : "no device";
     printf("%s: %s, %s schedule, %s%s%s, %s\n", styled(arena, BOLD, string_at(explanation, "model")),
            count_text(arena, json_count(json_get(explanation, "nodes")), "node", "nodes"),

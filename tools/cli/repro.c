@@ -115,7 +115,7 @@ static void add_input(Cut *cut, int value, const Tensor *tensor, const char *fol
         const Prim *moved = build_permute(graph, build_weight(graph, tensor), order);
         void *data = arena_alloc(cut->arena, tensor_bytes(tensor), 1);
         evaluate_into(moved, tensor->dtype, data);
-        stored = (Tensor){tensor->dtype, moved->shape, data};
+        stored = (Tensor){tensor->dtype, extents_now(&moved->shape), data};
         name = stored_name(cut, own);
         add_transpose(cut, name, own, order, tensor->shape.rank, true);
     }
@@ -196,6 +196,7 @@ Arguments repro_write(Arena *arena, const Arguments *arguments, clf_runner *runn
                NEW_N(arena, bool, model->values.count),
                NEW_N(arena, bool, model->values.count),
                {arena, arena, NULL, small}};
+    planned_bind(arena, cut.planned, runner->request);
     choose_nodes(&cut, kernel);
     make_directories(folder);
     add_sources(&cut, runner_input_tensors(runner, arena), folder);

@@ -20,8 +20,8 @@ typedef struct Binder {
     const Arguments *arguments;
     const Model *model;
     WorkloadRules rules;
-    Table extents; /* From a dimension's name to an int64_t. */
-    Table given;   /* Those of `extents` that --dim gave. */
+    Table extents; /* From a dimension's name to an int64_t, as earlier inputs have it. */
+    FreeAxes axes; /* Its dimensions are those of --dim. */
 } Binder;
 
 const Value *input_value(const Model *model, int input) {
@@ -73,52 +73,84 @@ static void bind_extent(Table *extents, const char *name, int64_t extent) {
     table_put_name(extents, name, arena_copy(extents->arena, &extent, sizeof extent));
 }
 
-static void bind_given_extents(Binder *binder) {
-    Strings names = {0};
-    Table seen = {.arena = binder->arena};
-    for (int i = 0; i < binder->model->inputs.count; i++) {
-        const Declared *declared = input_value(binder->model, i)->declared;
-        for (int axis = 0; declared && axis < declared->shape.rank; axis++) {
-            const char *name = declared->dim_names[axis];
-            if (name && !table_get_name(&seen, name)) {
-                table_put_name(&seen, name, name);
-                PUSH(binder->arena, names, name);
-            }
-        }
-    }
+static void read_dimensions(Binder *binder) {
     EACH(const char *, assignment, binder->arguments->values[OPT_DIM]) {
-        const char *extent = NULL;
-        if (match_assignment(&names, *assignment, &extent) >= 0) {
-            const char *name =
-                arena_substring(binder->arena, *assignment, (size_t)(extent - *assignment - 1));
-            int64_t number = parse_integer(OPT_DIM, extent, 0, MAX_ELEMENTS);
-            bind_extent(&binder->extents, name, number);
-            bind_extent(&binder->given, name, number);
-        } else if (!strchr(*assignment, '=')) {
+        const char *equals = strrchr(*assignment, '=');
+        if (!equals)
             fail(STATUS_BAD_INPUT, "--dim takes NAME=N, not \"%s\"", *assignment);
-        } else if (!binder->rules.among_many) {
-            fail_unknown(binder->arena, binder->model, "dimension", &names, *assignment);
-        }
+        if (!strchr(equals, ':'))
+            parse_integer(OPT_DIM, equals + 1, 0, MAX_ELEMENTS);
+        Dimensions given = dimensions_parse(binder->arena, *assignment);
+        EACH(Dimension, dimension, given)
+            if (!binder->rules.among_many || model_has_dimension(binder->model, dimension->name))
+                PUSH(binder->arena, binder->axes.dimensions, *dimension);
     }
+    dimensions_check_names(binder->arena, binder->model, binder->axes.dimensions);
 }
 
-/* The declared shape, with the extents that a table binds. */
-static Shape bound_shape(const Binder *binder, const Table *extents, const Declared *declared) {
+/* The declared shape, with the extents that --dim pins; and if it `follows` earlier inputs, with theirs. */
+static Shape bound_shape(const Binder *binder, int port, bool follows) {
+    const Declared *declared = input_value(binder->model, port)->declared;
     Shape shape = declared->shape;
     for (int axis = 0; axis < shape.rank; axis++) {
         const char *name = declared->dim_names[axis];
-        const int64_t *extent = name ? table_get_name(extents, name) : NULL;
+        const int64_t *extent = name && follows ? table_get_name(&binder->extents, name) : NULL;
+        const Dimension *given = axis_declaration(&binder->axes, port, axis);
         if (shape.dims[axis] == UNKNOWN_DIM && axis == 0 && binder->rules.batch)
             shape.dims[axis] = binder->rules.batch;
+        else if (shape.dims[axis] == UNKNOWN_DIM && given && given->low == given->high)
+            shape.dims[axis] = given->low;
         else if (extent)
             shape.dims[axis] = *extent;
     }
     return shape;
 }
 
+static bool has_range(const Binder *binder, int port, int axis) {
+    const Dimension *given = axis_declaration(&binder->axes, port, axis);
+    return given && given->low < given->high;
+}
+
+/* For an input with no file: a bit for each axis that is to stay free. It gives a bundle's own free axes
+ * their ranges. */
+static uint32_t unbound_axes(Binder *binder, int port, const Bundle *bundle) {
+    Shape shape = bound_shape(binder, port, true);
+    uint32_t unbound = 0;
+    for (int axis = 0; binder->rules.keeps_free && axis < shape.rank; axis++)
+        unbound |= (uint32_t)(shape.dims[axis] == UNKNOWN_DIM) << axis;
+    if (!bundle)
+        return unbound;
+    EACH(const FreeAxis, own, bundle->executable.program.axes)
+        if (own->input == port && unbound >> own->axis & 1 && !has_range(binder, port, own->axis))
+            PUSH(binder->arena, binder->axes.dimensions,
+                 (Dimension){axis_label(binder->arena, binder->model, port, own->axis), own->low,
+                             own->typical, own->high});
+    return 0;
+}
+
+/* Those of --dim, and a pin for each other axis that is not to stay free. */
+static Strings declare_dimensions(const Binder *binder, const Tensor *inputs, const uint32_t *unbound) {
+    Arena *arena = binder->arena;
+    Strings texts = {0};
+    EACH(const Dimension, dimension, binder->axes.dimensions)
+        PUSH(arena, texts, dimension_text(arena, dimension));
+    for (int port = 0; port < binder->model->inputs.count; port++) {
+        const Shape *shape = &inputs[port].shape;
+        for (int axis = 0; axis < shape->rank && binder->axes.needed[binder->model->inputs.items[port]];
+             axis++) {
+            const char *label = axis_label(arena, binder->model, port, axis);
+            if (axis_is_free(input_value(binder->model, port)->declared, axis) &&
+                !(unbound[port] >> axis & 1) && !has_range(binder, port, axis) && !strchr(label, '\n'))
+                PUSH(arena, texts, arena_format(arena, "%s=%lld", label, (long long)shape->dims[axis]));
+        }
+    }
+    return texts;
+}
+
 /* ---- Inputs from files */
 
-static Tensor read_input(Binder *binder, const Value *input, const char *path) {
+static Tensor read_input(Binder *binder, int port, const char *path) {
+    const Value *input = input_value(binder->model, port);
     Arena *arena = binder->arena;
     if (input->unsupported)
         fail(STATUS_UNSUPPORTED, "%s: input \"%s\": %s", binder->model->path, input->name,
@@ -127,7 +159,7 @@ static Tensor read_input(Binder *binder, const Value *input, const char *path) {
     Bytes bytes = file_map(arena, path);
     /* Where names are hints, one file does not constrain another; but an image is scaled to match. */
     bool is_free = declared->is_hint && !is_image(bytes);
-    Shape wanted = bound_shape(binder, is_free ? &binder->given : &binder->extents, declared);
+    Shape wanted = bound_shape(binder, port, !is_free);
     Tensor tensor = is_image(bytes) ? image_tensor(arena, binder->arguments, path, bytes, input, &wanted)
                                     : tensor_parse(arena, path, bytes);
     if (declared->has_shape && !shape_fits(&tensor.shape, &wanted))
@@ -182,7 +214,7 @@ static void read_inputs(Binder *binder, Tensor *inputs, int own_count) {
         if (inputs[found].data)
             fail(STATUS_BAD_INPUT, "%s: input \"%s\" is given twice", model->path,
                  input_value(model, found)->name);
-        inputs[found] = read_input(binder, input_value(model, found), path);
+        inputs[found] = read_input(binder, found, path);
     }
 }
 
@@ -202,22 +234,30 @@ static void fill_random(DType dtype, void *data, int64_t count, uint64_t state) 
 }
 
 /* `usual` is the input that a bundle was made for, or NULL. */
-static Tensor random_input(Binder *binder, const Value *input, bool is_needed, const Tensor *usual) {
+static Tensor random_input(Binder *binder, int port, uint32_t unbound, const Tensor *usual) {
+    const Value *input = input_value(binder->model, port);
+    bool is_needed = binder->axes.needed[binder->model->inputs.items[port]];
     const Declared *declared = input->declared;
     if (!declared->has_shape && is_needed && !usual)
         fail(STATUS_BAD_INPUT, "%s: input \"%s\" may have any rank, so it needs a file: -i %s=FILE",
              binder->model->path, input->name, input->name);
-    Tensor tensor = {declared->dtype, usual && !declared->has_shape
-                                          ? usual->shape
-                                          : bound_shape(binder, &binder->extents, declared)};
+    if (unbound && binder->rules.only_plans) /* Planning takes the typical values, and says so if it fails. */
+        return (Tensor){declared->dtype, bound_shape(binder, port, true)};
+    Tensor tensor = {declared->dtype,
+                     usual && !declared->has_shape ? usual->shape : bound_shape(binder, port, true)};
     for (int axis = 0; axis < tensor.shape.rank; axis++) {
         const char *name = declared->dim_names[axis];
         if (tensor.shape.dims[axis] != UNKNOWN_DIM)
             continue;
-        tensor.shape.dims[axis] = usual ? usual->shape.dims[axis] : 1;
-        if (name && is_needed && !usual && axis > 0 && !table_get_name(&binder->extents, name))
-            print_message(arena_format(binder->arena, "%s: taking dimension \"%s\" as 1; set it with --dim",
-                                       binder->model->path, name));
+        bool is_ranged = has_range(binder, port, axis);
+        tensor.shape.dims[axis] = is_ranged || unbound >> axis & 1
+                                      ? axis_typical(&binder->axes, port, axis, tensor.shape.rank)
+                                  : usual ? usual->shape.dims[axis]
+                                          : 1;
+        if (name && is_needed && !usual && !is_ranged && axis > 0)
+            print_message(arena_format(binder->arena,
+                                       "%s: taking dimension \"%s\" as %lld; set it with --dim",
+                                       binder->model->path, name, (long long)tensor.shape.dims[axis]));
         if (name)
             bind_extent(&binder->extents, name, tensor.shape.dims[axis]);
     }
@@ -249,15 +289,21 @@ static Strings distinct_names(Arena *arena, const Model *model, ValueList values
 }
 
 Workload workload_create(Arena *arena, const Arguments *arguments, clf_model *model, WorkloadRules rules) {
-    Binder binder = {arena, arguments,        with_overrides(arena, arguments, model->model),
-                     rules, {.arena = arena}, {.arena = arena}};
+    Binder binder = {
+        arena, arguments, with_overrides(arena, arguments, model->model), rules, {.arena = arena}};
     ValueList outputs = chosen_outputs(arena, binder.model, option_list(arena, arguments, OPT_OUTPUTS));
     Workload workload = {model, binder.model, NEW_N(arena, Tensor, binder.model->inputs.count),
                          distinct_names(arena, binder.model, outputs)};
-    bind_given_extents(&binder);
+    const bool *needed = lower_needed(arena, binder.model, outputs.items, outputs.count);
+    binder.axes = (FreeAxes){binder.model, needed};
+    read_dimensions(&binder);
     read_inputs(&binder, workload.inputs, model->model->inputs.count);
 
-    const bool *needed = lower_needed(arena, binder.model, outputs.items, outputs.count);
+    uint32_t *unbound = NEW_N(arena, uint32_t, binder.model->inputs.count);
+    for (int i = 0; i < binder.model->inputs.count; i++)
+        if (needed[binder.model->inputs.items[i]] && !workload.inputs[i].data &&
+            !input_value(binder.model, i)->unsupported)
+            unbound[i] = unbound_axes(&binder, i, model->bundle);
     for (int i = 0; i < binder.model->inputs.count; i++) {
         const Value *input = input_value(binder.model, i);
         bool is_needed = needed[binder.model->inputs.items[i]];
@@ -267,10 +313,18 @@ Workload workload_create(Arena *arena, const Arguments *arguments, clf_model *mo
             fail(STATUS_BAD_INPUT, "%s: input \"%s\", %s %s, is missing; give it with -i %s=FILE",
                  binder.model->path, input->name, dtype_name(input->declared->dtype),
                  declared_text(arena, input->declared, &input->declared->shape), input->name);
-        workload.inputs[i] = random_input(&binder, input, is_needed,
+        workload.inputs[i] = random_input(&binder, i, unbound[i],
                                           model->bundle && is_needed ? &model->bundle->inputs[i] : NULL);
     }
+    workload.dimensions = declare_dimensions(&binder, workload.inputs, unbound);
     return workload;
+}
+
+Options workload_options(Arena *arena, const Workload *workload, const clf_options *options) {
+    Options copy = options_copy(arena, options);
+    EACH(const char *, dimension, workload->dimensions)
+        options_set(arena, &copy, "dim", *dimension);
+    return copy;
 }
 
 Workload workload_load(Arena *arena, const Arguments *arguments, WorkloadRules rules) {
@@ -295,7 +349,8 @@ static void release_runner(void *runner) {
 clf_runner *open_runner(Arena *arena, clf_context *context, const Workload *workload,
                         const clf_options *options) {
     clf_runner *runner = NULL;
-    must(clf_runner_create(context, workload->handle, options, &runner));
+    clf_options pinned = {.values = workload_options(arena, workload, options)};
+    must(clf_runner_create(context, workload->handle, &pinned, &runner));
     arena_defer(arena, release_runner, runner);
     for (int i = 0; i < workload->model->inputs.count; i++) {
         const Tensor *input = &workload->inputs[i];

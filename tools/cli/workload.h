@@ -3,7 +3,7 @@
 #define TOOLS_CLI_WORKLOAD_H
 
 #include "graph_json/model.h"
-#include "runtime/include/clfuse.h"
+#include "runtime/device/options.h"
 #include "tools/cli/arguments.h"
 
 typedef struct Workload {
@@ -11,16 +11,20 @@ typedef struct Workload {
     const Model *model; /* The handle's; or a copy, in which the constants that -i overrides are inputs. */
     Tensor *inputs;     /* One for each of the model's. One of a type that clfuse lacks is all zero. */
     Strings outputs;    /* Their names, each once. */
+    Strings dimensions; /* Values for the option "dim". */
 } Workload;
 
 typedef struct WorkloadRules {
     bool needs_files; /* An input that the outputs depend on may not be random. */
     bool among_many;  /* An -i or --dim that fits nothing is meant for another model. */
     bool only_plans;  /* A large input with no file gets a shape, and no data. */
+    bool keeps_free;  /* A dimension that neither a file nor --dim fixes stays free. */
     int64_t batch;    /* If not 0, the extent of every first axis that is not fixed. */
 } WorkloadRules;
 
-/* Inputs with no file are random, and the same every time. A dimension that nothing binds is 1. */
+/* Inputs with no file are random, and the same every time. A dimension that --dim gives a range stays free,
+ * and takes its typical value. Any other is pinned, at 1 if nothing binds it, unless the rules keep it free.
+ */
 Workload workload_create(Arena *arena, const Arguments *arguments, clf_model *model, WorkloadRules rules);
 
 /* For the model that is the first operand. */
@@ -29,6 +33,9 @@ Workload workload_load(Arena *arena, const Arguments *arguments, WorkloadRules r
 /* A runner with the workload's inputs bound. */
 clf_runner *open_runner(Arena *arena, clf_context *context, const Workload *workload,
                         const clf_options *options);
+
+/* A copy of the options, with the workload's dimensions. */
+Options workload_options(Arena *arena, const Workload *workload, const clf_options *options);
 
 /* The extent of the first of the inputs' first axes that the model leaves open; 1 if it leaves none. */
 int64_t workload_batch(const Workload *workload);

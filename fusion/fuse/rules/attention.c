@@ -38,8 +38,8 @@ static bool is_map(const Prim *prim, ScalarOp op) {
     return prim->kind == PRIM_MAP && prim->op == op;
 }
 
-static int64_t last_extent(const Prim *prim) {
-    return prim->shape.rank ? prim->shape.dims[prim->shape.rank - 1] : 1;
+static Extent last_extent(const Prim *prim) {
+    return prim->shape.rank ? prim->shape.dims[prim->shape.rank - 1] : fixed(1);
 }
 
 /* Reshapes and changes of precision alter nothing that matters here. */
@@ -94,18 +94,28 @@ static Prim *skip_nan_guard(Match *match, Prim *prim, Attention *attention) {
     return skip_reshapes_and_casts(match, prim->inputs[2]);
 }
 
-static int64_t span(const Prim *contract, int first, int count) {
-    return shape_span(&contract->shape, first, count);
+static Extent span(const Prim *contract, int first, int count) {
+    return extents_span(&contract->shape, first, count);
+}
+
+static bool is_head_size(Extent size) {
+    return extent_is_fixed(size) && size.constant <= MAX_HEAD_SIZE;
+}
+
+static Extent depth_of(const Prim *contract) {
+    return extents_span(&contract->inputs[1]->shape, contract->contraction.batch,
+                        contract->contraction.depth);
 }
 
 static bool can_be_product(const Prim *first, const Prim *second) {
     Contraction a = first->contraction, b = second->contraction;
-    return span(first, 0, a.batch) == span(second, 0, b.batch) &&
-           span(first, a.batch, a.rows) == span(second, b.batch, b.rows) &&
-           first->inputs[0]->count / span(first, 0, a.batch + a.rows) <= MAX_HEAD_SIZE;
+    return extent_same(span(first, 0, a.batch), span(second, 0, b.batch)) &&
+           extent_same(span(first, a.batch, a.rows), span(second, b.batch, b.rows)) &&
+           is_head_size(depth_of(first));
 }
 
-/* Whether `prim` is made from the product by maps and reshapes; which is the first fitting one found. */
+/* Whether `prim` is made from the product by maps and reshapes. The first contraction that fits is the
+ * product. */
 static bool trace_score(Match *match, Prim *prim, const Prim *second, Attention *attention, int *budget) {
     if (is_inside(match, prim))
         return true;
@@ -147,11 +157,9 @@ static bool is_closed(const Match *match, const Prim *second) {
 
 /* Whether the left operand is a softmax along what is summed. It need not subtract its maximum. */
 static bool match_softmax(Match *match, const Prim *second, Attention *attention) {
-    Contraction axes = second->contraction;
-    int64_t keys = second->inputs[0]->count / span(second, 0, axes.batch + axes.rows);
     Prim *weights = skip_nan_guard(match, skip_reshapes_and_casts(match, second->inputs[0]), attention);
     Prim *powers = match_normalising(match, weights);
-    if (!powers || !is_map(powers, OP_EXP) || last_extent(powers) != keys)
+    if (!powers || !is_map(powers, OP_EXP) || !extent_same(last_extent(powers), depth_of(second)))
         return false;
     Prim *exponent = take(match, powers)->inputs[0], *score = match_row_step(match, exponent, OP_SUB, OP_MAX);
     attention->score = score ? score : exponent;
@@ -179,16 +187,17 @@ static const char *legality(const Fusion *fusion, Merge *merge) {
         return "as attention, its scores' expression would be too large";
     if (!is_closed(match, second))
         return "attention never stores its scores or weights, and they are needed elsewhere";
-    if (span(second, axes.batch + axes.rows, axes.columns) > MAX_HEAD_SIZE ||
+    if (!is_head_size(span(second, axes.batch + axes.rows, axes.columns)) ||
         !fusion->estimator->attention_fits(fusion->estimator, second, &match->attention))
-        return "as attention, its heads would not fit on chip";
+        return "as attention, its heads would not fit on chip, or it has too few queries to fill a vector";
     return NULL;
 }
 
 static const char *profit(const Fusion *fusion, Merge *merge) {
     enum { SHORT_SCORES = 1 << 22 }; /* Few enough that tuning may try storing them. */
     const Match *match = merge->findings;
-    if (fusion->context->options->level != LEVEL_AUTO || match->attention.score->count > SHORT_SCORES ||
+    if (fusion->context->options->level != LEVEL_AUTO ||
+        typical_count(match->attention.score->count) > SHORT_SCORES ||
         decide_to_fuse(fusion->context, prim_subject(TEMPLATE_ATTENTION, merge->prim), "attention", true))
         return NULL;
     return "tuning found it faster with the scores stored";
@@ -199,7 +208,8 @@ static void mark_masks(Fusion *fusion, const Match *match, const Prim *map) {
     for (int i = 0; i < map->input_count; i++) {
         const Prim *mask =
             map->inputs[i]->kind == PRIM_BROADCAST ? map->inputs[i]->inputs[0] : map->inputs[i];
-        if (!is_inside(match, mask) && mask->shape.rank >= 2 && mask->shape.dims[mask->shape.rank - 2] > 1)
+        if (!is_inside(match, mask) && mask->shape.rank >= 2 &&
+            long_axes(&mask->shape) & AXIS(mask->shape.rank - 2))
             fusion->attention[mask->id].is_mask = true;
     }
 }

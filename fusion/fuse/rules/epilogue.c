@@ -21,8 +21,9 @@ static const char *legality(const Fusion *fusion, Merge *merge) {
     const FusionGroup *group = merge->into_group;
     bool is_map = merge->prim->kind == PRIM_MAP;
     if (!merge->via)
-        return is_map ? "it reads the earlier result through a view that repeats, drops or pads elements"
-                      : "its operand is not computed position by position";
+        return is_map
+                   ? "it reads the earlier result only through a view or a map that is computed in its loads"
+                   : "its operand is not computed position by position";
     const MemberInfo *via = member_of(fusion, merge->via);
     if (!is_map) {
         merge->usage = (Usage){.size = group->size + 1, .permutes = via->permutes + 1};
@@ -58,8 +59,6 @@ static void commit(Fusion *fusion, Merge *merge) {
     else
         group->size++;
     add_member(fusion, group, prim, merge->via);
-    if (prim->kind == PRIM_MAP && !merge->is_within_node)
-        group->notes.rules |= RULE_BIT(member_of(fusion, prim)->per_element ? RULE_ROW : RULE_EPILOGUE);
 }
 
 const FusionRule epilogue_rule = {PHASE_JOIN, match, legality, profit, commit};

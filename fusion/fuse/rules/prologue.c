@@ -39,8 +39,9 @@ static const char *legality(const Fusion *fusion, Merge *merge) {
 /* The time that its readers would spend on computing it again, over the time to store it. */
 static double recomputation_ratio(const Fusion *fusion, const Prim *prim, int work) {
     const DeviceFacts *device = &fusion->context->target->device;
-    double again = (uses_of(fusion, prim)->evaluations - (double)prim->count) * (work - LOAD_WORK);
-    double bytes = 2.0 * (double)prim->count * (double)dtype_size(prim->dtype);
+    double again =
+        (uses_of(fusion, prim)->evaluations - (double)typical_count(prim->count)) * (work - LOAD_WORK);
+    double bytes = 2.0 * (double)typical_count(prim->count) * (double)dtype_size(prim->dtype);
     return again / (device->flops_per_second / 4) /
            (device->launch_seconds + bytes / device->bytes_per_second);
 }
@@ -55,9 +56,12 @@ static const char *profit(const Fusion *fusion, Merge *merge) {
     if (context->options->level == LEVEL_MAX || !rule_enabled(context, RULE_PROLOGUE) || prim->known ||
         is_unnamed_term(fusion, prim) || (prim_is_view(prim) && !is_strided))
         return NULL;
+    if (prim->is_shape_only && extent_is(prim->count, 1))
+        return NULL; /* It is the same all through a kernel, so the compiler computes it once. */
     if (cost->concats > 1 && prim->kind == PRIM_CONCAT && cost->permutes)
-        return "its readers would choose among choices of transposed loads";
-    if (prim->count > LARGE_EXPANSION && prim->count > 8 * cost->read_elements)
+        return "nested concatenations of transposed tensors are slow to load";
+    int64_t count = typical_count(prim->count);
+    if (count > LARGE_EXPANSION && count > 8 * cost->read_elements)
         return NULL; /* Storing it would take far more memory than what it is made of. */
     double ratio = recomputation_ratio(fusion, prim, cost->work + is_strided * STRIDED_LOAD_WORK);
     bool fuses = ratio <= 1;

@@ -16,7 +16,8 @@ static bool match(const Fusion *fusion, Merge *merge) {
 static const char *broadcast_legality(const Fusion *fusion, Merge *merge) {
     const FusionGroup *group = merge->into_group;
     if (!group || !group->reductions.count || member_of(fusion, merge->via)->per_element ||
-        merge->prim->count != merge->via->count * axes_span(&group->space, reduced_axes(group)))
+        !extent_same(merge->prim->count,
+                     extent_mul(merge->via->count, axes_span(&group->space, reduced_axes(group)))))
         return "it does not broadcast a reduction's result over its own row";
     merge->usage.size = group->size + 1;
     return NULL;
@@ -45,6 +46,7 @@ static void commit(Fusion *fusion, Merge *merge) {
     FusionGroup *group = merge->into_group;
     if (merge->prim->kind == PRIM_REDUCE) {
         PUSH(fusion->context->arena, group->reductions, merge->prim);
+        /* Lowering gives a softmax several reductions, so the rule shows even within one node. */
         group->notes.rules |= RULE_BIT(RULE_ROW);
     } else {
         group->size++;

@@ -2,7 +2,7 @@
  * theirs. Each keeps its own epilogue. */
 #include "fusion/fuse/members.h"
 #include "fusion/fuse/rule.h"
-#include "fusion/target/cost.h"
+#include "fusion/ir/lanes.h"
 
 static bool match(const Fusion *fusion, Merge *merge) {
     (void)fusion;
@@ -17,11 +17,11 @@ static const char *legality(const Fusion *fusion, Merge *merge) {
     if (host->axes.rows != group->axes.rows ||
         host->anchor->contraction.depth != group->anchor->contraction.depth)
         return "they sum over different axes of their operand";
-    int64_t weights = group->anchor->inputs[1]->count;
+    int64_t weights = extent_number(group->anchor->inputs[1]->count);
     merge->usage = (Usage){group_arguments(fusion, group), .parts = host->siblings.count + 2};
     for (int i = 0; i <= host->siblings.count; i++) {
         merge->usage.arguments += group_arguments(fusion, nth_sibling(host, i));
-        weights += nth_sibling(host, i)->anchor->inputs[1]->count;
+        weights += extent_number(nth_sibling(host, i)->anchor->inputs[1]->count);
     }
     /* Padding may double them. */
     return 2 * weights > largest_weight(fusion->context, F32)
@@ -50,7 +50,7 @@ static void commit(Fusion *fusion, Merge *merge) {
     PUSH(fusion->context->arena, host->siblings, group);
     EACH(FusionGroup *, producer, group->producers)
         PUSH(fusion->context->arena, host->producers, *producer);
-    host->notes.rules |= group->notes.rules | RULE_BIT(RULE_SIBLING);
+    host->notes.rules |= group->notes.rules;
 }
 
 const FusionRule sibling_rule = {PHASE_GROUPS, match, legality, profit, commit};

@@ -7,7 +7,7 @@
 /* The chain that the merge would make. */
 typedef struct Longer {
     GroupList groups;
-    int64_t rows;
+    Extent rows;
     ChainEstimate estimate;
 } Longer;
 
@@ -19,17 +19,17 @@ static bool match(const Fusion *fusion, Merge *merge) {
     return true;
 }
 
-static const Footprint *footprint_of(const Fusion *fusion, const FusionGroup *group, int64_t rows) {
+static const Footprint *footprint_of(const Fusion *fusion, const FusionGroup *group, Extent rows) {
     return fusion->estimator->footprint(fusion->estimator, group, rows);
 }
 
 /* The chain's rows if the new group can have them; else the group's, if the chain is one group that can. */
-static int64_t common_rows(const Fusion *fusion, const Merge *merge) {
+static Extent common_rows(const Fusion *fusion, const Merge *merge) {
     const Chain *chain = merge->into_chain;
     if (footprint_of(fusion, merge->group, chain->rows))
         return chain->rows;
-    int64_t own = merge->chain->rows;
-    return chain->groups.count == 1 && footprint_of(fusion, chain->groups.items[0], own) ? own : 0;
+    Extent own = merge->chain->rows;
+    return chain->groups.count == 1 && footprint_of(fusion, chain->groups.items[0], own) ? own : fixed(0);
 }
 
 static bool is_accessed(const Fusion *fusion, const Longer *longer, const Buffer *buffer, bool writes) {
@@ -52,8 +52,9 @@ static bool keeps_to_rows(const Fusion *fusion, const Longer *longer) {
             const Buffer *buffer = access->buffer;
             if (buffer->kind == BUFFER_WEIGHT || !is_accessed(fusion, longer, buffer, !access->writes))
                 continue;
-            if (buffer->count % longer->rows ||
-                index_div(algebra, access->index, buffer->count / longer->rows) != row)
+            Extent width;
+            if (!extent_divides(longer->rows, buffer->count, &width) ||
+                index_div(algebra, access->index, width) != row)
                 return false;
         }
     }
@@ -66,7 +67,7 @@ static const char *legality(const Fusion *fusion, Merge *merge) {
         if (!traits_of(fusion, *group)->works_by_rows)
             return "one of them has an algorithm that does not work row by row";
     longer->rows = common_rows(fusion, merge);
-    if (!longer->rows)
+    if (extent_is(longer->rows, 0))
         return "they do not work on the same rows";
     if (!keeps_to_rows(fusion, longer))
         return "each of its rows needs other rows of what comes before";
@@ -98,7 +99,6 @@ static void commit(Fusion *fusion, Merge *merge) {
     chain->estimate.buffers = (BufferList){0};
     EACH(Buffer *, buffer, longer->estimate.buffers)
         PUSH(arena, chain->estimate.buffers, *buffer);
-    merge->group->notes.rules |= RULE_BIT(RULE_STAGE);
 }
 
 const FusionRule stage_rule = {PHASE_CHAINS, match, legality, profit, commit};

@@ -23,10 +23,10 @@ static bool supports(const LoopNest *nest) {
 
 static void candidates(const LoopNest *nest, TileBudget budget, Candidates *found) {
     Heads heads = heads_of(nest->group);
-    int64_t chunk = clamp64(floor_power_of_two(2 * heads.keys - 1), TEAM, 4 * (int64_t)TEAM);
+    int64_t chunk = clamp64(floor_power_of_two(2 * typical_count(heads.keys) - 1), TEAM, 4 * (int64_t)TEAM);
     while (chunk > TEAM && 4 * scratch_floats(nest->target, &heads, chunk) > budget.room_bytes)
         chunk /= 2;
-    Tiling tiling = {budget.block ? budget.block : min64(queries_at_once(nest->target), nest->rows),
+    Tiling tiling = {budget.block ? budget.block : min64(queries_at_once(nest->target), typical_rows(nest)),
                      heads.heads, .lanes = 1, .chunk_depth = chunk,
                      .scratch_floats = scratch_floats(nest->target, &heads, chunk)};
     if (4 * tiling.scratch_floats <= budget.room_bytes)

@@ -16,7 +16,7 @@ static bool supports(const LoopNest *nest) {
         return false;
     Heads heads = heads_of(nest->group);
     /* With too few queries to fill a vector, two plain products are faster. */
-    if (target->has_lanes_along_queries && heads.queries < FEWEST_QUERIES &&
+    if (target->has_lanes_along_queries && typical_count(heads.queries) < FEWEST_QUERIES &&
         nest_options(nest)->level != LEVEL_MAX)
         return false;
     return 4 * (heads.depth + 2 * heads.columns + LIGHT_KEYS) <= target->on_chip_bytes;
@@ -31,13 +31,14 @@ static void candidates(const LoopNest *nest, TileBudget budget, Candidates *foun
                      .tile_vectors = 1,
                      .chunk_depth = LIGHT_KEYS};
     if (target->blocks_operands) {
-        tiling.lanes = (int)floor_power_of_two(min64(target->lanes, heads.queries));
-        tiling.tile_vectors = heads.queries > tiling.lanes && target->accumulators >= 12 ? 2 : 1;
+        tiling.lanes = (int)floor_power_of_two(min64(target->lanes, typical_count(heads.queries)));
+        tiling.tile_vectors =
+            typical_count(heads.queries) > tiling.lanes && target->accumulators >= 12 ? 2 : 1;
         tiling.chunk_depth = BLOCKED_KEYS;
     }
     int64_t at_once = (int64_t)tiling.lanes * tiling.tile_vectors;
     tiling.private_floats = private_floats(target, &heads, at_once);
-    tiling.block = budget.block ? budget.block : min64(at_once, nest->rows);
+    tiling.block = budget.block ? budget.block : min64(at_once, typical_rows(nest));
     add_candidate(found, tiling);
 }
 

@@ -7,12 +7,12 @@ static bool supports(const LoopNest *nest) {
 
 static void analyse(LoopNest *nest, Arena *arena) {
     (void)arena;
-    nest->rows = 1; /* One call does all. */
+    nest->rows = fixed(1); /* One call does all. */
 }
 
 static void candidates(const LoopNest *nest, TileBudget budget, Candidates *found) {
     (void)budget;
-    add_candidate(found, (Tiling){nest->rows, 1, .lanes = 1});
+    add_candidate(found, (Tiling){typical_rows(nest), fixed(1), .lanes = 1});
 }
 
 static double flops_of(const Gemm *gemm) {
@@ -26,11 +26,11 @@ static double estimate(const LoopNest *nest, const Tiling *tiling) {
 
 static void instantiate(CodeBuilder *builder) {
     const Gemm *gemm = builder->nest->group->gemm;
-    const Index *start = index_constant(builder->algebra, 0);
-    const Access accesses[] = {{gemm->left.buffer, start, .elements = gemm->rows * gemm->depth},
-                               {gemm->right.buffer, start, .elements = gemm->depth * gemm->columns},
-                               {gemm->result, start, true, .elements = gemm->rows * gemm->columns}};
-    builder->code->flops = flops_of(gemm);
+    const Index *start = index_zero(builder->algebra);
+    const Access accesses[] = {{gemm->left.buffer, start, .elements = fixed(gemm->rows * gemm->depth)},
+                               {gemm->right.buffer, start, .elements = fixed(gemm->depth * gemm->columns)},
+                               {gemm->result, start, true, .elements = fixed(gemm->rows * gemm->columns)}};
+    builder->code->operations = fixed((int64_t)flops_of(gemm));
     for (int i = 0; i < COUNT_OF(accesses); i++)
         PUSH(builder->arena, builder->code->accesses, accesses[i]);
 }

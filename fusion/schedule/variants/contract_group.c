@@ -21,8 +21,8 @@ static void add_tiling(const LoopNest *nest, TileBudget budget, bool may_idle, T
     int workers = nest->target->workers, sums = tiling.tile_rows * tiling.tile_vectors;
     int64_t rows = group_rows(nest->target, &tiling);
     int64_t vectors = (int64_t)tiling.team * tiling.tile_vectors, columns = vectors * product->lanes;
-    if (!may_idle &&
-        (vectors >= 2 * product->vectors || rows >= 2 * (budget.block ? budget.block : nest->rows)))
+    if (!may_idle && (vectors >= 2 * typical_count(product->vectors) ||
+                      rows >= 2 * (budget.block ? budget.block : typical_rows(nest))))
         return;
     int64_t chunk = max64(sums >= 8 ? 8 : 16, 2 * (int64_t)tiling.slices);
     if (2 * chunk * (rows + 4 + columns) * 4 > budget.room_bytes)
@@ -36,7 +36,7 @@ static void add_tiling(const LoopNest *nest, TileBudget budget, bool may_idle, T
     tiling.chunk_depth = chunk;
     tiling.block = budget.block ? budget.block : rows;
     tiling.part_size = vectors;
-    tiling.parts = product->batches * ceil_div(product->vectors, vectors);
+    tiling.parts = product_parts(product, product->vectors, vectors);
     add_candidate(found, tiling);
 }
 
@@ -67,7 +67,7 @@ static double estimate(const LoopNest *nest, const Tiling *tiling) {
     double fetch = 6 * chunk * ((double)rows / product->depth_lanes + (double)tiling->part_size);
     double per_chunk = operation_seconds(target, workers * (step * chunk / tiling->slices + 8) + fetch);
     double latency = target->device.launch_seconds / 16;
-    double chunks = (double)ceil_div(product->taps * product->depth, tiling->chunk_depth);
+    double chunks = (double)ceil_div(typical_count(product_steps(product)), tiling->chunk_depth);
     return (double)ceil_div(tiling->block, rows) *
            (chunks * (per_chunk + latency) +
             operation_seconds(target, workers * sums * fused_work(nest->group)));
@@ -82,7 +82,8 @@ static void instantiate(CodeBuilder *builder) {
     define_number(builder, "CHUNK", tiling->chunk_depth);
     define_number(builder, "PASSES", ceil_div(tiling->block, group_rows(builder->nest->target, tiling)));
     add_left_hook(builder, product->depth_lanes, false);
-    add_right_hook(builder, product->vectors, false); /* The workers read a whole row of weights together. */
+    add_right_hook(builder, typical_count(product->vectors),
+                   false); /* The workers read a whole row of weights together. */
     add_store_hook(builder);
 }
 

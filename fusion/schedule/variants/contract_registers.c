@@ -11,14 +11,14 @@ static bool supports(const LoopNest *nest) {
 static Tiling tiling_for(const LoopNest *nest, int64_t block, bool is_alone) {
     const Product *product = product_of(nest);
     Tiling tiling = {.lanes = product->lanes,
-                     .tile_vectors = choose_tile_vectors(nest->target, product->vectors),
-                     .chunk_taps = product->taps,
-                     .chunk_depth = product->depth};
-    int64_t tiles = ceil_div(product->vectors, tiling.tile_vectors);
+                     .tile_vectors = choose_tile_vectors(nest->target, typical_count(product->vectors)),
+                     .chunk_taps = typical_count(product->taps),
+                     .chunk_depth = typical_count(product->depth)};
+    Extent tiles = column_tiles(product, tiling.tile_vectors);
     tiling.tile_rows = choose_tile_rows(nest, block, tiling.tile_vectors);
-    tiling.block = is_alone ? min64(round_up(block, tiling.tile_rows), nest->rows) : block;
-    tiling.part_size = is_alone ? 1 : tiles;
-    tiling.parts = product->batches * tiles / tiling.part_size;
+    tiling.block = is_alone ? min64(round_up(block, tiling.tile_rows), typical_rows(nest)) : block;
+    tiling.part_size = is_alone ? 1 : typical_count(tiles);
+    tiling.parts = product_parts(product, tiles, tiling.part_size);
     return tiling;
 }
 
@@ -26,15 +26,15 @@ static void candidates(const LoopNest *nest, TileBudget budget, Candidates *foun
     if (budget.block)
         add_candidate(found, tiling_for(nest, budget.block, false));
     for (int64_t rows = nest->target->accumulators / 2; !budget.block && rows >= 1; rows /= 2)
-        add_candidate(found, tiling_for(nest, min64(rows, nest->rows), true));
+        add_candidate(found, tiling_for(nest, min64(rows, typical_rows(nest)), true));
 }
 
 static void instantiate(CodeBuilder *builder) {
     const Product *product = product_of(builder->nest);
     const Tiling *tiling = builder->tiling;
     define_product(builder);
-    define_extent(builder, "TILES", ceil_div(product->vectors, tiling->tile_vectors));
-    define_extent(builder, "PART_TILES", tiling->part_size);
+    define_extent(builder, "TILES", column_tiles(product, tiling->tile_vectors));
+    define_extent(builder, "PART_TILES", fixed(tiling->part_size));
     add_left_hook(builder, product->depth_lanes, false);
     add_right_hook(builder, tiling->tile_vectors, false);
     add_store_hook(builder);

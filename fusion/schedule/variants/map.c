@@ -10,7 +10,7 @@ static bool supports(const LoopNest *nest) {
 
 static void candidates(const LoopNest *nest, TileBudget budget, Candidates *found) {
     int lanes = lanes_for(nest->target, nest_columns(nest));
-    Tiling tiling = tile_rows_of_vectors(nest, budget, ceil_div(nest_columns(nest), lanes),
+    Tiling tiling = tile_rows_of_vectors(nest, budget, vector_count(nest_columns(nest), lanes),
                                          fused_work(nest->group), true);
     tiling.lanes = lanes;
     add_candidate(found, tiling);
@@ -23,15 +23,16 @@ static double estimate(const LoopNest *nest, const Tiling *tiling) {
 static void instantiate(CodeBuilder *builder) {
     const FusionGroup *group = builder->nest->group;
     const Tiling *tiling = builder->tiling;
-    builder->code->flops = (double)shape_count(&group->space) * count_maps(group);
+    builder->code->operations = extent_affine(extents_count(&group->space), count_maps(group), 0);
     define_vectors(builder, nest_columns(builder->nest), tiling->lanes);
     define_number(builder, "TEAM", tiling->team);
-    define_extent(builder, "PART_VECTORS", tiling->part_size);
-    bool is_short = tiling->team == 1 && tiling->parts == 1 && tiling->lanes < 4 && tiling->part_size <= 4;
+    define_extent(builder, "PART_VECTORS", fixed(tiling->part_size));
+    bool is_short =
+        tiling->team == 1 && extent_is(tiling->parts, 1) && tiling->lanes < 4 && tiling->part_size <= 4;
     define_number(builder, "SHORT_ROW", is_short ? tiling->part_size : 0);
     Coords position = row_and_column(builder, tiling->lanes);
-    Hook *store = add_hook(builder, &store_hook, tiling->lanes);
-    store->positions = shape_count(&group->space);
+    Hook *store = add_hook(builder, &store_hook, tiling->lanes, nest_columns(builder->nest));
+    store->positions = extents_count(&group->space);
     add_epilogue_case(builder, store, group, &position);
 }
 
@@ -39,18 +40,18 @@ static void instantiate(CodeBuilder *builder) {
 
 /* The columns become all axes from `first` on. */
 static void split_at(LoopNest *nest, int first) {
-    const Shape *space = &nest->group->space;
+    const Extents *space = &nest->group->space;
     nest->axes = (LoopAxes){0, axes_run(0, first), axes_run(first, space->rank - first)};
-    nest->rows = shape_span(space, 0, first);
+    nest->rows = extents_span(space, 0, first);
 }
 
 /* The columns may take in earlier axes only if the lanes lie along the last. */
 static bool may_split_at(const FusionGroup *group, int first) {
-    return AXIS(first) <= group->inner_axes && axes_span(&group->space, ~(2 * group->inner_axes - 1)) == 1;
+    return AXIS(first) <= group->inner_axes && !(long_axes(&group->space) & ~(2 * group->inner_axes - 1));
 }
 
 static bool is_linear(const Index *index, const Guard *guard) {
-    int64_t stride;
+    Extent stride;
     Variables along = VARIABLE(SLOT_COLUMN) | VARIABLE(SLOT_LANE);
     return index_stride(index, SLOT_COLUMN, &stride) && index_stride(index, SLOT_LANE, &stride) &&
            !(guard && guard->variables & along);
@@ -75,17 +76,17 @@ static void analyse(LoopNest *nest, Arena *arena) {
     for (int first = 0; may_split_at(nest->group, first + 1); first++) {
         LoopNest longer = *nest;
         split_at(&longer, first);
-        if (nest->group->space.dims[first] > 1 && columns_are_linear(&longer)) {
+        if (long_axes(&nest->group->space) & AXIS(first) && columns_are_linear(&longer)) {
             *nest = longer;
             return;
         }
     }
 }
 
-static bool adopt_rows(LoopNest *nest, int64_t rows) {
+static bool adopt_rows(LoopNest *nest, Extent rows) {
     for (int first = 0; may_split_at(nest->group, first); first++) {
         split_at(nest, first);
-        if (nest->rows == rows)
+        if (extent_same(nest->rows, rows))
             return true;
     }
     return false;

@@ -26,7 +26,7 @@ static double step_work(const LoopNest *nest) {
 
 static void candidates(const LoopNest *nest, TileBudget budget, Candidates *found) {
     int lanes = lanes_for(nest->target, tap_count(nest->group));
-    int64_t steps = ceil_div(ceil_div(tap_count(nest->group), lanes), vectors_per_step(nest->target));
+    Extent steps = vector_count(vector_count(tap_count(nest->group), lanes), vectors_per_step(nest->target));
     Tiling tiling = tile_rows_of_vectors(nest, budget, steps, step_work(nest), false);
     tiling.lanes = lanes;
     tiling.scratch_floats = tiling.team > 1 ? 2 * nest->target->workers : 0; /* Room for an i64 each. */
@@ -39,12 +39,12 @@ static double estimate(const LoopNest *nest, const Tiling *tiling) {
 
 static void instantiate(CodeBuilder *builder) {
     const LoopNest *nest = builder->nest;
-    int64_t taps = tap_count(nest->group);
+    Extent taps = tap_count(nest->group);
     int lanes = builder->tiling->lanes;
     define_vectors(builder, taps, lanes);
     instantiate_reduction(builder, &hooks, NULL, vector_index(builder->algebra, SLOT_TAP, taps, lanes));
     EACH(Hook *, hook, builder->code->hooks)
-        (*hook)->positions = (*hook)->spec == &hooks.store_sums ? nest->rows : nest->rows * taps;
+        (*hook)->positions = (*hook)->spec == &hooks.store_sums ? nest->rows : extent_mul(nest->rows, taps);
 }
 
 const Variant row_variant = {"row",

@@ -11,11 +11,13 @@ static bool supports(const LoopNest *nest) {
 }
 
 static double row_work(const LoopNest *nest) {
-    return (double)nest_columns(nest) * fused_work(nest->group);
+    return (double)typical_count(nest_columns(nest)) * fused_work(nest->group);
 }
 
 static void candidates(const LoopNest *nest, TileBudget budget, Candidates *found) {
-    add_candidate(found, tile_rows_of_vectors(nest, budget, 1, row_work(nest), false));
+    Tiling tiling = tile_rows_of_vectors(nest, budget, fixed(1), row_work(nest), false);
+    tiling.lanes = 1;
+    add_candidate(found, tiling);
 }
 
 static double estimate(const LoopNest *nest, const Tiling *tiling) {
@@ -26,15 +28,15 @@ static void instantiate(CodeBuilder *builder) {
     const FusionGroup *group = builder->nest->group;
     DType dtype = group->anchor->dtype;
     builder->code->compute = builder->code->accumulator = dtype;
-    builder->code->flops = (double)group->anchor->count;
+    builder->code->operations = group->anchor->count;
     define_vectors(builder, nest_columns(builder->nest), 1);
     Coords position = row_and_column(builder, 1);
     Scope scope = open_scope(builder);
     const Expr *operands[3] = {expr_parameter(builder->algebra, dtype, SLOT_TOTAL, 0, false),
                                value_at(&scope, group->anchor->inputs[0], &position)};
     const Expr *total = checked_apply(&scope, OP_ADD, dtype, operands, NULL);
-    add_case(builder, add_hook(builder, &accumulate_hook, 1), &scope, total, NULL, 0);
-    add_epilogue_case(builder, add_hook(builder, &store_hook, 1), group, &position);
+    add_case(builder, add_scalar_hook(builder, &accumulate_hook), &scope, total, NULL, 0);
+    add_epilogue_case(builder, add_scalar_hook(builder, &store_hook), group, &position);
 }
 
 const Variant scan_variant = {"scan",

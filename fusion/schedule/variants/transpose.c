@@ -22,9 +22,9 @@ static bool store_is_dense_along_rows(const LoopNest *nest) {
     Algebra *algebra = nest->fusion->context->algebra;
     const Hook *store = generate_code(scratch, scratch, nest, &(Tiling){0})->hooks.items[1];
     const Index *address = store->cases.items[0].effects.items[0].index;
-    int64_t values[MAX_VARIABLES] = {0}, origin = index_evaluate(algebra, address, values);
+    int64_t values[MAX_VARIABLES] = {0}, origin = index_evaluate(algebra, address, values, extent_typical);
     values[SLOT_ROW] = SIDE / 4 - 1;
-    return index_evaluate(algebra, address, values) - origin == values[SLOT_ROW];
+    return index_evaluate(algebra, address, values, extent_typical) - origin == values[SLOT_ROW];
 }
 
 static bool supports(const LoopNest *nest) {
@@ -34,12 +34,13 @@ static bool supports(const LoopNest *nest) {
         return false;
     LoopNest split = *nest;
     analyse(&split, NULL);
-    return min64(split.rows, nest_columns(&split)) >= SIDE / 2 && store_is_dense_along_rows(&split);
+    return min64(typical_rows(&split), typical_count(nest_columns(&split))) >= SIDE / 2 &&
+           store_is_dense_along_rows(&split);
 }
 
 static void candidates(const LoopNest *nest, TileBudget budget, Candidates *found) {
     (void)budget;
-    add_candidate(found, (Tiling){SIDE, ceil_div(nest_columns(nest), SIDE), .lanes = 1,
+    add_candidate(found, (Tiling){SIDE, vector_count(nest_columns(nest), SIDE), .lanes = 1,
                                   .scratch_floats = (int64_t)SIDE * (SIDE + 1)});
 }
 
@@ -50,17 +51,17 @@ static double estimate(const LoopNest *nest, const Tiling *tiling) {
 static void instantiate(CodeBuilder *builder) {
     const FusionGroup *group = builder->nest->group;
     const Store *store = &group->stores.items[0];
-    builder->code->flops = (double)shape_count(&group->space) * count_maps(group);
+    builder->code->operations = extent_affine(extents_count(&group->space), count_maps(group), 0);
     define_number(builder, "SIDE", SIDE);
     define_extent(builder, "COLUMNS", nest_columns(builder->nest));
     Coords position = row_and_column(builder, 1);
     Scope scope = open_scope(builder);
     scope_enter(&scope, &position);
-    add_case(builder, add_hook(builder, &load_hook, 1), &scope, store_at(&scope, store).value, NULL, 0);
+    add_case(builder, add_scalar_hook(builder, &load_hook), &scope, store_at(&scope, store).value, NULL, 0);
     scope_define(&scope, store->prim,
                  expr_parameter(builder->algebra, store->prim->dtype, SLOT_VALUE, 0, false));
     scope.checks.count = 0;
-    add_case(builder, add_hook(builder, &store_hook, 1), &scope, NULL, store, 1);
+    add_case(builder, add_scalar_hook(builder, &store_hook), &scope, NULL, store, 1);
 }
 
 const Variant transpose_variant = {"transpose",

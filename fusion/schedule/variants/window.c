@@ -21,23 +21,23 @@ static bool supports(const LoopNest *nest) {
 }
 
 /* The vectors that are taken at once. Their number divides a row's. */
-static int bundle_size(const LoopNest *nest, int64_t vectors) {
+static int bundle_size(const LoopNest *nest, Extent vectors) {
     int size = nest->group->reductions.count == 1 ? (int)max64(nest->target->window_bundle, 1) : 1;
-    while (vectors % size)
+    while (extent_content(vectors) % size)
         size--;
     return size;
 }
 
 static double vector_work(const FusionGroup *group) {
-    return 2 * (double)tap_count(group) * group->reductions.count + fused_work(group);
+    return 2 * (double)typical_count(tap_count(group)) * group->reductions.count + fused_work(group);
 }
 
 static void candidates(const LoopNest *nest, TileBudget budget, Candidates *found) {
     int lanes = lanes_for(nest->target, nest_columns(nest));
-    int64_t vectors = ceil_div(nest_columns(nest), lanes);
+    Extent vectors = vector_count(nest_columns(nest), lanes);
     int bundle = bundle_size(nest, vectors);
-    Tiling tiling =
-        tile_rows_of_vectors(nest, budget, vectors / bundle, vector_work(nest->group) * bundle, true);
+    Tiling tiling = tile_rows_of_vectors(nest, budget, vector_count(vectors, bundle),
+                                         vector_work(nest->group) * bundle, true);
     tiling.lanes = lanes;
     tiling.tile_vectors = bundle;
     tiling.part_size *= bundle;
@@ -51,14 +51,16 @@ static double estimate(const LoopNest *nest, const Tiling *tiling) {
 }
 
 /* The last reduced axis; or a part of it, as adding up short lines keeps a long sum accurate. */
-static int64_t line_length(const FusionGroup *group) {
+static Extent line_length(const FusionGroup *group) {
     int axis = group->space.rank - 1;
     while (!(reduced_axes(group) & AXIS(axis)))
         axis--;
-    int64_t extent = group->space.dims[axis], length = min64(extent, LONGEST_LINE);
+    if (!extent_is_fixed(group->space.dims[axis]))
+        return group->space.dims[axis];
+    int64_t extent = group->space.dims[axis].constant, length = min64(extent, LONGEST_LINE);
     while (extent % length)
         length--;
-    return length;
+    return fixed(length);
 }
 
 /* The padding that a window slides over, if it has any. */
@@ -71,7 +73,7 @@ static const Prim *window_padding(const FusionGroup *group) {
 
 /* Whether a guard holds for all taps once it holds at their four corners. */
 static bool corners_decide(const Guard *guard) {
-    int64_t stride;
+    Extent stride;
     for (const Guard *each = guard; each; each = each->outer)
         if (!index_stride(each->index, SLOT_Y, &stride) || !index_stride(each->index, SLOT_X, &stride))
             return false;
@@ -91,36 +93,49 @@ static bool add_interior_hooks(CodeBuilder *builder, const Coords *position) {
                                value_at(&scope, level->inputs[0], position)};
     if (!corners_decide(scope.clear_of_padding))
         return false;
-    add_case(builder, add_hook(builder, &is_interior_hook, 1), NULL,
+    add_case(builder, add_scalar_hook(builder, &is_interior_hook), NULL,
              expr_test(builder->algebra, scope.clear_of_padding), NULL, 0);
-    add_case(builder, add_hook(builder, &interior_hook, lanes), &scope,
+    add_case(builder, add_hook(builder, &interior_hook, lanes, nest_columns(builder->nest)), &scope,
              checked_apply(&scope, level->reduce.op, level->dtype, operands, NULL), NULL, 0);
     return true;
 }
 
+static bool is_at_most(Extent x, int64_t limit) {
+    return extent_is_fixed(x) && x.constant <= limit;
+}
+
 /* The vectors whose weights and inputs fit the nearest cache; 0 to take whole rows. */
-static int64_t sweep_size(const CodeBuilder *builder, int64_t points, int64_t lines) {
+static int64_t sweep_size(const CodeBuilder *builder, Extent points, Extent lines) {
     int64_t bytes = builder->nest->target->window_sweep_bytes, bundle = builder->tiling->tile_vectors;
     bool has_weights = builder->nest->group->anchor->inputs[0]->kind == PRIM_MAP;
-    if (!bytes || !has_weights || max64(points, lines) > UNROLLED_LINE)
+    if (!bytes || !has_weights || !is_at_most(points, UNROLLED_LINE) || !is_at_most(lines, UNROLLED_LINE))
         return 0;
-    return bundle * max64(bytes / (8 * points * lines * builder->tiling->lanes * bundle), 1);
+    return bundle *
+           max64(bytes / (8 * points.constant * lines.constant * builder->tiling->lanes * bundle), 1);
 }
 
 static void instantiate(CodeBuilder *builder) {
     const LoopNest *nest = builder->nest;
     const Tiling *tiling = builder->tiling;
     Algebra *algebra = builder->algebra;
-    int64_t points = line_length(nest->group), lines = tap_count(nest->group) / points;
-    bool unrolls_points = points <= UNROLLED_LINE, unrolls_lines = unrolls_points && lines <= UNROLLED_LINES;
+    Extent points = line_length(nest->group), lines = extent_exact_div(tap_count(nest->group), points);
+    bool unrolls_points = is_at_most(points, UNROLLED_LINE),
+         unrolls_lines = unrolls_points && is_at_most(lines, UNROLLED_LINES);
     define_vectors(builder, nest_columns(nest), tiling->lanes);
-    define_extent(builder, "PART_VECTORS", tiling->part_size);
-    (unrolls_points ? define_number : define_extent)(builder, "POINTS", points);
-    (unrolls_lines ? define_number : define_extent)(builder, "LINES", lines);
+    define_extent(builder, "PART_VECTORS", fixed(tiling->part_size));
+    if (unrolls_points)
+        define_number(builder, "POINTS", points.constant);
+    else
+        define_extent(builder, "POINTS", points);
+    if (unrolls_lines)
+        define_number(builder, "LINES", lines.constant);
+    else
+        define_extent(builder, "LINES", lines);
     define_number(builder, "UNROLLS", unrolls_points + unrolls_lines);
     define_number(builder, "BUNDLE", tiling->tile_vectors);
     define_number(builder, "SWEEP", sweep_size(builder, points, lines));
-    define_number(builder, "SUMS_LINES", tiling->tile_vectors < 3 || points * lines > SHORT_SUM);
+    define_number(builder, "SUMS_LINES",
+                  tiling->tile_vectors < 3 || !is_at_most(tap_count(nest->group), SHORT_SUM));
     const Index *y = slot_index(algebra, SLOT_Y, lines);
     const Index *tap = index_add(algebra, slot_index(algebra, SLOT_X, points), y, points);
     const Index *column = vector_index(algebra, SLOT_COLUMN, nest_columns(nest), tiling->lanes);

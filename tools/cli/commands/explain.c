@@ -11,7 +11,8 @@
 
 static const char *explain_model(Arena *arena, const Arguments *arguments, bool with_source) {
     clf_options *options = open_options(arena, arguments);
-    Workload workload = workload_load(arena, arguments, (WorkloadRules){.only_plans = true});
+    Workload workload =
+        workload_load(arena, arguments, (WorkloadRules){.only_plans = true, .keeps_free = true});
     bool needs_device = !option_text(arguments, OPT_TARGET) || option_text(arguments, OPT_DEVICE);
     clf_context *context = needs_device ? open_context(arena, options) : NULL;
     return explanation(arena, context, &workload, options,

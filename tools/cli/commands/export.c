@@ -39,8 +39,9 @@ static Exit export(Arena *arena, const Arguments *arguments) {
     if (option_text(arguments, OPT_BINARY))
         fail(STATUS_BAD_INPUT, "--binary is for running a bundle, not for exporting one");
     clf_options *given = open_options(arena, arguments);
-    Workload workload = workload_load(arena, arguments, (WorkloadRules){.only_plans = true});
-    Options options = options_copy(arena, given);
+    Workload workload =
+        workload_load(arena, arguments, (WorkloadRules){.only_plans = true, .keeps_free = true});
+    Options options = workload_options(arena, &workload, given);
     if (workload.handle->bundle)
         bundle_lend_options(workload.handle->bundle, &options);
     clf_context *context = !options.target || options.device ? open_context(arena, given) : NULL;
@@ -60,10 +61,10 @@ const Command export_command = {
     .name = "export",
     .usage = "MODEL -o DIR [OPTION...]",
     .summary = "write a bundle that runs with no compiler",
-    .details = "Plans a model for fixed shapes, and writes its kernels, launches and packed\n"
-               "weights, with the device's binary. DIR then serves as a MODEL. With --target and\n"
-               "no --device it needs no OpenCL driver, and makes no binary; for fpga it writes\n"
-               "the commands that build one.",
+    .details = "Plans a model, and writes its kernels, launches and packed weights, with the\n"
+               "device's binary. DIR then serves as a MODEL, at any extent of the axes that -i\n"
+               "and --dim leave free. With --target and no --device it needs no OpenCL driver,\n"
+               "and makes no binary; for fpga it writes the commands that build one.",
     .operands = ONE_MODEL,
     .options = MODEL_OPTIONS | TAKES(OUTPUT),
     .execute = export,

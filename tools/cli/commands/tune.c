@@ -66,7 +66,7 @@ static void print_summary(Arena *arena, Json report) {
 static Exit tune(Arena *arena, const Arguments *arguments) {
     double seconds = option_real(arguments, OPT_BUDGET, DEFAULT_SECONDS);
     clf_options *options = open_options(arena, arguments);
-    Workload workload = workload_load(arena, arguments, (WorkloadRules){0});
+    Workload workload = workload_load(arena, arguments, (WorkloadRules){.keeps_free = true});
     clf_context *context = open_context(arena, options);
     start_file(arena, option_text(arguments, OPT_TUNING_FILE));
     clf_runner *runner = open_runner(arena, context, &workload, options);

@@ -59,6 +59,19 @@ public final class ClfOptions {
         return set("tuning_file", file.getPath());
     }
 
+    /**
+     * Pins a runner's free dimension to one extent, and refuses any other. {@code name} is the model's name for it,
+     * or an input's name and axis, as in "x[2]".
+     */
+    public ClfOptions dim(String name, long extent) {
+        return set("dim", name + "=" + extent);
+    }
+
+    /** Gives a free dimension its range, and the typical extent that kernels are made to be fastest at. */
+    public ClfOptions dim(String name, long low, long typical, long high) {
+        return set("dim", name + "=" + low + ":" + typical + ":" + high);
+    }
+
     /** Sets any option of the C API. A wrong key or value is refused when the options are used. */
     public synchronized ClfOptions set(String key, String value) {
         byte[] encodedKey = Utf8.encode(key);

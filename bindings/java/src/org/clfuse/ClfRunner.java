@@ -118,8 +118,8 @@ public final class ClfRunner implements AutoCloseable {
     }
 
     /**
-     * Plans and compiles for the inputs' shapes, as the first run otherwise would. An input whose declared shape
-     * is fixed need not be bound.
+     * Plans and compiles, as the first run otherwise would, for all extents of the model's free axes. No input need
+     * be bound: an axis that nothing binds takes its typical value, which {@link ClfOptions#dim} may declare.
      *
      * @throws ClfException with {@link ClfException.Status#CANCELLED} if {@code progress} returned false, or the
      *     runner was closed meanwhile

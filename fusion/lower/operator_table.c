@@ -1,0 +1,17 @@
+#include "fusion/lower/operator_table.h"
+
+#include <string.h>
+
+const OperatorGroup *const operator_groups[] = {
+    &elementwise_operators, &activation_operators,    &product_operators,      &window_operators,
+    &reduction_operators,   &normalization_operators, &ranking_operators,      &shape_operators,
+    &indexing_operators,    &resize_operators,        &quantization_operators, NULL,
+};
+
+const Operator *operator_find(const char *name) {
+    for (const OperatorGroup *const *group = operator_groups; *group; group++)
+        for (const Operator *row = (*group)->rows; row < (*group)->rows + (*group)->count; row++)
+            if (row->name[0] == name[0] && strcmp(row->name, name) == 0)
+                return row;
+    return NULL;
+}

@@ -1,0 +1,211 @@
+#include "runtime/exec/free_axes.h"
+
+#include <string.h>
+
+#include "base/integers.h"
+#include "base/suggest.h"
+#include "base/text.h"
+
+enum { TYPICAL_BATCH = 1, TYPICAL_LENGTH = 128, TYPICAL_IMAGE_SIDE = 256 };
+
+static const Value *input_at(const Model *model, int port) {
+    return &model->values.items[model->inputs.items[port]];
+}
+
+static bool is_needed(const FreeAxes *axes, int port) {
+    return axes->needed[axes->model->inputs.items[port]];
+}
+
+/* ---- Names */
+
+const char *axis_label(Arena *arena, const Model *model, int port, int axis) {
+    return arena_format(arena, "%s[%d]", input_at(model, port)->name, axis);
+}
+
+static bool has_name(const Declared *declared, int axis, const char *name) {
+    return name && declared->dim_names[axis] && strcmp(declared->dim_names[axis], name) == 0;
+}
+
+static bool is_called(const Value *input, const Declared *declared, int axis, const char *name) {
+    _Static_assert(MAX_USER_RANK <= 10, "an axis is one digit");
+    size_t length = strlen(input->name);
+    const char index[] = {'[', (char)('0' + axis), ']', 0};
+    return has_name(declared, axis, name) ||
+           (strncmp(name, input->name, length) == 0 && strcmp(name + length, index) == 0);
+}
+
+/* Of a value that is an input, or may become one; else NULL. */
+static const Declared *input_declaration(const Value *value) {
+    return value->kind == VALUE_INPUT ? value->declared : value->overridable;
+}
+
+bool model_has_dimension(const Model *model, const char *name) {
+    EACH(const Value, value, model->values) {
+        const Declared *declared = input_declaration(value);
+        for (int axis = 0; declared && axis < (declared->has_shape ? declared->shape.rank : MAX_USER_RANK);
+             axis++)
+            if (axis_is_free(declared, axis) && is_called(value, declared, axis, name))
+                return true;
+    }
+    return false;
+}
+
+const char *axis_name(Arena *arena, const Model *model, int port, int axis) {
+    const char *name = input_at(model, port)->declared->dim_names[axis];
+    return name ? name : axis_label(arena, model, port, axis);
+}
+
+static _Noreturn void fail_unknown(Arena *arena, const Model *model, const char *name) {
+    enum { MOST_LISTED = 12 };
+    ARRAY(const char *) names = {0};
+    Table seen = {.arena = arena};
+    Text list = {.arena = arena};
+    for (int port = 0; port < model->inputs.count; port++) {
+        const Declared *declared = input_at(model, port)->declared;
+        for (int axis = 0; declared && axis < declared->shape.rank; axis++) {
+            const char *own = axis_name(arena, model, port, axis);
+            if (!axis_is_free(declared, axis) || table_get_name(&seen, own))
+                continue;
+            table_put_name(&seen, own, own);
+            if (names.count < MOST_LISTED)
+                text_format(&list, "%s\"%s\"", names.count ? ", " : "; it has ", own);
+            PUSH(arena, names, own);
+        }
+    }
+    const char *hint = did_you_mean(arena, name, names.items, names.count);
+    fail(STATUS_BAD_INPUT, "%s: no dimension is called \"%s\"%s", model->path, name,
+         *hint ? hint : text_string(&list));
+}
+
+void dimensions_check_names(Arena *arena, const Model *model, Dimensions dimensions) {
+    EACH(const Dimension, dimension, dimensions)
+        if (!model_has_dimension(model, dimension->name))
+            fail_unknown(arena, model, dimension->name);
+}
+
+/* ---- Ranges and typical values */
+
+const Dimension *axis_declaration(const FreeAxes *axes, int port, int axis) {
+    const Value *input = input_at(axes->model, port);
+    for (int i = axes->dimensions.count - 1; i >= 0; i--)
+        if (is_called(input, input->declared, axis, axes->dimensions.items[i].name))
+            return &axes->dimensions.items[i];
+    return NULL;
+}
+
+/* Finds the first needed axis of this name; given `inputs`, the first whose extent is known there. */
+static bool find_namesake(const FreeAxes *axes, const char *name, const Tensor *inputs, int *port,
+                          int *axis) {
+    for (int i = 0; name && i < axes->model->inputs.count; i++) {
+        const Declared *declared = input_at(axes->model, i)->declared;
+        for (int j = 0; is_needed(axes, i) && j < declared->shape.rank; j++) {
+            if (!has_name(declared, j, name) ||
+                (inputs && (j >= inputs[i].shape.rank || inputs[i].shape.dims[j] == UNKNOWN_DIM)))
+                continue;
+            *port = i;
+            *axis = j;
+            return true;
+        }
+    }
+    return false;
+}
+
+int64_t axis_typical(const FreeAxes *axes, int port, int axis, int rank) {
+    const Dimension *dimension = axis_declaration(axes, port, axis);
+    if (!dimension &&
+        find_namesake(axes, input_at(axes->model, port)->declared->dim_names[axis], NULL, &port, &axis)) {
+        rank = input_at(axes->model, port)->declared->shape.rank;
+        dimension = axis_declaration(axes, port, axis);
+    }
+    if (dimension)
+        return dimension->typical;
+    return axis == 0 && rank >= 2 ? TYPICAL_BATCH : rank >= 4 ? TYPICAL_IMAGE_SIDE : TYPICAL_LENGTH;
+}
+
+bool free_axes_complete(const FreeAxes *axes, Tensor *inputs) {
+    bool any = false;
+    for (int port = 0; port < axes->model->inputs.count; port++) {
+        const Value *input = input_at(axes->model, port);
+        Shape *shape = &inputs[port].shape;
+        for (int axis = 0, other_port, other_axis; axis < shape->rank && is_needed(axes, port); axis++) {
+            if (shape->dims[axis] != UNKNOWN_DIM)
+                continue;
+            if (!input->declared->has_shape)
+                fail(STATUS_BAD_INPUT, "%s: input \"%s\" is not bound, and its rank is not fixed",
+                     axes->model->path, input->name);
+            bool follows =
+                !axis_declaration(axes, port, axis) &&
+                find_namesake(axes, input->declared->dim_names[axis], inputs, &other_port, &other_axis);
+            shape->dims[axis] = follows ? inputs[other_port].shape.dims[other_axis]
+                                        : axis_typical(axes, port, axis, shape->rank);
+            any = true;
+        }
+    }
+    return any;
+}
+
+void free_axes_check(const FreeAxes *axes, const Tensor *inputs) {
+    for (int port = 0; axes->dimensions.count && port < axes->model->inputs.count; port++) {
+        const char *path = axes->model->path, *name = input_at(axes->model, port)->name;
+        for (int axis = 0; axis < inputs[port].shape.rank && is_needed(axes, port); axis++) {
+            const Dimension *dimension = axis_declaration(axes, port, axis);
+            long long extent = inputs[port].shape.dims[axis];
+            if (!dimension || (dimension->low <= extent && extent <= dimension->high))
+                continue;
+            if (dimension->low == dimension->high)
+                fail(STATUS_BAD_INPUT,
+                     "%s: dimension \"%s\" is %lld in input \"%s\", but the option dim pins it to %lld", path,
+                     dimension->name, extent, name, (long long)dimension->low);
+            fail(STATUS_BAD_INPUT,
+                 "%s: dimension \"%s\" is %lld in input \"%s\", but the option dim allows %lld to %lld", path,
+                 dimension->name, extent, name, (long long)dimension->low, (long long)dimension->high);
+        }
+    }
+}
+
+/* ---- Symbols */
+
+static void add_symbol(Symbols *symbols, const FreeAxes *axes, const Tensor *inputs, int port, int axis) {
+    const Shape *shape = &inputs[port].shape;
+    const Dimension *dimension = axis_declaration(axes, port, axis);
+    int64_t low = dimension ? max64(dimension->low, 1) : 1, high = dimension ? dimension->high : INT32_MAX;
+    if ((!dimension && axes->pins_undeclared) || low >= high || shape->dims[axis] < low ||
+        shape->dims[axis] > high)
+        return;
+    symbols_add(symbols, port, axis, axis_name(symbols->pool.arena, axes->model, port, axis), low, high,
+                clamp64(axis_typical(axes, port, axis, shape->rank), low, high), shape->dims[axis]);
+}
+
+typedef struct Namesakes {
+    Symbols *symbols;
+    const FreeAxes *axes;
+    const Tensor *inputs;
+} Namesakes;
+
+static void equate_namesakes(Arena *unused, void *user) {
+    (void)unused;
+    const Namesakes *all = user;
+    for (int port = 0; port < all->axes->model->inputs.count; port++) {
+        const Declared *declared = input_at(all->axes->model, port)->declared;
+        for (int axis = 0, first_port, first_axis;
+             is_needed(all->axes, port) && !declared->is_hint && axis < declared->shape.rank; axis++) {
+            int64_t extent = all->inputs[port].shape.dims[axis];
+            if (find_namesake(all->axes, declared->dim_names[axis], NULL, &first_port, &first_axis))
+                extent_test_equal(symbols_extent(all->symbols, first_port, first_axis,
+                                                 all->inputs[first_port].shape.dims[first_axis]),
+                                  symbols_extent(all->symbols, port, axis, extent));
+        }
+    }
+}
+
+Symbols *free_axes_symbols(Arena *arena, const FreeAxes *axes, const Tensor *inputs) {
+    Symbols *symbols = symbols_create(arena);
+    for (int port = 0; port < axes->model->inputs.count; port++)
+        for (int axis = 0; axis < inputs[port].shape.rank && is_needed(axes, port); axis++)
+            if (axis_is_free(input_at(axes->model, port)->declared, axis))
+                add_symbol(symbols, axes, inputs, port, axis);
+    if (!symbols->symbols.count)
+        return NULL;
+    symbols_settle(symbols, arena, equate_namesakes, &(Namesakes){symbols, axes, inputs});
+    return symbols;
+}

@@ -1,0 +1,141 @@
+#include "runtime/exec/workspace.h"
+
+#include "base/integers.h"
+#include "runtime/exec/command_log.h"
+
+/* ---- On the device */
+
+static void release_allocation(void *resource) {
+    Allocation *allocation = resource;
+    arena_release(&allocation->host);
+    arena_release(&allocation->device);
+}
+
+Allocation *allocation_create(Arena *arena, clf_context *context) {
+    Allocation *allocation = NEW(arena, Allocation);
+    allocation->context = context;
+    arena_defer(arena, release_allocation, allocation);
+    return allocation;
+}
+
+static cl_mem new_buffer(Arena *arena, const clf_context *context, cl_mem_flags flags, int64_t bytes) {
+    cl_int error;
+    cl_mem buffer = cl.CreateBuffer(context->context, flags, (size_t)bytes, NULL, &error);
+    check_cl(error, "allocate a buffer");
+    return own_memory(arena, buffer);
+}
+
+static void drop_buffer(Allocation *allocation) {
+    arena_release(&allocation->device);
+    allocation->buffer = allocation->images[0] = allocation->images[1] = NULL;
+    allocation->bytes = 0;
+    allocation->version++;
+}
+
+void allocation_reserve(Allocation *allocation, cl_mem_flags flags, int64_t bytes) {
+    if (bytes <= allocation->bytes)
+        return;
+    drop_buffer(allocation);
+    allocation->buffer = new_buffer(&allocation->device, allocation->context, flags, bytes);
+    allocation->bytes = bytes;
+}
+
+void allocation_share(Allocation *allocation, cl_mem buffer, int64_t bytes) {
+    drop_buffer(allocation);
+    check_cl(cl.RetainMemObject(buffer), "share a buffer");
+    allocation->buffer = own_memory(&allocation->device, buffer);
+    allocation->bytes = bytes;
+}
+
+void allocation_borrow(Allocation *allocation, cl_mem buffer, int64_t bytes) {
+    drop_buffer(allocation);
+    allocation->buffer = buffer;
+    allocation->bytes = bytes;
+}
+
+void allocation_part(Allocation *allocation, const Allocation *whole, int64_t offset, int64_t bytes) {
+    drop_buffer(allocation);
+    cl_buffer_region region = {(size_t)offset, (size_t)bytes};
+    cl_int error;
+    cl_mem part = cl.CreateSubBuffer(whole->buffer, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &error);
+    check_cl(error, "make a sub-buffer");
+    allocation->buffer = own_memory(&allocation->device, part);
+    allocation->bytes = bytes;
+}
+
+cl_mem allocation_image(Allocation *allocation, DType dtype) {
+    cl_mem *image = &allocation->images[dtype == F16];
+    if (*image)
+        return *image;
+    int64_t texels = allocation->bytes / (4 * (int64_t)dtype_size(dtype));
+    cl_image_format format = {CL_RGBA, dtype == F16 ? CL_HALF_FLOAT : CL_FLOAT};
+    cl_image_desc description = {.image_type = CL_MEM_OBJECT_IMAGE1D_BUFFER,
+                                 .image_width =
+                                     (size_t)min64(texels, allocation->context->device->facts.image_texels)};
+    description.buffer = allocation->buffer;
+    cl_int error;
+    cl_mem made =
+        cl.CreateImage(allocation->context->context, CL_MEM_READ_ONLY, &format, &description, NULL, &error);
+    check_cl(error, "make an image");
+    return *image = own_memory(&allocation->device, made);
+}
+
+/* ---- On the host */
+
+typedef struct Mapping {
+    cl_command_queue queue;
+    cl_mem buffer;
+    void *address;
+} Mapping;
+
+static void unmap(void *resource) {
+    const Mapping *mapping = resource;
+    cl.EnqueueUnmapMemObject(mapping->queue, mapping->buffer, mapping->address, 0, NULL, NULL);
+    cl.Finish(mapping->queue);
+}
+
+static void *pinned_memory(Arena *arena, const clf_context *context, int64_t bytes) {
+    Mapping *mapping = NEW(arena, Mapping);
+    *mapping = (Mapping){context->queue, new_buffer(arena, context, CL_MEM_ALLOC_HOST_PTR, bytes)};
+    CommandLog *commands = command_log_create(arena);
+    cl_int error;
+    mapping->address =
+        cl.EnqueueMapBuffer(mapping->queue, mapping->buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
+                            (size_t)bytes, 0, NULL, command_log_add(commands, "map a buffer", NULL), &error);
+    check_cl(error, "map a buffer");
+    arena_defer(arena, unmap, mapping);
+    command_log_wait(commands);
+    return mapping->address;
+}
+
+/* A device with memory of its own copies faster to and from pages that its driver has pinned. */
+void *allocation_staging(Allocation *allocation, int64_t bytes) {
+    enum { WORTH_PINNING = 64 * 1024 };
+    if (allocation->staging && bytes <= allocation->staging_bytes)
+        return allocation->staging;
+    allocation->staging = NULL;
+    arena_release(&allocation->host);
+    allocation->staging_bytes = bytes;
+    if (allocation->context->device->shares_host_memory || bytes < WORTH_PINNING)
+        return allocation->staging = arena_alloc(&allocation->host, (size_t)bytes, 1);
+    return allocation->staging = pinned_memory(&allocation->host, allocation->context, bytes);
+}
+
+/* ---- Workspaces */
+
+struct Workspace {
+    Arena *arena;
+    clf_context *context;
+    ARRAY(Allocation *) areas[AREA_COUNT];
+};
+
+Workspace *workspace_create(Arena *arena, clf_context *context) {
+    return arena_copy(arena, &(Workspace){arena, context}, sizeof(Workspace));
+}
+
+Allocation *workspace_allocation(Workspace *workspace, WorkspaceArea area, int index) {
+    while (workspace->areas[area].count <= index)
+        PUSH(workspace->arena, workspace->areas[area],
+             allocation_create(workspace->arena, workspace->context));
+    return workspace->areas[area].items[index];
+}

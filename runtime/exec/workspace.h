@@ -1,0 +1,46 @@
+/* The memory that runs work in: temporaries, inputs and outputs. Executions that never run at once share one.
+ * Each buffer grows to the largest request, and is never made again for a smaller one. */
+#ifndef RUNTIME_EXEC_WORKSPACE_H
+#define RUNTIME_EXEC_WORKSPACE_H
+
+#include "graph_json/tensor.h"
+#include "runtime/program/context.h"
+
+typedef struct Allocation {
+    clf_context *context;
+    Arena device, host; /* They own the buffer with its images, and the staging memory. */
+
+    cl_mem buffer; /* NULL until it is first needed. */
+    int64_t bytes;
+    uint64_t version; /* Counts the buffers that it has had, since a new one may get an old one's address. */
+    cl_mem images[2]; /* Over the whole buffer: of floats, and of halves. */
+
+    void *staging;
+    int64_t staging_bytes;
+} Allocation;
+
+/* An empty one, which the arena owns. */
+Allocation *allocation_create(Arena *arena, clf_context *context);
+
+/* Makes the buffer at least this large. Growing it loses its contents, and nothing may be using it then. */
+void allocation_reserve(Allocation *allocation, cl_mem_flags flags, int64_t bytes);
+
+/* Each puts another buffer in place of its own: one that it takes a reference to; one that it does not, or
+ * NULL; and a sub-buffer. */
+void allocation_share(Allocation *allocation, cl_mem buffer, int64_t bytes);
+void allocation_borrow(Allocation *allocation, cl_mem buffer, int64_t bytes);
+void allocation_part(Allocation *allocation, const Allocation *whole, int64_t offset, int64_t bytes);
+
+cl_mem allocation_image(Allocation *allocation, DType dtype);
+
+/* Dense host memory of at least this size, for a tensor with strides or an output that is the runner's own.
+ */
+void *allocation_staging(Allocation *allocation, int64_t bytes);
+
+typedef enum WorkspaceArea { AREA_INPUTS, AREA_OUTPUTS, AREA_TEMPORARIES, AREA_COUNT } WorkspaceArea;
+
+typedef struct Workspace Workspace;
+Workspace *workspace_create(Arena *arena, clf_context *context);
+Allocation *workspace_allocation(Workspace *workspace, WorkspaceArea area, int index);
+
+#endif
