@@ -132,8 +132,7 @@ static void apply(ScalarOp op, bool is_float, Cell *a, const Cell *b, int count)
     if (!is_float)
         for (int i = 0; i < count; i++)
             a[i].integer = info->integer(a[i].integer, b[i].integer);
-    else if (op ==
-             OP_MUL) /* Every folded weight comes this way, and a call would cost more than the product. */
+    else if (op == OP_MUL) /* Folding scales into weights is common enough to avoid the call. */
         for (int i = 0; i < count; i++)
             a[i].real *= b[i].real;
     else

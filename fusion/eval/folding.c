@@ -12,8 +12,8 @@ enum {
 bool is_folded(const Prim *prim, bool inputs_folded) {
     if (!prim->known || !inputs_folded)
         return false;
-    if (prim->kind !=
-        PRIM_MAP) /* A kernel computes an iota from its index, so only a short one is a table. */
+    /* A kernel computes an iota from its index, so only a short one is a table. */
+    if (prim->kind != PRIM_MAP)
         return prim->kind != PRIM_IOTA || prim->count.constant <= LARGE_PATTERN;
     const Prim *operand = prim->inputs[0];
     bool dequantises = prim->op == OP_CAST && dtype_is_float(prim->dtype) &&

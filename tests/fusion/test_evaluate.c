@@ -27,7 +27,7 @@ static double at(Tensor value, int64_t index) {
 
 static void check_values(Arena *arena, const Prim *prim, const double *expected, int count) {
     Tensor value = value_of(arena, prim);
-    assert_int_equal(prim->count, count);
+    assert_int_equal(extent_now(prim->count), count);
     for (int i = 0; i < count; i++)
         if (at(value, i) != expected[i])
             fail(STATUS_BAD_INPUT, "element %d is %.17g, not %.17g", i, at(value, i), expected[i]);
@@ -39,15 +39,28 @@ static void check_values(Arena *arena, const Prim *prim, const double *expected,
 ARENA_TEST(views_move_elements) {
     Graph *graph = graph_create(arena);
     Prim *x = counting(graph, F32, (Shape){2, {2, 3}}), *turned = build_permute(graph, x, (int[]){1, 0});
-    assert_values(build_reshape(graph, turned, &(Shape){1, {6}}), 0, 3, 1, 4, 2, 5);
-    assert_values(build_slice(graph, x, &(Shape){2, {2, 2}}, (int64_t[]){1, 0}, (int64_t[]){-1, 2}), 3, 5, 0,
-                  2);
-    assert_values(build_pad(graph, x, (int64_t[]){1, -2}, (int64_t[]){0, 1}, build_real(graph, F32, 9)), 9, 9,
-                  2, 9, 5, 9);
+    assert_values(build_reshape(graph, turned, &(Extents){1, {fixed(6)}}), 0, 3, 1, 4, 2, 5);
+    assert_values(build_slice(graph, x, &(Extents){2, {fixed(2), fixed(2)}}, (Extent[]){fixed(1), fixed(0)},
+                              (int64_t[]){-1, 2}),
+                  3, 5, 0, 2);
+    assert_values(build_pad(graph, x, (Extent[]){fixed(1), fixed(-2)}, (Extent[]){fixed(0), fixed(1)},
+                            build_real(graph, F32, 9)),
+                  9, 9, 2, 9, 5, 9);
     assert_values(build_window(graph, x, &(Window){1, 1, {2}, {1}, {1}}), 0, 1, 1, 2, 3, 4, 4, 5);
     assert_values(build_concat(graph, (Prim *[]){turned, build_unary(graph, OP_NEG, turned)}, 2, 1), 0, 3, 0,
                   -3, 1, 4, -1, -4, 2, 5, -2, -5);
     assert_values(build_scan(graph, turned, 0), 0, 3, 1, 7, 3, 12);
+}
+
+ARENA_TEST(symbolic_extents_follow_the_request) {
+    Graph *graph = graph_create(arena);
+    Symbols *symbols = symbols_create(arena);
+    Extent n = symbols_add(symbols, 0, 0, "n", 1, 100, 8, 2);
+    Prim *tail = build_slice_axis(graph, build_iota(graph, I64, extent_affine(n, 2, 0)), 0, n, n);
+    Prim *padded = build_pad(graph, tail, &n, (Extent[]){fixed(0)}, build_extent(graph, extent_mul(n, n)));
+    assert_values(padded, 4, 4, 2, 3);
+    symbols_bind(symbols, (int64_t[]){3});
+    assert_values(padded, 9, 9, 9, 3, 4, 5);
 }
 
 ARENA_TEST(reshapes_copy_only_where_they_must) {
@@ -130,7 +143,7 @@ ARENA_TEST(finite_weights_saturate_as_halves) {
 
 ARENA_TEST(a_given_value_hides_what_it_is_made_of) {
     Graph *graph = graph_create(arena);
-    Prim *middle = build_unary(graph, OP_EXP, build_input(graph, 0, F32, &(Shape){0}));
+    Prim *middle = build_unary(graph, OP_EXP, build_input(graph, 0, F32, &(Extents){0}));
     const Prim *roots[] = {build_unary(graph, OP_NEG, middle), middle};
     Tensor results[2];
     evaluate(arena, roots, 2, &(Given){middle, {F32, {0}, &(float){7}}}, 1, results);
@@ -169,19 +182,20 @@ ARENA_TEST(views_of_a_weight_are_not_copied) {
     Graph *graph = graph_create(arena);
     Prim *turned = build_permute(graph, counting(graph, F32, (Shape){2, {512, 512}}), (int[]){1, 0});
     Prim *packed =
-        build_permute(graph, build_reshape(graph, turned, &(Shape){3, {512, 32, 16}}), (int[]){1, 0, 2});
-    float *destination = NEW_N(arena, float, packed->count);
+        build_permute(graph, build_reshape(graph, turned, &(Extents){3, {fixed(512), fixed(32), fixed(16)}}),
+                      (int[]){1, 0, 2});
+    float *destination = NEW_N(arena, float, extent_number(packed->count));
     arena_source = counted_calloc;
     evaluate_into(packed, F32, destination);
     arena_source = calloc;
-    assert_in_range(requested, 1, (size_t)packed->count / 4);
+    assert_in_range(requested, 1, (size_t)extent_number(packed->count) / 4);
     assert_int_equal(destination[17], 512 + 1);
 }
 
 ARENA_TEST(absurd_sizes_are_refused) {
     Graph *graph = graph_create(arena);
-    Prim *vast = build_broadcast(graph, build_real(graph, F32, 2), &(Shape){1, {MAX_ELEMENTS}});
-    assert_values(build_slice_axis(graph, build_unary(graph, OP_NEG, vast), 0, 5, 1), -2);
+    Prim *vast = build_broadcast(graph, build_real(graph, F32, 2), &(Extents){1, {fixed(MAX_ELEMENTS)}});
+    assert_values(build_slice_axis(graph, build_unary(graph, OP_NEG, vast), 0, fixed(5), fixed(1)), -2);
     assert_fails_with(STATUS_UNSUPPORTED, "too large to compute", value_of(arena, vast));
     assert_fails_with(STATUS_UNSUPPORTED, "too many to compute",
                       value_of(arena, build_reduce(graph, OP_ADD, vast, 1)));
@@ -190,6 +204,7 @@ ARENA_TEST(absurd_sizes_are_refused) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(views_move_elements),
+        cmocka_unit_test(symbolic_extents_follow_the_request),
         cmocka_unit_test(reshapes_copy_only_where_they_must),
         cmocka_unit_test(a_transposition_longer_than_a_row_is_whole),
         cmocka_unit_test(contractions_cross_panels),

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "fusion/eval/evaluate.h"
 #include "fusion/lower/lower.h"
-#include "fusion/lower/operator.h"
+#include "fusion/lower/operator_table.h"
 #include "graph_json/load.h"
 #include "tests/support/fixture.h"
 
@@ -64,7 +64,7 @@ static const Prim *first_of(Result result, PrimKind kind) {
 static void check_values(Arena *arena, const Prim *prim, const double *expected, int count) {
     Tensor value;
     evaluate(arena, &prim, 1, NULL, 0, &value);
-    assert_int_equal(prim->count, count);
+    assert_int_equal(extent_number(prim->count), count);
     for (int i = 0; i < count; i++) {
         double got = element_real(value.dtype, value.data, i);
         if (got != expected[i] &&
@@ -187,14 +187,14 @@ ARENA_TEST(convolution_contracts_a_window) {
     assert_int_equal(contract->source, 1);
     assert_int_equal(contract->inputs[0]->kind, PRIM_WINDOW);
     assert_memory_equal(&contract->contraction, &((Contraction){1, 3, 3, 1}), sizeof(Contraction));
-    assert_string_equal(shape_text(arena, &contract->inputs[0]->shape), "[2, 2, 8, 8, 3, 2, 3]");
-    assert_string_equal(shape_text(arena, &contract->inputs[1]->shape), "[2, 3, 2, 3, 5]");
+    assert_string_equal(extents_text(arena, &contract->inputs[0]->shape), "[2, 2, 8, 8, 3, 2, 3]");
+    assert_string_equal(extents_text(arena, &contract->inputs[1]->shape), "[2, 3, 2, 3, 5]");
 }
 
 ARENA_TEST(transposed_convolution_multiplies_no_inserted_zeros) {
     Result result = LOWER(INPUT("x", "f32", "1,3,5,5") "," INPUT("w", "f32", "3,7,2,2"),
                           .nodes = NODE("ConvTranspose", "'x','w'", "y", "'strides':[2,2]"));
-    assert_string_equal(shape_text(arena, &first_of(result, PRIM_CONTRACT)->inputs[1]->shape),
+    assert_string_equal(extents_text(arena, &first_of(result, PRIM_CONTRACT)->inputs[1]->shape),
                         "[1, 1, 1, 3, 28]");
     assert_null(first_of(result, PRIM_PAD));
     assert_gives(
@@ -257,7 +257,7 @@ ARENA_TEST(empty_tensors_keep_their_shapes) {
     for (int i = 0; i < COUNT_OF(cases); i++) {
         Result result =
             LOWER(INPUT("x", "f32", "0,4,5") "," INPUT("w", "f32", "4,4,3"), .nodes = cases[i][0]);
-        assert_string_equal(shape_text(arena, &result.y->shape), cases[i][1]);
+        assert_string_equal(extents_text(arena, &result.y->shape), cases[i][1]);
     }
 }
 
@@ -285,7 +285,8 @@ ARENA_TEST(top_k_is_stable_over_many_rounds) {
                           .nodes = "{'op':'TopK','inputs':['x'],'outputs':['v','y'],'attrs':{'k':7}}");
     const Prim *input = first_of(result, PRIM_INPUT);
     Tensor indices;
-    evaluate(arena, (const Prim *[]){result.y}, 1, &(Given){input, {F32, input->shape, x}}, 1, &indices);
+    evaluate(arena, (const Prim *[]){result.y}, 1, &(Given){input, {F32, extents_now(&input->shape), x}}, 1,
+             &indices);
     assert_memory_equal(indices.data, ((int64_t[]){999, 1999, 2999, 998, 1998, 2998, 997}),
                         K * sizeof(int64_t));
 }
@@ -334,9 +335,9 @@ ARENA_TEST(float64_is_exact_on_the_host_and_refused_elsewhere) {
                       LOWER(INPUT("x", "f32", "1"), .nodes = NODE("Cast", "'x'", "y", "'to':11")));
 }
 
-ARENA_TEST(a_long_iota_counts_through_its_rows) {
+ARENA_TEST(a_long_iota_counts_every_element) {
     enum { COUNT = (1 << 20) + 5 };
-    const Prim *iota = build_iota(graph_create(arena), I32, COUNT);
+    const Prim *iota = build_iota(graph_create(arena), I32, fixed(COUNT));
     Tensor value;
     evaluate(arena, &iota, 1, NULL, 0, &value);
     assert_int_equal(shape_count(&value.shape), COUNT);
@@ -354,7 +355,8 @@ static void shrink_step(Arena *arena, int length, const char *attrs, double *sam
               .nodes = arena_format(arena, NODE("Resize", "'x','','','n'", "y", "'antialias':1,%s"), attrs));
     const Prim *input = first_of(result, PRIM_INPUT);
     Tensor y;
-    evaluate(arena, (const Prim *[]){result.y}, 1, &(Given){input, {F32, input->shape, x}}, 1, &y);
+    evaluate(arena, (const Prim *[]){result.y}, 1, &(Given){input, {F32, extents_now(&input->shape), x}}, 1,
+             &y);
     memcpy(samples, y.data, 3 * sizeof *samples);
 }
 
@@ -454,7 +456,7 @@ int main(void) {
         cmocka_unit_test(an_empty_auto_pad_and_annotations_mean_nothing),
         cmocka_unit_test(upsample_is_asymmetric_in_both_spellings),
         cmocka_unit_test(float64_is_exact_on_the_host_and_refused_elsewhere),
-        cmocka_unit_test(a_long_iota_counts_through_its_rows),
+        cmocka_unit_test(a_long_iota_counts_every_element),
         cmocka_unit_test(a_filter_too_wide_for_a_table_gives_what_a_table_does),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
