@@ -57,12 +57,16 @@ static bool is_symbolic(const Planned *plan) {
     return !extent_is_fixed(plan->from) || !extent_is_fixed(plan->to);
 }
 
-static void plan_by_scale(Planned *plan, double scale) {
+static void plan_by_scale(const Node *node, Planned *plan, double scale) {
     Fraction fraction;
     plan->scale = scale;
     if (!extent_is_fixed(plan->from) && extent_scale_by_float(plan->from, scale, &plan->to, &fraction)) {
         plan->gained = fraction.numerator;
         plan->given = fixed(fraction.denominator);
+        /* This mode multiplies a float scale's error by the extent, which moves positions off their ties. */
+        if (transforms_by(node, "half_pixel_symmetric") &&
+            fraction.denominator != floor_power_of_two(fraction.denominator))
+            extent_pin(plan->from);
     } else {
         plan->to = fixed(scaled_extent((float)(scale * (double)extent_pin(plan->from))));
     }
@@ -79,7 +83,7 @@ static void plan_by_scales(const Node *node, Planned *plan, Reals scales) {
     for (int i = 0; i < scales.count; i++) {
         if (!(scales.items[i] > 0))
             fail(STATUS_BAD_INPUT, "\"scales\" must be positive");
-        plan_by_scale(&plan[i], scales.items[i]);
+        plan_by_scale(node, &plan[i], scales.items[i]);
         if (node->opset < 18 && transforms_by(node, "align_corners") && !scales_evenly(&plan[i]) &&
             extent_test_lt(fixed(1), plan[i].to))
             fail(STATUS_UNSUPPORTED,
@@ -380,7 +384,9 @@ static Resampling symbolic_positions(const Node *node, const Planned *plan) {
     if (transforms_by(node, "align_corners"))
         return (Resampling){plan->axis, plan->to, extent_affine(plan->from, 1, -1), fixed(0),
                             extent_max(steps, fixed(1))};
-    Extent first = transforms_by(node, "tf_half_pixel_for_nn") ? given : extent_sub(given, gained);
+    Extent first = extent_sub(given, gained);
+    if (transforms_by(node, "tf_half_pixel_for_nn")) /* With a scale of 1 the axis is left as it is. */
+        first = extent_mul(given, extent_min(extent_max(first, extent_sub(gained, given)), fixed(1)));
     if (transforms_by(node, "half_pixel_symmetric"))
         first = extent_add(first, extent_sub(extent_mul(plan->from, gained), extent_mul(plan->to, given)));
     if (transforms_by(node, "pytorch_half_pixel")) /* A result of one element reads the first. */

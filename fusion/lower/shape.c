@@ -142,6 +142,20 @@ static Prim *lower_identity(Node *node) {
     return node->inputs[0];
 }
 
+/* Where an axis of h is asked to become h / k and k, guards that k divides h. The counts then have one form,
+ * which a guard on their products could not give them. */
+static void guard_split_axes(const Extents *from, const Extents *to) {
+    for (const Extent *whole = from->dims; whole < from->dims + from->rank; whole++) {
+        for (int axis = 0; axis + 1 < to->rank && !extent_is_fixed(*whole); axis++) {
+            Extent outer = to->dims[axis], inner = to->dims[axis + 1];
+            Extent parts = extent_is_fixed(inner) ? inner : outer,
+                   size = extent_is_fixed(inner) ? outer : inner;
+            if (extent_is_fixed(parts) && parts.constant > 1 && extent_same(size, extent_div(*whole, parts)))
+                extent_test_equal(*whole, extent_mul(size, parts));
+        }
+    }
+}
+
 static Prim *lower_reshape(Node *node) {
     Prim *x = node->inputs[0];
     Extents asked = operand_shape(node, 1), shape = asked;
@@ -161,6 +175,8 @@ static Prim *lower_reshape(Node *node) {
         }
     }
     Extent rest = extents_count(&shape);
+    if (!extent_divides(rest, x->count, NULL))
+        guard_split_axes(&x->shape, &shape);
     fits &= inferred < 0 || !extent_is(rest, 0);
     if (fits && inferred >= 0)
         shape.dims[inferred] = extent_exact_div(x->count, rest);

@@ -165,7 +165,7 @@ static void compare(Arena *arena, const Lowering *symbolic, const Lowering *conc
              shape_text(arena, &want.shape));
     for (int64_t at = 0, count = shape_count(&want.shape); at < count; at++) {
         double a = element_real(got.dtype, got.data, at), b = element_real(want.dtype, want.data, at);
-        if (a != b && !(fabs(a - b) <= 1e-5))
+        if (a != b && !(isnan(a) && isnan(b)) && !(fabs(a - b) <= 1e-5))
             fail(STATUS_BAD_INPUT, "element %d of %s is %.9g, not %.9g", (int)at,
                  shape_text(arena, &want.shape), a, b);
     }
@@ -259,7 +259,7 @@ ARENA_TEST(resampling_keeps_its_extents_free) {
                                    {"x n,h", "y Resize x _ [1.0,3.0]"},
                                    {"x n,h", "y Resize x _ [1.0,1.5]"},
                                    {"x n,h", "y Resize x _ [1.0,0.5]", 1},
-                                   {"x n,h", "y Resize x _ [1.0,0.4]", 2},
+                                   {"x n,h", "y Resize x _ [1.0,0.375]", 2},
                                    {"x n,h; z n,w", "s Shape z; y Resize x _ _ s"},
                                    {"x n,3; z n,w", "s Shape z; y Resize x _ _ s"},
                                    {"x n,1; z n,w", "s Shape z; y Resize x _ _ s"},
@@ -288,6 +288,8 @@ ARENA_TEST(other_operators_keep_their_extents_free) {
         {IMAGE, "y GlobalAveragePool x"},
         {IMAGE, "y GlobalMaxPool x"},
         {IMAGE, "y LRN x {'size':3}"},
+        {IMAGE, "y Resize x _ [1.0,1.0,0.4,1.6]", 2},
+        {IMAGE, "y Resize x _ [1.0,1.0,0.4,1.6] {'mode':'linear'}", 2},
         {IMAGE, "y Upsample x [1.0,1.0,2.0,2.5]", .opset = 9},
         {IMAGE,
          "y Resize x _ [1.0,1.0,2.0,2.0] {'mode':'linear','coordinate_transformation_mode':'align_corners'}",
@@ -331,7 +333,7 @@ ARENA_TEST(other_operators_keep_their_extents_free) {
         {SEQUENCE, "v,y Split x {'axis':1}", 0, 2, 13},
         {SEQUENCE, "y Tile x [2,3,1]"},
         {SEQUENCE, "y Reshape x [0,-1,2]"},
-        {SEQUENCE, "y Reshape x [-1,8]", 0, 2},
+        {SEQUENCE, "y Reshape x [0,-1,8]", 0, 2},
         {IMAGE, "y Flatten x {'axis':3}"},
         {IMAGE, "u Unsqueeze x [1]; y Squeeze u [1]"},
         {IMAGE, "y Transpose x"},
@@ -359,6 +361,9 @@ ARENA_TEST(shape_arithmetic_becomes_expressions) {
         {SEQUENCE, "y Shape x"},
         {SEQUENCE, "y Size x"},
         {SEQUENCE, SHAPE "t Concat a b [2,-1] {'axis':0}; y Reshape x t"},
+        {IMAGE,
+         SHAPE "d Gather s [3]; p Div c 2; q Div d 2; t Concat a [-1] p [2] q [2] {'axis':0}; y Reshape x t",
+         0, 2},
         {SEQUENCE, SHAPE "p ReduceProd s; y Reshape x p"},
         {SEQUENCE,
          SHAPE "t Cast s {'to':6}; u Slice t [1] [-9] [0] [-1]; v Cast u {'to':7}; y ConstantOfShape v"},
