@@ -484,6 +484,10 @@ Extent extent_div(Extent a, Extent b) {
         REQUIRE(b.constant > 0);
         return a.terms ? divide_by_number(a, b.constant) : fixed(floor_div(a.constant, b.constant));
     }
+    int64_t content = extent_content(b);
+    Extent cancelled;
+    if (content > 1 && extent_divides(extent_exact_div(b, fixed(content)), a, &cancelled))
+        return extent_div(cancelled, fixed(content));
     Extent rest, whole = divide_with_rest(a, b, &rest);
     if (extent_always_le(fixed(0), rest) && extent_always_lt(rest, b))
         return whole;

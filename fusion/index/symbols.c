@@ -88,9 +88,22 @@ static int occurrences(const Polynomial *polynomial, const Factor *factor) {
     return count;
 }
 
+/* Divides out the positive factors that all terms share, as the batch in batch * h - batch * w. */
+static Extent without_common_factors(Extent x) {
+    ExtentPool *pool = x.terms->pool;
+    const Monomial first = x.terms->terms[0];
+    for (int i = 0; i < first.degree; i++) {
+        Extent quotient;
+        if (first.factors[i]->low >= 1 &&
+            extent_divides(extent_of_factor(pool, first.factors[i]), x, &quotient))
+            x = quotient;
+    }
+    return extent_exact_div(x, fixed(extent_content(x)));
+}
+
 /* Solves difference = 0 for the newest factor that stands alone in it. Returns false if there is none. */
 static bool solve(Extent difference, Factor **factor, Extent *value) {
-    difference = extent_exact_div(difference, fixed(extent_content(difference)));
+    difference = without_common_factors(difference);
     const Polynomial *polynomial = difference.terms;
     REQUIRE(polynomial);
     for (const Monomial *term = polynomial->terms; term < polynomial->terms + polynomial->count; term++) {

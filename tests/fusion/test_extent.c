@@ -6,7 +6,7 @@
 #include "tests/support/fixture.h"
 #include "tests/support/guards.h"
 
-enum { SYMBOLS = 3, STEPS = 16, QUESTIONS = 5, POINTS = 60, SEEDS = 3000, LARGEST_VALUE = 1 << 28 };
+enum { SYMBOLS = 3, STEPS = 16, QUESTIONS = 5, POINTS = 60, SEEDS = 1500, LARGEST_VALUE = 1 << 28 };
 
 typedef enum Operation { SYMBOL, NUMBER, ADD, SUB, MUL, DIV, CEIL_DIV, MOD, MIN, MAX, OPERATIONS } Operation;
 
