@@ -56,6 +56,8 @@ static void ledger_sink(void *block) {
     X(EnqueueReadBuffer, (cl_command_queue q, cl_mem a, cl_bool b, size_t c, size_t d, void *f, WAITS), (q, a, b, c, d, f, n, w, e), e != NULL) \
     X(EnqueueWriteBuffer, (cl_command_queue q, cl_mem a, cl_bool b, size_t c, size_t d, const void *f, WAITS), \
       (q, a, b, c, d, f, n, w, e), e != NULL) \
+    X(EnqueueFillBuffer, (cl_command_queue q, cl_mem a, const void *b, size_t c, size_t d, size_t f, WAITS), \
+      (q, a, b, c, d, f, n, w, e), e != NULL) \
     X(EnqueueUnmapMemObject, (cl_command_queue q, cl_mem a, void *b, WAITS), (q, a, b, n, w, e), e != NULL) \
     X(EnqueueMarkerWithWaitList, (cl_command_queue q, WAITS), (q, n, w, e), e != NULL)
 
@@ -64,6 +66,7 @@ static void ledger_sink(void *block) {
       (a, b, c, d, f, error), 1) \
     X(cl_command_queue, CreateCommandQueue, (cl_context a, cl_device_id b, cl_command_queue_properties c, cl_int *error), (a, b, c, error), 1) \
     X(cl_mem, CreateBuffer, (cl_context a, cl_mem_flags b, size_t c, void *d, cl_int *error), (a, b, c, d, error), 1) \
+    X(cl_mem, CreateSubBuffer, (cl_mem a, cl_mem_flags b, cl_buffer_create_type c, const void *d, cl_int *error), (a, b, c, d, error), 1) \
     X(cl_mem, CreateImage, (cl_context a, cl_mem_flags b, const cl_image_format *c, const cl_image_desc *d, void *f, cl_int *error), \
       (a, b, c, d, f, error), 1) \
     X(cl_program, CreateProgramWithSource, (cl_context a, cl_uint b, const char **c, const size_t *d, cl_int *error), (a, b, c, d, error), 1) \

@@ -67,6 +67,13 @@ static void run_packed(Arena *arena, const Sample *sample, uint64_t seed) {
         sample_check(arena, sample, setting_for(seed, TARGET_GPU), level_for(seed), 1);
 }
 
+static void run_at_every_extent(Arena *arena, const Sample *sample, uint64_t seed) {
+    Setting setting = setting_for(seed, (int)(seed % TARGET_KIND_COUNT));
+    setting.target = getenv("CLF_TARGET") ? getenv("CLF_TARGET") : setting.target;
+    setting.level = *level_for(seed);
+    sample_check_where_valid(arena, sample, &setting);
+}
+
 ARENA_TEST(are_planned_for_every_target_and_level) {
     int64_t count = number_from_environment("CLF_RANDOM_PLANS", 300);
     check_seeds(arena, random_graph, plan_everywhere, count);
@@ -83,9 +90,21 @@ ARENA_TEST(independent_branches_match_the_reference) {
         number_from_environment("CLF_RANDOM_BRANCHES", number_from_environment("CLF_RANDOM_COUNT", 12)));
 }
 
+ARENA_TEST(free_axes_are_planned_for_every_target_and_level) {
+    check_seeds(arena, random_free_graph, plan_everywhere,
+                number_from_environment("CLF_RANDOM_PLANS", 300) / 4);
+}
+
+ARENA_TEST(free_axes_match_the_reference_at_every_extent) {
+    check_seeds(arena, random_free_graph, run_at_every_extent,
+                number_from_environment("CLF_RANDOM_FREE", number_from_environment("CLF_RANDOM_COUNT", 8)));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(are_planned_for_every_target_and_level),
                                        cmocka_unit_test(match_the_reference),
-                                       cmocka_unit_test(independent_branches_match_the_reference)};
+                                       cmocka_unit_test(independent_branches_match_the_reference),
+                                       cmocka_unit_test(free_axes_are_planned_for_every_target_and_level),
+                                       cmocka_unit_test(free_axes_match_the_reference_at_every_extent)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

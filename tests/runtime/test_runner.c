@@ -1,6 +1,7 @@
 /* The runner's public API. */
 #include <stdlib.h>
 
+#include "fusion/target/kinds.h"
 #include "runtime/device/choice.h"
 #include "runtime/runner/prepare.h"
 #include "tests/runtime/running.h"
@@ -54,30 +55,32 @@ static int count_plans(const clf_runner *runner) {
     return count;
 }
 
-/* The buffer of the dense graph's weights: its first constant. */
-static cl_mem weights_of(const Prepared *prepared) {
+/* The buffer of the current plan's first memory of this kind. */
+static cl_mem first_buffer(const clf_runner *runner, MemoryKind kind) {
+    const Execution *execution = runner->current->execution;
     int at = 0;
-    while (prepared->execution->executable->memories.items[at].kind != MEMORY_CONSTANT)
+    while (execution->executable->memories.items[at].kind != kind)
         at++;
-    return execution_buffer(prepared->execution, at);
+    return execution_buffer(execution, at);
 }
 
-ARENA_TEST(plans_are_bounded_and_share_weights_and_kernels) {
+ARENA_TEST(plans_are_bounded_and_share_weights_and_memory) {
     clf_runner *runner = runner_of(arena, DENSE_PATH, NULL);
-    run_dense(arena, runner, 100);
-    cl_mem weights = weights_of(runner->current);
-    start_counting(arena);
-    for (int rows = 101; rows < 100 + 2 * MAX_PLANS; rows++) {
+    runner->job.pins_undeclared = true; /* As if a node could not keep the rows symbolic. */
+    runner->job.options.device = usual_facts(TARGET_FPGA); /* Its kernels are the same for most extents. */
+    run_dense(arena, runner, 200);
+    cl_mem weights = first_buffer(runner, MEMORY_CONSTANT), input = first_buffer(runner, MEMORY_INPUT);
+    for (int rows = 199; rows > 198 - MAX_PLANS; rows--) {
         run_dense(arena, runner, rows);
-        assert_ptr_equal(weights_of(runner->current), weights);
+        assert_ptr_equal(first_buffer(runner, MEMORY_CONSTANT), weights);
+        assert_ptr_equal(first_buffer(runner, MEMORY_INPUT), input);
     }
     assert_int_equal(count_plans(runner), MAX_PLANS);
-    assert_in_range(made.programs, 0, MAX_PLANS / 4);
-    made.buffers = 0;
-    run_dense(arena, runner, 100 + MAX_PLANS);
-    assert_int_equal(made.buffers, 0);
-    run_dense(arena, runner, 100);
-    assert_int_not_equal(made.buffers, 0);
+    start_counting(arena);
+    run_dense(arena, runner, 190);
+    assert_int_equal(made.arguments, 0);
+    run_dense(arena, runner, 200);
+    assert_int_not_equal(made.arguments, 0);
     run_dense(arena, runner, 0);
 }
 
@@ -409,7 +412,7 @@ ARENA_TEST(a_wrong_layout_is_named) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(plans_are_bounded_and_share_weights_and_kernels),
+        cmocka_unit_test(plans_are_bounded_and_share_weights_and_memory),
         cmocka_unit_test(an_inputs_value_may_decide_a_shape),
         cmocka_unit_test(tensors_may_have_strides_and_outputs_be_the_callers),
         cmocka_unit_test(a_repeated_run_allocates_nothing_and_sets_no_argument),

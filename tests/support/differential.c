@@ -54,7 +54,7 @@ static void fill_input(Json wanted, uint64_t seed, DType dtype, void *data, int6
         random_integers(dtype, data, count, seed, (int64_t)low, (int64_t)high);
 }
 
-const Tensor *sample_inputs(Arena *arena, const Sample *sample, int64_t free_extent) {
+static const Tensor *inputs_with(Arena *arena, const Sample *sample, Json by_name, int64_t free_extent) {
     const Model *model = sample->model;
     Tensor *inputs = NEW_N(arena, Tensor, model->inputs.count);
     for (int i = 0; i < model->inputs.count; i++) {
@@ -63,13 +63,27 @@ const Tensor *sample_inputs(Arena *arena, const Sample *sample, int64_t free_ext
         *input = (Tensor){value->declared->dtype, value->declared->shape};
         for (int axis = 0; axis < input->shape.rank; axis++)
             if (input->shape.dims[axis] == UNKNOWN_DIM)
-                input->shape.dims[axis] = free_extent;
+                input->shape.dims[axis] =
+                    by_name.item
+                        ? json_integer(json_get(by_name, value->declared->dim_names[axis]), 0, INT32_MAX)
+                        : free_extent;
         void *data = arena_alloc(arena, tensor_bytes(input), 1);
         fill_input(member(json_find(sample->metadata, "inputs"), value->name), random_bits(1, (uint64_t)i),
                    input->dtype, data, shape_count(&input->shape));
         input->data = data;
     }
     return inputs;
+}
+
+const Tensor *sample_inputs(Arena *arena, const Sample *sample, int64_t free_extent) {
+    return inputs_with(arena, sample, (Json){0}, free_extent);
+}
+
+const Tensor *sample_inputs_in_turn(Arena *arena, const Sample *sample, int turn) {
+    Json extents = sample->extents[turn];
+    if (json_kind(extents) == JSON_OBJECT)
+        return inputs_with(arena, sample, extents, 0);
+    return sample_inputs(arena, sample, extents.item ? json_integer(extents, 0, INT32_MAX) : 0);
 }
 
 static Bytes give_bytes(void *user, Arena *arena, const char *path) {
@@ -86,10 +100,10 @@ static Sample sample_of(Arena *arena, const char *path, Bytes bytes) {
     json_check_keys(sample.metadata, keys);
     JSON_EACH(extent, json_find(sample.metadata, "extents")) {
         REQUIRE(sample.extent_count < MOST_EXTENTS);
-        sample.extents[sample.extent_count++] = json_integer(extent, 0, INT32_MAX);
+        sample.extents[sample.extent_count++] = extent;
     }
     sample.extent_count += !sample.extent_count;
-    sample.inputs = sample_inputs(arena, &sample, sample.extents[0]);
+    sample.inputs = sample_inputs_in_turn(arena, &sample, 0);
     return sample;
 }
 

@@ -13,7 +13,7 @@ typedef struct Sample {
     const Model *model;
     Json metadata; /* An object. */
     const Tensor *inputs;
-    int64_t extents[MOST_EXTENTS]; /* For its free dimensions, in turn. `inputs` has the first. */
+    Json extents[MOST_EXTENTS]; /* For its free dimensions, in turn. `inputs` has the first. */
     int extent_count;
 } Sample;
 
@@ -33,12 +33,18 @@ Sample sample_parse(Arena *arena, const char *name, const char *json);
 /* Seeded inputs in the metadata's ranges, with this extent wherever the model leaves one free. */
 const Tensor *sample_inputs(Arena *arena, const Sample *sample, int64_t free_extent);
 
+/* The same, with one of the sample's `extents`: a number for all free dimensions, or one for each name. */
+const Tensor *sample_inputs_in_turn(Arena *arena, const Sample *sample, int turn);
+
 /* Runs `test` as a cmocka test for each file in tests/graphs/, or for those with CLF_GRAPH in their names, or
  * for the one at that path. Returns the number that failed. */
 int each_graph(const char *group, void (*test)(Arena *arena, const Sample *sample));
 
 /* A graph that no one would have thought of, as JSON. */
 const char *random_graph(Arena *arena, uint64_t seed);
+
+/* The same with two free dimensions. At some of its extents the graph may be invalid. */
+const char *random_free_graph(Arena *arena, uint64_t seed);
 
 /* A few short branches that share nothing, so that they are packed, with extents that fill no whole tile. */
 const char *random_branches(Arena *arena, uint64_t seed);
@@ -74,6 +80,10 @@ clf_runner *sample_runner(Arena *arena, const Sample *sample, const Setting *set
 
 /* Runs on the sample's inputs, checks the guard zones, and gives a copy of the outputs. */
 const Tensor *sample_run(Arena *arena, const Sample *sample, clf_runner *runner);
+
+/* Compares one runner with the reference at each of the sample's extents, and requires a refusal where the
+ * graph is invalid. */
+void sample_check_where_valid(Arena *arena, const Sample *sample, const Setting *setting);
 
 /* Compares the device with the reference at each of the levels, and each level with the first. */
 void sample_check(Arena *arena, const Sample *sample, Setting setting, const char *const *levels, int count);

@@ -223,6 +223,39 @@ static void run_expecting(Arena *arena, const Sample *sample, clf_runner *runner
         fail_again(status);
 }
 
+/* An index out of range is found only by evaluating, and a kernel need not reach it. So only an error from
+ * lowering must be repeated by the runner. */
+static void check_if_valid(Arena *arena, const Sample *sample, clf_runner *runner) {
+    const Model *model = sample->model;
+    const Tensor **expected = NEW(arena, const Tensor *);
+    Status lowered, evaluated, run;
+    CATCH(lowered, lower_model(arena, &(LowerRequest){model, sample->inputs, model->outputs.items,
+                                                      model->outputs.count}));
+    CATCH(evaluated, *expected = sample_reference(arena, sample));
+    if (evaluated == STATUS_OK) {
+        sample_compare(sample, "against the reference", sample_run(arena, sample, runner), *expected);
+        return;
+    }
+    CATCH(run, sample_run(arena, sample, runner));
+    if (run == STATUS_OK && lowered != STATUS_OK)
+        fail(STATUS_DEVICE_FAILED, "the run should have failed");
+    if (run != STATUS_BAD_INPUT && run != evaluated)
+        fail_again(run);
+}
+
+void sample_check_where_valid(Arena *arena, const Sample *sample, const Setting *setting) {
+    clf_runner *runner = sample_runner(arena, sample, setting);
+    for (int turn = 0; turn < sample->extent_count; turn++) {
+        Sample sized = *sample;
+        sized.inputs = sample_inputs_in_turn(arena, sample, turn);
+        Status status;
+        CATCH(status, check_if_valid(arena, &sized, runner));
+        if (status != STATUS_OK)
+            fail(status, "%s %s, at %s: %s", setting->target, setting->level,
+                 json_text(arena, sample->extents[turn]), last_error());
+    }
+}
+
 /* `first` holds the first level's outputs for each set of inputs, once there are any. */
 static void check_level(Arena *arena, Sample sample, const Setting *setting, const Tensor **first) {
     Json fails = json_find(sample.metadata, "fails");
@@ -230,7 +263,7 @@ static void check_level(Arena *arena, Sample sample, const Setting *setting, con
     if (fails.item)
         run_expecting(arena, &sample, runner, json_string(fails));
     for (int i = 0; i < sample.extent_count && !fails.item; i++) {
-        sample.inputs = sample_inputs(arena, &sample, sample.extents[i]);
+        sample.inputs = sample_inputs_in_turn(arena, &sample, i);
         const Tensor *outputs = sample_run(arena, &sample, runner);
         sample_compare(&sample, "against the reference", outputs, sample_reference(arena, &sample));
         first[i] = first[i] ? first[i] : outputs;

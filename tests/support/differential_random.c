@@ -9,6 +9,18 @@
 
 enum { MOST_STEPS = 14, MOST_ELEMENTS = 3000, MOST_AXES = 5, LARGEST_VALUE = 12 };
 enum { MOST_BRANCH_ELEMENTS = 40000, MOST_BRANCHES = 5, MOST_BRANCH_STEPS = 3 };
+enum { MOST_FREE_ELEMENTS = 60000 };
+
+/* In a graph with free axes, these extents stand for the dimensions "n" and "m". No fixed axis is drawn with
+ * one. */
+enum { FREE_N = 11, FREE_M = 19 };
+
+/* The first is the one that the graph is made at, and the largest is at FREE_LARGEST. */
+#define FREE_EXTENTS                                                                                         \
+    "[{\"n\": 11, \"m\": 19}, {\"n\": 1, \"m\": 1}, {\"n\": 16, \"m\": 17}, {\"n\": 37, \"m\": 32}, "        \
+    "{\"n\": 2, \"m\": 65}, {\"n\": 7, \"m\": 3}, {\"n\": 0, \"m\": 5}]"
+enum { FREE_LARGEST = 3 };
+
 enum { INPUTS, CONSTANTS, NODES, SECTIONS };
 
 typedef struct Made {
@@ -22,6 +34,7 @@ typedef struct Maker {
     uint64_t seed, draws;
     const char *metadata;
     bool is_branch; /* The steps make one of several independent branches, with larger and ragged extents. */
+    bool has_free_axes;
     ARRAY(const char *) sections[SECTIONS]; /* Of JSON objects. */
     Made values[MOST_STEPS + 1];
     int count, names;
@@ -43,16 +56,39 @@ static int draw_extent(Maker *maker) {
 
 /* ---- Pieces. A name comes in its quotes. */
 
+static const char *free_name(const Maker *maker, int64_t extent) {
+    return !maker->has_free_axes ? NULL : extent == FREE_N ? "\"n\"" : extent == FREE_M ? "\"m\"" : NULL;
+}
+
+static bool is_free(const Maker *maker, const Shape *shape) {
+    bool any = false;
+    for (int axis = 0; axis < shape->rank; axis++)
+        any |= free_name(maker, shape->dims[axis]) != NULL;
+    return any;
+}
+
+static const char *declared_shape(Maker *maker, const Shape *shape) {
+    const char *text = "";
+    for (int axis = 0; axis < shape->rank; axis++) {
+        const char *name = free_name(maker, shape->dims[axis]);
+        text = FORMAT("%s%s%s", text, axis ? ", " : "",
+                      name ? name : FORMAT("%lld", (long long)shape->dims[axis]));
+    }
+    return FORMAT("[%s]", text);
+}
+
 static const char *define(Maker *maker, int section, const char *dtype, const Shape *shape,
                           const char *rest) {
     const char *name = FORMAT("\"%c%d\"", section == INPUTS ? 'x' : 'c', maker->names++);
     PUSH(maker->arena, maker->sections[section],
          FORMAT("{\"name\": %s, \"dtype\": \"%s\", \"shape\": %s%s}", name, dtype,
-                shape_text(maker->arena, shape), rest));
+                section == INPUTS ? declared_shape(maker, shape) : shape_text(maker->arena, shape), rest));
     return name;
 }
 
 static const char *weight(Maker *maker, const Shape *shape, int64_t depth) {
+    if (is_free(maker, shape))
+        return define(maker, INPUTS, "f32", shape, "");
     int tenths = (int)ceil(15 / sqrt((double)depth));
     return define(maker, CONSTANTS, "f32", shape,
                   FORMAT(", \"random\": {\"seed\": %d, \"low\": -%de-1, \"high\": %de-1}", maker->names,
@@ -130,7 +166,7 @@ static const char *step_reshape(Maker *maker, const Made *x) {
             extent--;
         left /= shape.dims[axis] = extent;
     }
-    shape.dims[0] = left;
+    shape.dims[0] = maker->has_free_axes ? -1 : left;
     return node_of_two(maker, "Reshape", x->name, integers(maker, shape), "");
 }
 
@@ -301,6 +337,42 @@ static const char *(*const steps[])(Maker *, const Made *) = {
     step_centre,    step_scan,      step_gather,  step_matmul,  step_matmul,    step_matmul,
     step_normalise, step_attention, step_conv,    step_conv,    step_conv,      step_pool};
 
+/* ---- Steps that compute with shapes, as exporters do. */
+
+static const char *step_flatten_and_back(Maker *maker, const Made *x) {
+    const char *flat = node(maker, "Flatten", x->name, FORMAT("\"axis\": %d", draw(maker, x->shape.rank)));
+    const char *mapped = node(maker, draw(maker, 2) ? "Softmax" : "Tanh", flat, "");
+    return node_of_two(maker, "Reshape", mapped, node(maker, "Shape", x->name, ""), "");
+}
+
+static const char *step_positions(Maker *maker, const Made *x) {
+    const char *scalars[3];
+    for (int i = 0; i < COUNT_OF(scalars); i++)
+        scalars[i] = define(maker, CONSTANTS, "i64", &(Shape){0}, FORMAT(", \"data\": %d", i - 1));
+    const char *length = node_of_two(maker, "Gather", node(maker, "Shape", x->name, ""), scalars[0], "");
+    const char *range = node(maker, "Range", FORMAT("%s, %s, %s", scalars[1], length, scalars[2]), "");
+    return node_of_two(maker, "Add", x->name, node(maker, "Sin", node(maker, "Cast", range, "\"to\": 1"), ""),
+                       "");
+}
+
+static const char *step_expand(Maker *maker, const Made *x) {
+    const char *reduced = reduce(maker, x, true);
+    return node_of_two(maker, "Expand", reduced, node(maker, "Shape", x->name, ""), "");
+}
+
+static const char *step_self_attention(Maker *maker, const Made *x) {
+    Shape perm = {x->shape.rank};
+    for (int axis = 0; axis < perm.rank; axis++)
+        perm.dims[axis] = axis < perm.rank - 2 ? axis : 2 * perm.rank - 3 - axis;
+    const char *keys =
+        node(maker, "Transpose", x->name, FORMAT("\"perm\": %s", shape_text(maker->arena, &perm)));
+    const char *scores = node_of_two(maker, "MatMul", node(maker, "Tanh", x->name, ""), keys, "");
+    return node_of_two(maker, "MatMul", node(maker, "Softmax", scores, ""), x->name, "");
+}
+
+static const char *(*const shape_steps[])(Maker *, const Made *) = {step_flatten_and_back, step_positions,
+                                                                    step_expand, step_self_attention};
+
 /* Mostly the steps whose templates have barriers under the gpu schedule. */
 static const char *(*const branch_steps[])(Maker *, const Made *) = {
     step_transpose, step_transpose, step_transpose, step_matmul,    step_matmul,    step_matmul,
@@ -323,26 +395,38 @@ static const char *as_json(const Maker *maker, Arena *arena, const char *outputs
     return text_string(&text);
 }
 
-static void admit(Maker *maker, Arena *scratch, const char *name) {
-    Sample sample = sample_parse(scratch, "random", as_json(maker, scratch, name));
-    const Tensor *value = sample_reference(scratch, &sample);
+static Shape tame_shape(Arena *scratch, const Sample *sample, int64_t most_elements) {
+    const Tensor *value = sample_reference(scratch, sample);
     int64_t count = shape_count(&value->shape);
-    bool is_tame = count > 0 && count <= (maker->is_branch ? MOST_BRANCH_ELEMENTS : MOST_ELEMENTS) &&
-                   value->shape.rank <= MOST_AXES;
+    bool is_tame = count > 0 && count <= most_elements && value->shape.rank <= MOST_AXES;
     for (int64_t at = 0; is_tame && at < count; at++)
         is_tame = fabs(element_real(value->dtype, value->data, at)) <= LARGEST_VALUE;
     if (!is_tame)
         fail(STATUS_BAD_INPUT, "the value is too large");
-    maker->values[maker->count++] = (Made){name, value->shape};
+    return value->shape;
+}
+
+static void admit(Maker *maker, Arena *scratch, const char *name) {
+    Sample sample = sample_parse(scratch, "random", as_json(maker, scratch, name));
+    int64_t most = maker->is_branch       ? MOST_BRANCH_ELEMENTS
+                   : maker->has_free_axes ? MOST_FREE_ELEMENTS / 6
+                                          : MOST_ELEMENTS;
+    Shape shape = tame_shape(scratch, &sample, most);
+    if (maker->has_free_axes) {
+        sample.inputs = sample_inputs_in_turn(scratch, &sample, FREE_LARGEST);
+        tame_shape(scratch, &sample, MOST_FREE_ELEMENTS);
+    }
+    maker->values[maker->count++] = (Made){name, shape};
 }
 
 static void try_step(Maker *maker, Arena *scratch) {
     Maker before = *maker;
     int source = draw(maker, 3) ? maker->count - 1 : draw(maker, maker->count);
     Made *x = &maker->values[source];
-    const char *name = !x->shape.rank     ? step_join(maker, x)
-                       : maker->is_branch ? ONE_OF(branch_steps)(maker, x)
-                                          : ONE_OF(steps)(maker, x);
+    const char *name = !x->shape.rank                                ? step_join(maker, x)
+                       : maker->has_free_axes && draw(maker, 6) == 0 ? ONE_OF(shape_steps)(maker, x)
+                       : maker->is_branch                            ? ONE_OF(branch_steps)(maker, x)
+                                                                     : ONE_OF(steps)(maker, x);
     x->is_read = true;
     Status status;
     CATCH(status, admit(maker, scratch, name));
@@ -397,6 +481,20 @@ const char *random_graph(Arena *arena, uint64_t seed) {
     maker->metadata = draw_metadata(maker);
     start_from_input(maker, 1 + draw(maker, 4), MOST_ELEMENTS / 4);
     return as_json(maker, arena, add_steps(maker, 3 + draw(maker, MOST_STEPS - 2)));
+}
+
+const char *random_free_graph(Arena *arena, uint64_t seed) {
+    Maker *maker = &(Maker){arena, seed, .has_free_axes = true};
+    maker->metadata = FORMAT("%s, \"extents\": " FREE_EXTENTS, draw_metadata(maker));
+    Shape shape = {1 + draw(maker, 4)};
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] = axis && draw(maker, 2) ? draw_extent(maker) : 1 + draw(maker, 4);
+    shape.dims[draw(maker, shape.rank)] = FREE_M;
+    shape.dims[draw(maker, shape.rank)] = FREE_N;
+    for (int axis = 0; axis < shape.rank && shape_count(&shape) > MOST_FREE_ELEMENTS / 12; axis++)
+        shape.dims[axis] = free_name(maker, shape.dims[axis]) ? shape.dims[axis] : 2;
+    maker->values[maker->count++] = (Made){define(maker, INPUTS, "f32", &shape, ""), shape};
+    return as_json(maker, arena, add_steps(maker, 2 + draw(maker, MOST_STEPS / 2)));
 }
 
 const char *random_branches(Arena *arena, uint64_t seed) {
