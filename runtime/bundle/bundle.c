@@ -84,9 +84,11 @@ const char *bundle_shape_misfit(Arena *arena, const Bundle *bundle, const Tensor
                                 (long long)axis->low, (long long)axis->high, extent);
     }
     int64_t *sizes = NEW_N(arena, int64_t, executable->program.instructions.count);
-    const char *flaw = executable_size(executable, inputs, sizes);
-    if (flaw)
-        return flaw;
+    SizeFlaw flaw = executable_size(executable, inputs, sizes);
+    if (flaw.text)
+        return flaw.list
+                   ? arena_format(arena, "it is damaged at %s[%d]: %s", flaw.list, flaw.index, flaw.text)
+                   : flaw.text;
     DeviceFacts needs = executable_needs(executable, sizes, facts->pointer_bytes);
     return unmet_need(
         arena, &(DeviceFacts){.allocation_bytes = needs.allocation_bytes, .image_texels = needs.image_texels},

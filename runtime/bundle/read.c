@@ -294,6 +294,20 @@ static FaultMessage read_fault(Reader *reader, Json json) {
     return fault;
 }
 
+/* For the shapes that it was made with. A runner checks each other shape when it comes. */
+static void check_sizes(Reader *reader, Json root) {
+    Bundle *bundle = reader->bundle;
+    int64_t *sizes = NEW_N(reader->arena, int64_t, bundle->executable.program.instructions.count);
+    SizeFlaw flaw = executable_size(&bundle->executable, bundle->inputs, sizes);
+    bundle->sizes = sizes;
+    if (!flaw.text)
+        return;
+    Json place = flaw.list ? json_first(json_get(root, flaw.list), JSON_ARRAY) : json_get(root, "inputs");
+    for (int i = 0; i < flaw.index; i++)
+        place = json_next(place);
+    json_fail(place, "%s", flaw.text);
+}
+
 static void read_executable(Reader *reader, Json root) {
     Bundle *bundle = reader->bundle;
     JSON_EACH(message, json_get(root, "faults"))
@@ -302,12 +316,8 @@ static void read_executable(Reader *reader, Json root) {
     read_source(reader, json_get(root, "source"));
     JSON_EACH(launch, json_get(root, "launches"))
         PUSH(reader->arena, bundle->executable.launches, read_launch(reader, launch));
-    int64_t *sizes = NEW_N(reader->arena, int64_t, bundle->executable.program.instructions.count);
-    const char *flaw = executable_size(&bundle->executable, bundle->inputs, sizes);
-    if (flaw)
-        json_fail(root, "for the shapes of its own inputs, %s", flaw);
-    bundle->sizes = sizes;
-    DeviceFacts shown = executable_needs(&bundle->executable, sizes, bundle->facts.pointer_bytes);
+    check_sizes(reader, root);
+    DeviceFacts shown = executable_needs(&bundle->executable, bundle->sizes, bundle->facts.pointer_bytes);
     const char *unmet = unmet_need(reader->scratch, &shown, &bundle->needs);
     if (unmet)
         json_fail(json_get(root, "needs"), "the launches ask for more than this: %s", unmet);

@@ -238,12 +238,12 @@ static const char *memory_flaw(const Executable *executable, const Tensor *input
         if (sizes[*entry] < INT32_MIN || sizes[*entry] > UINT32_MAX)
             return "a kernel's parameter needs more than 32 bits";
     if (memory->kind != MEMORY_INPUT && memory->kind != MEMORY_OUTPUT)
-        return bytes < 1 || bytes > 8 * MAX_ELEMENTS ? "a memory's bytes are out of range" : NULL;
+        return bytes < 1 || bytes > 8 * MAX_ELEMENTS ? "its bytes are out of range" : NULL;
     /* The host copies a whole memory to or from a tensor, so the two must be of one size. */
     Tensor tensor = memory->kind == MEMORY_INPUT ? inputs[memory->port]
                                                  : executable_output(executable, sizes, memory->port);
     if (shape_flaw(&tensor.shape) || bytes != shape_count(&tensor.shape) * (int64_t)dtype_size(tensor.dtype))
-        return "a memory's bytes are not those of its tensor";
+        return "its bytes are not those of its tensor";
     return NULL;
 }
 
@@ -262,22 +262,24 @@ static const char *launch_flaw(const Executable *executable, const int64_t *size
     return NULL;
 }
 
-const char *executable_size(const Executable *executable, const Tensor *inputs, int64_t *sizes) {
+SizeFlaw executable_size(const Executable *executable, const Tensor *inputs, int64_t *sizes) {
     if (!extent_program_run(&executable->program, inputs, sizes))
-        return "these shapes are outside its ranges or guards";
-    const char *flaw = NULL;
-    for (int i = 0; !flaw && i < executable->memories.count; i++)
-        flaw = memory_flaw(executable, inputs, sizes, &executable->memories.items[i]);
-    for (int i = 0; !flaw && i < executable->launches.count; i++)
-        flaw = launch_flaw(executable, sizes, &executable->launches.items[i]);
-    for (int i = 0; !flaw && i < executable->faults.count; i++)
-        flaw = sizes[executable->faults.items[i].extent] < 0 ? "a fault's extent is negative" : NULL;
+        return (SizeFlaw){"these shapes are outside its ranges or guards"};
+    SizeFlaw flaw = {0};
+    for (int i = 0; !flaw.text && i < executable->memories.count; i++)
+        flaw =
+            (SizeFlaw){memory_flaw(executable, inputs, sizes, &executable->memories.items[i]), "memories", i};
+    for (int i = 0; !flaw.text && i < executable->launches.count; i++)
+        flaw = (SizeFlaw){launch_flaw(executable, sizes, &executable->launches.items[i]), "launches", i};
+    for (int i = 0; !flaw.text && i < executable->faults.count; i++)
+        flaw = (SizeFlaw){sizes[executable->faults.items[i].extent] < 0 ? "its extent is negative" : NULL,
+                          "faults", i};
     return flaw;
 }
 
 const int64_t *executable_sizes(Arena *arena, const Executable *executable, const Tensor *inputs) {
     int64_t *sizes = NEW_N(arena, int64_t, executable->program.instructions.count);
-    const char *flaw = executable_size(executable, inputs, sizes);
+    const char *flaw = executable_size(executable, inputs, sizes).text;
     if (flaw)
         fail(STATUS_INTERNAL, "a plan does not serve the request that it was made for: %s", flaw);
     return sizes;

@@ -86,9 +86,16 @@ void memory_fill(const Executable *executable, const Memory *memory, void *desti
 int executable_differing_input(const Executable *executable, const Job *job, const Tensor *planned,
                                const Tensor *inputs);
 
-/* Fills `sizes`, and checks all that the host relies on, as a stored program cannot be trusted. Gives NULL,
- * or the reason why the executable cannot serve these inputs. It allocates nothing. */
-const char *executable_size(const Executable *executable, const Tensor *inputs, int64_t *sizes);
+/* Why an executable cannot serve some inputs. */
+typedef struct SizeFlaw {
+    const char *text; /* NULL if it can. */
+    const char *list; /* Where the flaw is: "memories", "launches" or "faults"; NULL for the program. */
+    int index;        /* In that list. */
+} SizeFlaw;
+
+/* Fills `sizes`, and checks all that the host relies on, as a stored program cannot be trusted. It allocates
+ * nothing. */
+SizeFlaw executable_size(const Executable *executable, const Tensor *inputs, int64_t *sizes);
 
 /* The same for inputs that it must serve. */
 const int64_t *executable_sizes(Arena *arena, const Executable *executable, const Tensor *inputs);

@@ -49,7 +49,7 @@ bool execution_resize(Execution *execution, const Tensor *inputs) {
     if (take_extents(execution, inputs)) {
         execution->tables_are_current = false;
         execution->is_sized =
-            !executable_size(execution->executable, inputs, execution->sizes) && fits_device(execution);
+            !executable_size(execution->executable, inputs, execution->sizes).text && fits_device(execution);
     }
     return execution->is_sized;
 }

@@ -11,6 +11,20 @@ ARENA_TEST(a_target_needs_no_driver) {
     assert_true(real_at(plan, "bytes") < real_at(unfused, "bytes"));
 }
 
+ARENA_TEST(free_axes_are_shown_by_name_unless_they_are_pinned) {
+    const char *text =
+        ended(CLFUSE("explain", EXAMPLE("dense"), "--target", "cpu", "--dim", "batch=2:8:64"), EXIT_DONE);
+    assert_holds(text, "output y: [batch, 2]");
+    assert_holds(text, "batch is free from 2 to 64, typically 8");
+    Json plan = CLFUSE_JSON("explain", EXAMPLE("dense"));
+    Json input = json_first(json_get(plan, "inputs"), JSON_ARRAY);
+    assert_string_equal(json_text(arena, json_get(input, "shape")), "[1,3]");
+    assert_string_equal(json_text(arena, json_get(input, "extents")), "[\"batch\",\"3\"]");
+    plan = CLFUSE_JSON("explain", EXAMPLE("dense"), "--dim", "x[0]=5");
+    assert_int_equal(json_count(json_get(plan, "dimensions")), 0);
+    assert_bad_input("LOW <= TYPICAL <= HIGH", "explain", EXAMPLE("dense"), "--dim", "batch=4:2:8");
+}
+
 ARENA_TEST(every_kernel_and_reason_is_shown) {
     Json plan =
         CLFUSE_JSON("explain", EXAMPLE("dense"), "--disable-rule", "epilogue", "--disable-rule", "stage");
@@ -63,6 +77,7 @@ ARENA_TEST(names_stay_text) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_target_needs_no_driver),
+        cmocka_unit_test(free_axes_are_shown_by_name_unless_they_are_pinned),
         cmocka_unit_test(every_kernel_and_reason_is_shown),
         cmocka_unit_test(declined_siblings_and_packs_are_shown_once),
         cmocka_unit_test(names_stay_text),

@@ -15,5 +15,9 @@ static void try_input(Arena *arena, Bytes input) {
         if (memory->kind == MEMORY_CONSTANT)
             memory_fill(&bundle->executable, memory,
                         arena_alloc(arena, (size_t)bundle->sizes[memory->bytes], 1));
+    Tensor *inputs = arena_copy(arena, bundle->inputs, (size_t)bundle->model->inputs.count * sizeof *inputs);
+    EACH(const FreeAxis, axis, bundle->executable.program.axes)
+        inputs[axis->input].shape.dims[axis->axis] = input.size % 2 ? axis->high : axis->low;
+    bundle_shape_misfit(arena, bundle, inputs, &bundle->facts);
     bundle_recall_plan(arena, bundle, &(Executable){0});
 }

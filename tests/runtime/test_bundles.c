@@ -38,6 +38,7 @@ static void remove_compiler(Arena *arena) {
 /* The dense graph for two rows. With a "target" and no "device" it uses none, as the command does. */
 static const char *export_dense(Arena *arena, const char *const *settings) {
     Options options = options_copy(arena, options_with(arena, settings));
+    options_set(arena, &options, "dim", "batch=2");
     Export export = {model_of(arena, DENSE_PATH)->model, &options, &(Tensor){F32, SHAPE(2, 3)},
                      options.target && !options.device ? NULL : context_with(arena, settings),
                      scratch_folder(arena)};
@@ -256,6 +257,14 @@ ARENA_TEST(damage_is_refused_with_its_place) {
     assert_fails_with(STATUS_BAD_INPUT, "no bundle", model_of(arena, scratch_folder(arena)));
 }
 
+/* The fuzzer reads its manifests beside that bundle's other files. */
+ARENA_TEST(the_fuzzers_seed_with_free_axes_is_valid) {
+    const char *folder = damaged(arena, BUNDLE_MANIFEST, NULL, NULL);
+    Bytes seed = file_map(arena, CLF_SOURCE_DIR "/tests/fuzz/seeds/bundle/free_axes.json");
+    file_save(arena, path_join(arena, folder, BUNDLE_MANIFEST), seed.data, seed.size);
+    assert_int_equal(model_of(arena, folder)->bundle->executable.program.axes.count, 1);
+}
+
 ARENA_TEST(another_bundles_binary_is_refused) {
     const char *folder = export_dense(arena, NULL), *other = export_dense(arena, SETTINGS("fusion", "none"));
     Bytes binary = file_map(arena, path_join(arena, other, "kernels.bin"));
@@ -287,6 +296,7 @@ int main(void) {
         cmocka_unit_test(it_keeps_the_options_and_outputs_that_it_was_made_with),
         cmocka_unit_test(the_first_version_still_runs),
         cmocka_unit_test(damage_is_refused_with_its_place),
+        cmocka_unit_test(the_fuzzers_seed_with_free_axes_is_valid),
         cmocka_unit_test(another_bundles_binary_is_refused),
         cmocka_unit_test(the_graphs_own_weights_are_checked_too),
     };

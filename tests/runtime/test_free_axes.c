@@ -322,7 +322,7 @@ ARENA_TEST(a_stored_program_is_not_trusted) {
         {"[\"axis\", 0]", "[\"add\", 0]", "two numbers"},
         {"[\"axis\", 0]", "[\"power\", 0, 0]", "no known operation"},
         {"[\"axis\", 0]", "[\"constant\", 9223372036854775807]", "outside its ranges or guards"},
-        {"[\"axis\", 0]", "[\"divide\", 0, 0]", "for the shapes of its own inputs"},
+        {"[\"axis\", 0]", "[\"divide\", 0, 0]", "bundle.json: line"},
         {"\"axis\": 0", "\"axis\": 1", "does not leave this axis free"},
         {"{\"register\": 1}", "{\"register\": 9999}", "9999"}};
     for (int i = 0; i < COUNT_OF(damage); i++) {

@@ -186,6 +186,9 @@ ARENA_TEST(buffers_on_an_adopted_queue_are_not_copied) {
     App app = open_app(arena);
     cl_mem y = new_buffer(arena, app.context, FLOATS(9, 9, 9, 9, 9, 9));
     bind_buffer(clf_runner_set_output, app.runner, "y", SHAPE(2, 2), y);
+    bind_buffer(clf_runner_set_input, app.runner, "x", SHAPE(2, 3),
+                new_buffer(arena, app.context, sample_floats(arena, 6)));
+    must(clf_runner_run(app.runner)); /* A new shape writes the parameter tables. */
     pretend_begin(arena);
     cl.EnqueueWriteBuffer = NULL;
     cl.EnqueueReadBuffer = NULL;
@@ -288,7 +291,6 @@ ARENA_TEST(misuse_gets_a_message_and_does_no_harm) {
     clf_runner *runner = runner_of(arena, DENSE_PATH, NULL);
     float x[6] = {0};
     assert_refused(CLF_BAD_INPUT, "input \"x\" is missing", clf_runner_run(runner));
-    assert_refused(CLF_BAD_INPUT, "its shape is not fixed", clf_runner_prepare(runner, NULL, NULL));
     assert_fails_with(STATUS_BAD_INPUT, "no run has finished", output_of(runner, "y"));
     assert_fails_with(STATUS_BAD_INPUT, "no input \"X\"; did you mean \"x\"",
                       bind_input(runner, "X", CLF_F32, SHAPE(2, 3), x));
