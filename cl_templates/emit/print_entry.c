@@ -35,8 +35,7 @@ static void print_chain(Printer *printer, const ChainSchedule *chain, int number
 static void print_chains(Printer *printer, int indent) {
     const Kernel *kernel = printer->kernel;
     Text *text = &printer->text;
-    bool may_overshoot = printer->plan->target.ownership == OWNED_BY_ITEM && kernel->local_size > 1;
-    if (kernel->chains.count == 1 && !may_overshoot) {
+    if (kernel->chains.count == 1) {
         text_format(text, "%*sconst int tile = index;\n", indent, "");
         print_chain(printer, &kernel->chains.items[0], 0, indent);
         return;

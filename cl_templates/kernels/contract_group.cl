@@ -1,9 +1,15 @@
 /* A contraction by a work-group. Its workers form rows of a TEAM, in SLICES that split the depth; each has a
- * register tile of TILE_ROWS by TILE_VECTORS. A CHUNK of both operands sits in local memory while the next is on
- * its way to the other buffer. The left is kept transposed, and padded against bank conflicts. */
+ * register tile of TILE_ROWS by TILE_VECTORS. What is summed over is TAPS runs of DEPTH. */
 
 #define GROUP_ROWS (WORKERS / TEAM / SLICES * TILE_ROWS)
 #define GROUP_VECTORS (TEAM * TILE_VECTORS)
+#define TEAM_LANE (worker % TEAM)
+#define OWN_ROW (worker % (WORKERS / SLICES) / TEAM * TILE_ROWS)
+#define SLICE (worker / (WORKERS / SLICES))
+
+#if CHUNK
+/* A CHUNK of both operands sits in local memory while the next is on its way to the other buffer. The left is kept
+ * transposed, and padded against bank conflicts. */
 #define LEFT_STRIDE (GROUP_ROWS + 4)
 #define BUFFER_FLOATS (CHUNK * (LEFT_STRIDE + GROUP_VECTORS * LANES))
 #define LEFT_COUNT (GROUP_ROWS * CHUNK / LEFT_LANES)
@@ -66,53 +72,19 @@ HOOK void THIS(multiply)(Vector *sums, __local const float *buffer, int slice, i
     }
 }
 
-TEMPLATE THIS(run)(RUN_ARGS, TILE) {
-    const int batch = part / COLUMN_PARTS, vector = part % COLUMN_PARTS * GROUP_VECTORS;
-    const int team_lane = worker % TEAM, own_row = worker % (WORKERS / SLICES) / TEAM * TILE_ROWS;
-    const int slice = worker / (WORKERS / SLICES);
-#if PASSES > 1
-    for (int row = first; row < end; row += GROUP_ROWS) {
-#else
-    {
-        const int row = first;
-#endif
-        Vector sums[TILE_SIZE], right[RIGHT_EACH];
-        Left left[LEFT_EACH];
-        UNROLLED for (int n = 0; n < TILE_SIZE; n++)
-            sums[n] = (Vector)0.0f;
-        THIS(fetch)(PASS, left, right, batch, row, end, vector, 0, worker);
-        ROLLED for (int step = 0; step < TAPS * DEPTH; step += CHUNK) {
-            __local float *buffer = scratch + step / CHUNK % 2 * BUFFER_FLOATS;
-            THIS(stash)(buffer, left, right, worker);
-            barrier(CLK_LOCAL_MEM_FENCE);
-            THIS(fetch)(PASS, left, right, batch, row, end, vector, step + CHUNK, worker);
-            THIS(multiply)(sums, buffer, slice, own_row, team_lane);
-        }
+HOOK void THIS(sum)(ARGS, Vector *sums, int batch, int row, int end, int tile, int worker, __local float *scratch) {
+    Vector right[RIGHT_EACH];
+    Left left[LEFT_EACH];
+    THIS(fetch)(PASS, left, right, batch, row, end, tile * GROUP_VECTORS, 0, worker);
+    ROLLED for (int step = 0; step < TAPS * DEPTH; step += CHUNK) {
+        __local float *buffer = scratch + step / CHUNK % 2 * BUFFER_FLOATS;
+        THIS(stash)(buffer, left, right, worker);
         barrier(CLK_LOCAL_MEM_FENCE);
-
-#if SLICES > 1 /* The slices add up their sums, and share out the epilogue. */
-        __local Vector *shared = (__local Vector *)scratch;
-        UNROLLED for (int n = 0; n < TILE_SIZE; n++)
-            shared[n * WORKERS + worker] = sums[n];
-        barrier(CLK_LOCAL_MEM_FENCE);
-        for (int n = slice; n < TILE_SIZE; n += SLICES) {
-            Vector sum = (Vector)0.0f;
-            for (int other = worker % (WORKERS / SLICES); other < WORKERS; other += WORKERS / SLICES)
-                sum += shared[n * WORKERS + other];
-#else
-        UNROLLED for (int n = 0; n < TILE_SIZE; n++) {
-            const Vector sum = sums[n];
-#endif
-            const int at_row = row + own_row + n / TILE_VECTORS, at_vector = vector + n % TILE_VECTORS * TEAM + team_lane;
-            if (at_row < end && at_vector < VECTORS)
-                THIS(store)(PASS, batch, at_row, at_vector * LANES, sum);
-        }
-        barrier(CLK_LOCAL_MEM_FENCE);
+        THIS(fetch)(PASS, left, right, batch, row, end, tile * GROUP_VECTORS, step + CHUNK, worker);
+        THIS(multiply)(sums, buffer, SLICE, OWN_ROW, TEAM_LANE);
     }
+    barrier(CLK_LOCAL_MEM_FENCE);
 }
-
-#undef GROUP_ROWS
-#undef GROUP_VECTORS
 #undef LEFT_STRIDE
 #undef BUFFER_FLOATS
 #undef LEFT_COUNT
@@ -123,3 +95,79 @@ TEMPLATE THIS(run)(RUN_ARGS, TILE) {
 #undef RUN
 #undef LEFT_ROW
 #undef LEFT_STEP
+
+#else
+/* Both operands go straight to registers. A team reads neighbouring weights, and all teams of a slice read the same. */
+HOOK void THIS(sum)(ARGS, Vector *sums, int batch, int row, int end, int tile, int worker, __local float *scratch) {
+    ROLLED for (int tap = 0; tap < TAPS; tap++) {
+        ROLLED for (int depth = SLICE * LEFT_LANES; depth < DEPTH; depth += SLICES * LEFT_LANES) {
+            OPERAND a[TILE_ROWS][LEFT_LANES];
+            UNROLLED for (int i = 0; i < TILE_ROWS; i++)
+                STORE(LEFT_LANES, THIS(left)(PASS, batch, min(row + OWN_ROW + i, end - 1), tap, depth), a[i]);
+            UNROLLED for (int k = 0; k < LEFT_LANES; k++) {
+                Vector b[TILE_VECTORS];
+                UNROLLED for (int j = 0; j < TILE_VECTORS; j++) {
+                    const int x = (j * TEAM + TEAM_LANE) * LANES;
+                    b[j] = THIS(right)(PASS, batch, tile, tap * DEPTH + depth + k, x, min(tile * GROUP_VECTORS * LANES + x, LAST_COLUMN));
+                }
+                MULTIPLY_TILE(sums, a[i][k], b[j]);
+            }
+        }
+    }
+}
+#endif
+
+/* Runs the epilogue for vector n of a worker's register tile. */
+HOOK void THIS(finish)(ARGS, Vector sum, int n, int batch, int row, int end, int tile, int worker) {
+    const int at_row = row + OWN_ROW + n / TILE_VECTORS, at_vector = tile * GROUP_VECTORS + n % TILE_VECTORS * TEAM + TEAM_LANE;
+    if (at_row < end && at_vector < VECTORS)
+        THIS(store)(PASS, batch, at_row, at_vector * LANES, sum);
+}
+
+TEMPLATE THIS(run)(RUN_ARGS, TILE) {
+    const int batch = part / COLUMN_PARTS, tile = part % COLUMN_PARTS;
+#if PASSES > 1
+    for (int row = first; row < end; row += GROUP_ROWS) {
+#else
+    {
+        const int row = first;
+#endif
+        Vector sums[TILE_SIZE];
+        EACH_IN_TILE sums[IN_TILE] = (Vector)0.0f;
+        THIS(sum)(PASS, sums, batch, row, end, tile, worker, scratch);
+#if SLICES > 1 /* The slices add up their sums, a ROUND of vectors at a time, and share out the epilogue. */
+        __local Vector *shared = (__local Vector *)scratch;
+#if ROUND < TILE_SIZE
+        ROLLED for (int done = 0; done < TILE_SIZE; done += ROUND) {
+#else
+        {
+            const int done = 0;
+#endif
+            UNROLLED for (int n = 0; n < ROUND; n++)
+                shared[n * WORKERS + worker] = sums[n];
+            UNROLLED for (int n = ROUND; n < TILE_SIZE; n++)
+                sums[n - ROUND] = sums[n];
+            barrier(CLK_LOCAL_MEM_FENCE);
+            ROLLED for (int n = SLICE; n < ROUND; n += SLICES) {
+                Vector sum = (Vector)0.0f;
+                for (int other = 0; other < SLICES; other++)
+                    sum += shared[n * WORKERS + other * (WORKERS / SLICES) + worker % (WORKERS / SLICES)];
+                THIS(finish)(PASS, sum, done + n, batch, row, end, tile, worker);
+            }
+            barrier(CLK_LOCAL_MEM_FENCE);
+        }
+#else
+        UNROLLED for (int n = 0; n < TILE_SIZE; n++)
+            THIS(finish)(PASS, sums[n], n, batch, row, end, tile, worker);
+#if CHUNK
+        barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+#endif
+    }
+}
+
+#undef GROUP_ROWS
+#undef GROUP_VECTORS
+#undef TEAM_LANE
+#undef OWN_ROW
+#undef SLICE

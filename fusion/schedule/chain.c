@@ -4,12 +4,14 @@
 
 enum { MAX_BLOCKS = 40, USUAL_TILE_ROWS = 6, LARGEST_BLOCK = 512 };
 
-/* The launch, and moving all that is neither a weight nor a panel. */
-static double traffic_seconds(const Target *target, const ChainMemory *memory) {
+/* Computing the tiles, and moving all that is neither a weight nor a panel. */
+static double work_seconds(const Target *target, const ChainSchedule *chain, double tile_seconds) {
+    int64_t tiles = typical_tiles(chain), local_floats = chain->panel_floats + chain->scratch_floats;
     double bytes = 0;
-    EACH(Buffer *, buffer, memory->buffers)
+    EACH(Buffer *, buffer, chain->memory.buffers)
         bytes += (*buffer)->kind == BUFFER_WEIGHT ? 0 : (double)typical_count(buffer_bytes(*buffer));
-    return target->device.launch_seconds + bytes / target->device.bytes_per_second;
+    return tiles_seconds(target, tiles, tile_seconds) * crowding(target, tiles, local_floats) +
+           bytes / target->device.bytes_per_second / occupancy(target, tiles, local_floats);
 }
 
 static void take_solo_tiling(const Scheduler *scheduler, ChainSchedule *chain) {
@@ -19,10 +21,10 @@ static void take_solo_tiling(const Scheduler *scheduler, ChainSchedule *chain) {
     chain->largest_block = solo->tiling.block;
     chain->parts = solo->tiling.parts;
     chain->scratch_floats = solo->tiling.scratch_floats;
-    chain->seconds = tiles_seconds(only->nest.target, typical_tiles(chain), solo->tile_seconds);
+    chain->seconds = work_seconds(only->nest.target, chain, solo->tile_seconds);
 }
 
-/* Tiles each group for this block, and sets the chain's time, apart from its traffic. */
+/* Tiles each group for this block, and sets the chain's time, apart from its launch. */
 static void take_block(const Scheduler *scheduler, ChainSchedule *chain, int64_t block) {
     const Target *target = scheduler->fusion->context->target;
     chain->largest_block = block;
@@ -42,7 +44,7 @@ static void take_block(const Scheduler *scheduler, ChainSchedule *chain, int64_t
         chain->scratch_floats = max64(chain->scratch_floats, best->tiling->scratch_floats);
         block_seconds += best->seconds;
     }
-    chain->seconds = tiles_seconds(target, ceil_div(typical_count(chain->rows), block), block_seconds);
+    chain->seconds = work_seconds(target, chain, block_seconds);
 }
 
 /* The nth block to try, or 0. */
@@ -82,7 +84,7 @@ ChainSchedule schedule_chain(const Scheduler *scheduler, Arena *arena, GroupList
     }
     chain.memory = place_panels(scheduler, arena, splits, groups.count);
     (groups.count == 1 ? take_solo_tiling : take_best_block)(scheduler, &chain);
-    chain.seconds += traffic_seconds(scheduler->fusion->context->target, &chain.memory);
+    chain.seconds += scheduler->fusion->context->target->device.launch_seconds;
     return chain;
 }
 

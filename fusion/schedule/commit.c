@@ -30,11 +30,10 @@ static Kernel *commit_pack(const Scheduler *scheduler, const Pack *pack) {
     *kernel = (Kernel){pack->id, pack, {NEW_N(context->arena, ChainSchedule, count), count, count}};
     for (int i = 0; i < count; i++)
         kernel->chains.items[i] = commit_chain(scheduler, pack->chains.items[i]);
-    kernel->local_size = target->group_size;
-    kernel->global_size =
-        target->ownership == OWNED_IN_TURN
-            ? fixed(1)
-            : extent_round_up(extent_affine(kernel_tiles(kernel), target->workers, 0), target->group_size);
+    kernel->local_size = target->workers;
+    kernel->global_size = target->ownership == OWNED_IN_TURN
+                              ? fixed(1)
+                              : extent_affine(kernel_tiles(kernel), target->workers, 0);
     return kernel;
 }
 

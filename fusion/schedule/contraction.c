@@ -111,10 +111,9 @@ double private_tile_seconds(const LoopNest *nest, const Tiling *tiling) {
         operations += rows * steps * (product->left_is_dense ? 4.0 / product->depth_lanes : 3);
     if (!product->right_is_plain)
         operations += vectors * steps * 6;
-    /* Operands come from a shared cache. Small tiles find most of theirs fetched by a neighbour. */
+
     double bytes = 4 * (rows * (double)typical_count(product->depth) + vectors * product->lanes * steps);
-    return overlapped_seconds(operation_seconds(target, operations),
-                              transfer_seconds(target, target->blocks_operands ? bytes : bytes / 16));
+    return overlapped_seconds(operation_seconds(target, operations), transfer_seconds(target, bytes));
 }
 
 /* ---- Code */

@@ -21,9 +21,10 @@ int rank_tilings(const LoopNest *nest, TileBudget budget, Ranking *ranking) {
         const Tiling *tiling = &candidates->tilings[i];
         double each = nest->variant->estimate(nest, tiling);
         int64_t tiles = ceil_div(typical_rows(nest), tiling->block) * typical_count(tiling->parts);
-        ranking->ranked[i] = (RankedTiling){tiling, each,
-                                            budget.block ? (double)typical_count(tiling->parts) * each
-                                                         : tiles_seconds(nest->target, tiles, each)};
+        double all =
+            tiles_seconds(nest->target, tiles, each) * crowding(nest->target, tiles, tiling->scratch_floats);
+        ranking->ranked[i] =
+            (RankedTiling){tiling, each, budget.block ? (double)typical_count(tiling->parts) * each : all};
     }
     qsort(ranking->ranked, (size_t)candidates->count, sizeof *ranking->ranked, by_estimate);
     return candidates->count;

@@ -46,7 +46,7 @@ typedef struct Tiling {
     int64_t private_floats; /* In the private arrays whose size depends on the shape. */
 } Tiling;
 
-enum { MAX_CANDIDATES = 256 };
+enum { MAX_CANDIDATES = 512 };
 
 typedef struct Candidates {
     int count;

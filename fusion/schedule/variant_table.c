@@ -10,7 +10,6 @@
     X(clblast)                                                                                               \
     X(contract_group)                                                                                        \
     X(contract_blocked)                                                                                      \
-    X(contract_registers)                                                                                    \
     X(winograd2)                                                                                             \
     X(winograd4)                                                                                             \
     X(attention_group)                                                                                       \

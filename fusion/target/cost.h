@@ -2,12 +2,14 @@
 #ifndef FUSION_TARGET_COST_H
 #define FUSION_TARGET_COST_H
 
+#include <math.h>
+
 #include "base/integers.h"
 #include "fusion/target/target.h"
 
 /* The tiles that the device works on at once. */
 static inline int64_t concurrency(const Target *target) {
-    return target->device.compute_units * target->owners_per_unit;
+    return target->owners;
 }
 
 /* For one owner. An operation is one instruction on a vector of any width, by one worker. */
@@ -21,9 +23,25 @@ static inline double transfer_seconds(const Target *target, double bytes) {
     return bytes * (double)concurrency(target) / target->device.bytes_per_second;
 }
 
-/* For all tiles, which run in waves. */
+/* For all tiles. They are dealt out to the compute units, and a launch that cannot fill the device takes as
+ * long as one that just does. */
 static inline double tiles_seconds(const Target *target, int64_t tiles, double tile_seconds) {
-    return (double)ceil_div(tiles, concurrency(target)) * tile_seconds;
+    int64_t owners = concurrency(target),
+            dealt = round_up(tiles, min64(target->device.compute_units, owners));
+    return (double)max64(dealt, owners) / (double)owners * tile_seconds;
+}
+
+/* The share of a GPU that these tiles keep busy, if each holds so many floats of local memory. */
+static inline double occupancy(const Target *target, int64_t tiles, int64_t local_floats) {
+    if (!target_cooperates(target))
+        return 1;
+    double by_memory = (double)target->light_bytes / (double)max64(4 * local_floats, 1);
+    return fmin(fmin((double)max64(tiles, 1) / (double)concurrency(target), by_memory), 1);
+}
+
+/* How much longer tiles take because their local memory leaves no room for more of them. */
+static inline double crowding(const Target *target, int64_t tiles, int64_t local_floats) {
+    return occupancy(target, tiles, 0) / occupancy(target, tiles, local_floats);
 }
 
 #endif

@@ -9,9 +9,8 @@ static bool describe(Target *target) {
     int64_t cache_bytes = clamp64(device->local_bytes, 256 * KIBIBYTE, 1024 * KIBIBYTE);
     *target = (Target){*device,
                        OWNED_BY_ITEM,
-                       .group_size = 1,
                        .workers = 1,
-                       .owners_per_unit = 1,
+                       .owners = device->compute_units,
                        .tiles_wanted = 4 * device->compute_units,
                        .on_chip_bytes = cache_bytes * 3 / 4,
                        .has_coarse_tiles = true,
@@ -36,5 +35,6 @@ static bool describe(Target *target) {
 const TargetKindInfo cpu_target = {
     {TARGET_CPU, .argument_bytes = 1024, .pointer_bytes = 8, .work_group_size = 256, .local_bytes = 32768,
      .allocation_bytes = MEBIBYTES(2048), .has_int64 = true, .has_half_denormals = true, .compute_units = 4,
-     .vector_width = 8, .launch_seconds = 20e-6, .bytes_per_second = 30e9, .flops_per_second = 300e9},
+     .items_per_unit = 1, .registers = 128, .vector_width = 8, .launch_seconds = 20e-6,
+     .bytes_per_second = 30e9, .flops_per_second = 300e9},
     describe};

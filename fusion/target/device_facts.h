@@ -27,6 +27,8 @@ typedef struct DeviceFacts {
 
     /* Traits: they only steer choices. */
     int64_t compute_units;
+    int64_t items_per_unit; /* The work-items that a GPU's compute unit needs, to hide latency. */
+    int64_t registers;      /* Of 32 bits, that a GPU's work-item may use and still leave room for those. */
     int64_t vector_width;   /* Floats in a native vector. */
     int64_t flush_interval; /* Launches between flushes; 0 for none. */
     bool prefers_images;    /* Reads are faster through images than through buffers. */

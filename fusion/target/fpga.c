@@ -4,9 +4,8 @@
 static bool describe(Target *target) {
     *target = (Target){target->device,
                        OWNED_IN_TURN,
-                       .group_size = 1,
                        .workers = 1,
-                       .owners_per_unit = 1,
+                       .owners = target->device.compute_units,
                        .tiles_wanted = 1,
                        .on_chip_bytes = 128 * KIBIBYTE,
                        .has_coarse_tiles = true,
@@ -22,5 +21,6 @@ static bool describe(Target *target) {
 const TargetKindInfo fpga_target = {
     {TARGET_FPGA, .argument_bytes = 256, .pointer_bytes = 8, .work_group_size = 1, .local_bytes = 16384,
      .allocation_bytes = MEBIBYTES(2048), .has_int64 = true, .has_half_denormals = true, .compute_units = 1,
-     .vector_width = 8, .launch_seconds = 200e-6, .bytes_per_second = 16e9, .flops_per_second = 50e9},
+     .items_per_unit = 1, .registers = 128, .vector_width = 8, .launch_seconds = 200e-6,
+     .bytes_per_second = 16e9, .flops_per_second = 50e9},
     describe};

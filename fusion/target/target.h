@@ -25,11 +25,11 @@ typedef struct Target {
     /* ---- Owners of tiles */
 
     Ownership ownership;
-    int group_size;        /* Work-items in a work-group. */
     int workers;           /* Work-items that cooperate on a tile. */
-    int owners_per_unit;   /* Tiles that a compute unit works on at once. */
+    int64_t owners;        /* Tiles that the device works on at once. */
     int64_t tiles_wanted;  /* This many tiles keep the device busy. */
     int64_t on_chip_bytes; /* For one owner's panels and scratch. */
+    int64_t light_bytes;   /* With more of it than this, fewer work-groups run at once. */
 
     /* An owner takes a share of all the work, and not one vector for each worker. */
     bool has_coarse_tiles;
@@ -52,6 +52,9 @@ typedef struct Target {
     /* A vector moves in one instruction only through a pointer to an aligned vector type. */
     bool needs_vector_pointers;
 
+    /* A guarded load selects a valid address and then the value, as a branch would cost more. */
+    bool selects_addresses;
+
     /* Loads issue beside multiply-adds, so they cost nothing until there are more loads. */
     bool issues_loads_in_parallel;
 
@@ -59,6 +62,11 @@ typedef struct Target {
 
     /* Operands are worth blocking for a cache, and copying to private memory if they are costly to load. */
     bool blocks_operands;
+
+    /* A work-group may pass operands through local memory. Otherwise that only serves to add up sums. */
+    bool stages_operands;
+
+    double load_seconds; /* How long a work-group waits for a load that hits the shared cache. */
 
     int operand_reuse;             /* The rows or columns that one load of an operand serves, roughly. */
     bool reads_weights_by_pointer; /* Packed floats are read in place, and never copied. */

@@ -117,7 +117,7 @@ static bool has_half_denormals(const Device *device) {
 }
 
 static DeviceFacts ask_facts(Arena *arena, const Device *device) {
-    DeviceFacts facts = usual_facts(target_kind_of(device));
+    DeviceFacts facts = vendor_facts(target_kind_of(device), device->quirks);
     facts.argument_bytes = ASK(device, size_t, MAX_PARAMETER_SIZE);
     facts.pointer_bytes = ASK(device, cl_uint, ADDRESS_BITS) == 32 ? 4 : 8;
     facts.local_bytes = ASK(device, cl_ulong, LOCAL_MEM_SIZE);

@@ -5,8 +5,8 @@ static const Quirks table[] = {
     {"Portable Computing Language", .compiles_late = true, .cached_build_seconds = 0.3,
      .recompiles_wide_grids = true},
     {"llvmpipe", .cuts_loops_short = true},
-    {"Adreno", .is_mobile = true, .prefers_images = true},
-    {"Qualcomm", .is_mobile = true, .prefers_images = true},
+    {"Adreno", .is_mobile = true, .prefers_images = true, .items_per_unit = 1024, .registers = 96},
+    {"Qualcomm", .is_mobile = true, .prefers_images = true, .items_per_unit = 1024, .registers = 96},
     {"Mali", .is_mobile = true},
     {"Immortalis", .is_mobile = true},
     {"PowerVR", .is_mobile = true},
@@ -17,6 +17,11 @@ static const Quirks table[] = {
     {"VideoCore", .is_mobile = true},
     {"V3D", .is_mobile = true},
     {"\nApple\nApple", .tick_nanoseconds = 125.0 / 3}, /* Apple's own GPUs, under Apple's driver. */
+    {"Intel", .items_per_unit = 64},                   /* A unit is an execution unit. */
+    {"Rusticl"}, /* AMD's own driver counts a pair of RDNA's units as one. */
+    {"gfx10", .items_per_unit = 1024},
+    {"gfx11", .items_per_unit = 1024},
+    {"gfx12", .items_per_unit = 1024},
     {""},
 };
 

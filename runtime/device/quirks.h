@@ -9,6 +9,10 @@ typedef struct Quirks {
     bool is_mobile;   /* If a GPU, it takes the mobile schedule. */
     bool prefers_images; /* It reads images through a faster cache than buffers. */
 
+    /* For a GPU, as in DeviceFacts; 0 for what is usual. Each vendor means something else by a compute unit.
+     */
+    int items_per_unit, registers;
+
     /* It ends a work-item's loops, in silence, after 65,535 iterations in all. The gpu schedule's are the
      * shortest. */
     bool cuts_loops_short;

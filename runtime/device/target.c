@@ -12,6 +12,8 @@
 
 const FactField fact_fields[] = {
     {FIELD(compute_units), .least = 1, .most = 1 << 20},
+    {FIELD(items_per_unit), .least = 1, .most = 1 << 16},
+    {FIELD(registers), .least = 16, .most = 1 << 10},
     {FIELD(vector_width), .least = 1, .most = 16},
     {FIELD(work_group_size), .is_limit = true, .least = 1, .most = INT64_MAX},
     {FIELD(local_bytes), .is_limit = true, .most = INT64_MAX},
@@ -40,10 +42,20 @@ void set_fact(DeviceFacts *facts, const FactField *field, int64_t value) {
         *(int64_t *)place = value;
 }
 
+DeviceFacts vendor_facts(TargetKind kind, const Quirks *quirks) {
+    DeviceFacts facts = usual_facts(kind);
+    if (kind == TARGET_GPU || kind == TARGET_MOBILE) {
+        facts.items_per_unit = quirks->items_per_unit ? quirks->items_per_unit : facts.items_per_unit;
+        facts.registers = quirks->registers ? quirks->registers : facts.registers;
+    }
+    return facts;
+}
+
 void estimate_rates(DeviceFacts *facts) {
     DeviceFacts usual = usual_facts(facts->kind);
-    double size = (double)facts->compute_units / (double)usual.compute_units;
-    size = fmin(fmax(size, 0.25), 4); /* Vendors mean very different things by a compute unit. */
+    double size = (double)(facts->compute_units * facts->items_per_unit) /
+                  (double)(usual.compute_units * usual.items_per_unit);
+    size = fmin(fmax(size, 0.25), 4);
     facts->launch_seconds = usual.launch_seconds;
     facts->bytes_per_second = usual.bytes_per_second * sqrt(size);
     facts->flops_per_second =
@@ -79,11 +91,18 @@ static Json saved_device(Json file) {
     return first;
 }
 
+static const char *optional_text(Json device, const char *key) {
+    Json text = json_find(device, key);
+    return text.item ? json_string(text) : "";
+}
+
 DeviceFacts read_facts(Arena *scratch, Json device) {
     Json kind = json_get(device, "family");
     if (kind_named(json_string(kind)) == TARGET_KIND_COUNT)
         json_fail(kind, "unknown family \"%s\"%s", json_string(kind), kind_hint(scratch, json_string(kind)));
-    DeviceFacts facts = usual_facts(kind_named(json_string(kind)));
+    const char *names = arena_format(scratch, "%s\n%s\n%s", optional_text(device, "name"),
+                                     optional_text(device, "vendor"), optional_text(device, "platform"));
+    DeviceFacts facts = vendor_facts(kind_named(json_string(kind)), quirks_for(names));
     for (const FactField *field = fact_fields; field->key; field++) {
         Json value = json_find(device, field->key);
         if (value.item)

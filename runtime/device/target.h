@@ -4,6 +4,7 @@
 
 #include "base/json_reader.h"
 #include "fusion/target/device_facts.h"
+#include "runtime/device/quirks.h"
 
 /* The facts to plan with. `target` is a target kind's name, a file saved from `clfuse devices --json` (of
  * which the device marked "default" counts, or else the first), or NULL for the device's own. No limit is
@@ -23,8 +24,11 @@ int64_t fact_value(const DeviceFacts *facts, const FactField *field);
 void set_fact(DeviceFacts *facts, const FactField *field, int64_t value);
 
 /* From an object with a "family" and those keys. One that is missing, as in a file of an earlier version,
- * takes the target kind's usual value. */
+ * takes the value that vendor_facts() gives for the object's names. */
 DeviceFacts read_facts(Arena *scratch, Json device);
+
+/* The target kind's usual facts, with those that differ by vendor. */
+DeviceFacts vendor_facts(TargetKind kind, const Quirks *quirks);
 
 /* Sets the cost model's figures from the target kind and the size. */
 void estimate_rates(DeviceFacts *facts);

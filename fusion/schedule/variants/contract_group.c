@@ -1,9 +1,14 @@
-/* A contraction by a work-group, through local memory. Its workers form rows by columns (a team) by slices of
- * the depth. */
-#include <math.h>
-
+/* A contraction by a work-group. Its workers form rows by columns (a team) by slices of the depth. A tiling
+ * with a chunk passes both operands through local memory; one without loads them straight into registers. */
 #include "fusion/schedule/contraction.h"
+#include "fusion/schedule/register_tile.h"
 #include "fusion/schedule/row_tiles.h"
+
+enum {
+    WIDEST_TEAM = 32,
+    WIDEST_PACKING = 16, /* Vectors in a tile of weights that are loaded straight. */
+    CACHE_SPEEDUP = 8,   /* The bandwidth of the caches over that of memory. */
+};
 
 static bool supports(const LoopNest *nest) {
     return nest->group->kind == TEMPLATE_CONTRACT && target_cooperates(nest->target);
@@ -14,76 +19,159 @@ static int64_t group_rows(const Target *target, const Tiling *tiling) {
     return (int64_t)target->workers / tiling->team / tiling->slices * tiling->tile_rows;
 }
 
-/* Completes a tiling whose register tile, team and slices are set, and adds it if it fits. */
-static void add_tiling(const LoopNest *nest, TileBudget budget, bool may_idle, Tiling tiling,
-                       Candidates *found) {
-    const Product *product = product_of(nest);
-    int workers = nest->target->workers, sums = tiling.tile_rows * tiling.tile_vectors;
-    int64_t rows = group_rows(nest->target, &tiling);
-    int64_t vectors = (int64_t)tiling.team * tiling.tile_vectors, columns = vectors * product->lanes;
-    if (!may_idle && (vectors >= 2 * typical_count(product->vectors) ||
-                      rows >= 2 * (budget.block ? budget.block : typical_rows(nest))))
-        return;
-    int64_t chunk = max64(sums >= 8 ? 8 : 16, 2 * (int64_t)tiling.slices);
-    if (2 * chunk * (rows + 4 + columns) * 4 > budget.room_bytes)
-        chunk = max64(max64(chunk / 2, 4), tiling.slices);
-    int64_t to_add_slices = tiling.slices > 1 ? (int64_t)workers * sums * product->lanes : 0;
-    tiling.scratch_floats = max64(2 * chunk * (rows + 4 + columns), to_add_slices);
-    /* What a worker holds of the next chunk is in registers too. */
-    if (tiling.scratch_floats * 4 > budget.room_bytes || chunk * (rows + columns) > 32 * (int64_t)workers)
-        return;
-    tiling.lanes = product->lanes;
-    tiling.chunk_depth = chunk;
-    tiling.block = budget.block ? budget.block : rows;
-    tiling.part_size = vectors;
-    tiling.parts = product_parts(product, product->vectors, vectors);
-    add_candidate(found, tiling);
+static int tile_size(const Tiling *tiling) {
+    return tiling->tile_rows * tiling->tile_vectors;
 }
 
-static void add_tilings(const LoopNest *nest, TileBudget budget, bool may_idle, Candidates *found) {
-    static const int register_tiles[][2] = {{8, 2}, {8, 1}, {4, 1}, {2, 1}, {1, 1}};
-    int workers = nest->target->workers;
+/* Two chunks of both operands. */
+static int64_t staged_floats(const Target *target, const Tiling *tiling) {
+    return 2 * tiling->chunk_depth * (group_rows(target, tiling) + 4 + tiling->part_size * tiling->lanes);
+}
+
+/* The vectors of each worker's sums that the slices add up at once. */
+static int round_size(const Target *target, const Tiling *tiling, int64_t floats) {
+    return (int)floor_power_of_two(clamp64(floats / target->workers / tiling->lanes, 1, tile_size(tiling)));
+}
+
+/* Sums, operands, what a worker holds of the next chunk, addresses, and the indices that the epilogue needs.
+ */
+static int64_t registers_needed(const LoopNest *nest, const Tiling *tiling) {
+    int64_t rows = tiling->tile_rows, columns = (int64_t)tiling->tile_vectors * tiling->lanes;
+    if (!tiling->chunk_depth)
+        return rows * columns + rows * product_of(nest)->depth_lanes + columns + 2 * rows + 12;
+    return rows * columns + rows + columns + staged_floats(nest->target, tiling) / nest->target->workers + 24;
+}
+
+/* ---- Candidates */
+
+typedef struct Search {
+    const LoopNest *nest;
+    TileBudget budget;
+    bool may_idle; /* Half of the workers or more may have nothing to do. */
+    Candidates *found;
+} Search;
+
+static void add_if_it_fits(const Search *search, Tiling tiling) {
+    const Target *target = search->nest->target;
+    tiling.scratch_floats = staged_floats(target, &tiling);
+    if (tiling.slices > 1) {
+        int64_t spare = target->light_bytes - (target->on_chip_bytes - search->budget.room_bytes);
+        int64_t floats = max64(tiling.scratch_floats, min64(spare, search->budget.room_bytes) / 4);
+        tiling.scratch_floats = max64(tiling.scratch_floats, (int64_t)round_size(target, &tiling, floats) *
+                                                                 target->workers * tiling.lanes);
+    }
+    if (4 * tiling.scratch_floats <= search->budget.room_bytes &&
+        (tile_size(&tiling) == 1 || registers_needed(search->nest, &tiling) <= target->device.registers))
+        add_candidate(search->found, tiling);
+}
+
+/* Completes a tiling whose register tile, team and slices are set. */
+static void add_tilings(const Search *search, Tiling tiling) {
+    const LoopNest *nest = search->nest;
+    const Product *product = product_of(nest);
+    int64_t rows = group_rows(nest->target, &tiling), block = search->budget.block;
+    tiling.lanes = product->lanes;
+    tiling.block = block ? block : rows;
+    tiling.part_size = (int64_t)tiling.team * tiling.tile_vectors;
+    if (!search->may_idle && (tiling.part_size >= 2 * typical_count(product->vectors) ||
+                              rows >= 2 * (block ? block : typical_rows(nest))))
+        return;
+    tiling.parts = product_parts(product, product->vectors, tiling.part_size);
+    int64_t depth_vectors = typical_count(product->depth) / product->depth_lanes;
+    if (tiling.part_size <= WIDEST_PACKING && (search->may_idle || tiling.slices < 2 * depth_vectors))
+        add_if_it_fits(search, tiling);
+    if (!nest->target->stages_operands)
+        return;
+    tiling.chunk_depth = max64(tile_size(&tiling) >= 8 ? 8 : 16, 2 * (int64_t)tiling.slices);
+    if (4 * staged_floats(nest->target, &tiling) > search->budget.room_bytes)
+        tiling.chunk_depth = max64(max64(tiling.chunk_depth / 2, 4), tiling.slices);
+    if (staged_floats(nest->target, &tiling) <= 68 * (int64_t)nest->target->workers)
+        add_if_it_fits(search, tiling);
+}
+
+static void search_tilings(const Search *search) {
+    static const int register_tiles[][2] = {{8, 2}, {8, 1}, {4, 2}, {4, 1}, {2, 2}, {2, 1}, {1, 2}, {1, 1}};
+    int workers = search->nest->target->workers;
     for (int i = 0; i < COUNT_OF(register_tiles); i++) {
         Tiling tiling = {.tile_rows = register_tiles[i][0], .tile_vectors = register_tiles[i][1]};
-        for (tiling.team = 1; tiling.team <= min64(workers, 32); tiling.team *= 2)
+        for (tiling.team = (int)min64(workers, WIDEST_TEAM); tiling.team >= 1; tiling.team /= 2)
             for (tiling.slices = 1; tiling.slices * tiling.team <= workers; tiling.slices *= 2)
-                add_tiling(nest, budget, may_idle, tiling, found);
+                add_tilings(search, tiling);
     }
 }
 
 static void candidates(const LoopNest *nest, TileBudget budget, Candidates *found) {
-    add_tilings(nest, budget, false, found);
-    if (!found->count && !budget.block) /* Work for every worker would take too much local memory. */
-        add_tilings(nest, budget, true, found);
+    search_tilings(&(Search){nest, budget, false, found});
+    if (!found->count)
+        search_tilings(&(Search){nest, budget, true, found});
+}
+
+/* ---- Estimates, for one pass over the depth */
+
+/* For what each worker does. */
+static double worker_seconds(const Target *target, double operations) {
+    return operation_seconds(target, target->workers * operations);
+}
+
+static double staged_seconds(const LoopNest *nest, const Tiling *tiling) {
+    const Product *product = product_of(nest);
+    const Target *target = nest->target;
+    double chunk = (double)tiling->chunk_depth;
+    double step = tile_size(tiling) + 1.5 * (ceil(tiling->tile_rows / 4.0) + tiling->tile_vectors);
+    double loads =
+        chunk * ((double)group_rows(target, tiling) / product->depth_lanes + (double)tiling->part_size);
+    double each = worker_seconds(target, step * chunk / tiling->slices + 8 + 6 * loads / target->workers);
+    return (double)ceil_div(typical_count(product_steps(product)), tiling->chunk_depth) *
+           overlapped_seconds(each, target->load_seconds);
+}
+
+static double straight_seconds(const LoopNest *nest, const Tiling *tiling) {
+    const Product *product = product_of(nest);
+    int lanes = product->depth_lanes;
+    double steps = (double)ceil_div(typical_count(product->depth), (int64_t)lanes * tiling->slices);
+    double step = tile_size(tiling) * lanes + 3 * (tiling->tile_rows + tiling->tile_vectors * lanes) + 1;
+    double addresses = worker_seconds(nest->target, 2 + 3 * tiling->tile_rows);
+    return (double)typical_count(product->taps) *
+           (addresses +
+            steps * overlapped_seconds(worker_seconds(nest->target, step), nest->target->load_seconds));
+}
+
+/* Adding up the slices' sums, and the epilogue. */
+static double finish_seconds(const LoopNest *nest, const Tiling *tiling) {
+    if (tiling->slices == 1)
+        return worker_seconds(nest->target, tile_size(tiling) * fused_work(nest->group));
+    int size = round_size(nest->target, tiling, tiling->scratch_floats);
+    double own = (double)ceil_div(size, tiling->slices) * (2 * tiling->slices + fused_work(nest->group));
+    return worker_seconds(nest->target, (double)tile_size(tiling) / size * (8 + 1.5 * size + own));
+}
+
+/* Operands come from the caches, and each weight comes from memory for one block of rows. */
+static double fetch_seconds(const LoopNest *nest, const Tiling *tiling) {
+    double rows = (double)group_rows(nest->target, tiling),
+           columns = (double)tiling->part_size * tiling->lanes;
+    double first_reads = columns * fmin(rows / (double)typical_rows(nest), 1);
+    double steps = (double)typical_count(product_steps(product_of(nest)));
+    return transfer_seconds(nest->target, 4 * steps * ((rows + columns) / CACHE_SPEEDUP + first_reads));
 }
 
 static double estimate(const LoopNest *nest, const Tiling *tiling) {
-    const Product *product = product_of(nest);
-    const Target *target = nest->target;
-    int workers = target->workers, sums = tiling->tile_rows * tiling->tile_vectors;
-    int64_t rows = group_rows(target, tiling);
-    double chunk = (double)tiling->chunk_depth;
-    double step = sums + 1.5 * (ceil(tiling->tile_rows / 4.0) + tiling->tile_vectors);
-    double fetch = 6 * chunk * ((double)rows / product->depth_lanes + (double)tiling->part_size);
-    double per_chunk = operation_seconds(target, workers * (step * chunk / tiling->slices + 8) + fetch);
-    double latency = target->device.launch_seconds / 16;
-    double chunks = (double)ceil_div(typical_count(product_steps(product)), tiling->chunk_depth);
-    return (double)ceil_div(tiling->block, rows) *
-           (chunks * (per_chunk + latency) +
-            operation_seconds(target, workers * sums * fused_work(nest->group)));
+    double multiply = (tiling->chunk_depth ? staged_seconds : straight_seconds)(nest, tiling);
+    return (double)ceil_div(tiling->block, group_rows(nest->target, tiling)) *
+           (overlapped_seconds(multiply, fetch_seconds(nest, tiling)) + finish_seconds(nest, tiling));
 }
 
 static void instantiate(CodeBuilder *builder) {
+    const Target *target = builder->nest->target;
     const Product *product = product_of(builder->nest);
     const Tiling *tiling = builder->tiling;
     define_product(builder);
     define_number(builder, "TEAM", tiling->team);
     define_number(builder, "SLICES", tiling->slices);
+    define_number(builder, "ROUND", round_size(target, tiling, tiling->scratch_floats));
     define_number(builder, "CHUNK", tiling->chunk_depth);
-    define_number(builder, "PASSES", ceil_div(tiling->block, group_rows(builder->nest->target, tiling)));
+    define_number(builder, "PASSES", ceil_div(tiling->block, group_rows(target, tiling)));
     add_left_hook(builder, product->depth_lanes, false);
-    add_right_hook(builder, typical_count(product->vectors),
-                   false); /* The workers read a whole row of weights together. */
+    add_right_hook(builder, tiling->chunk_depth ? typical_count(product->vectors) : tiling->part_size, false);
     add_store_hook(builder);
 }
 
