@@ -1,6 +1,8 @@
 /* Takes a model through the table of operators, a node at a time. */
 #include "fusion/lower/lower.h"
 
+#include <stdlib.h>
+
 #include "fusion/eval/evaluate.h"
 #include "fusion/lower/compose.h"
 #include "fusion/lower/operator_table.h"
@@ -100,12 +102,21 @@ static void lower_leaves(Lowering *lowering) {
     }
 }
 
+/* Kernels take an extent as 32 bits. Arithmetic that is likely to pass that stays as it is, and gets no
+ * guard. */
+static bool suits_a_kernel_argument(Extent x) {
+    enum { LARGEST_TYPICAL = 1 << 20 };
+    return llabs(extent_typical(x)) <= LARGEST_TYPICAL && extent_test_le(fixed(-INT32_MAX), x) &&
+           extent_test_le(x, fixed(INT32_MAX));
+}
+
 /* A short result of shape arithmetic as a list of extents, which is a constant if they are all fixed. Else
  * NULL. */
 static Prim *listed(Node *node, const Prim *prim) {
     const Extent *items = shape_values_prove(node->shape_values, node->scratch, prim);
-    for (int i = 0; items && prim->count.constant > MAX_LISTED && i < prim->count.constant; i++)
-        if (!extent_is_fixed(items[i]))
+    for (int i = 0; items && i < prim->count.constant; i++)
+        if (!extent_is_fixed(items[i]) &&
+            (prim->count.constant > MAX_LISTED || !suits_a_kernel_argument(items[i])))
             return NULL;
     return items ? compose_extents(node, prim->dtype, &prim->shape, items) : NULL;
 }

@@ -418,6 +418,17 @@ ARENA_TEST(cheap_forms_survive_free_axes) {
     }
 }
 
+ARENA_TEST(extents_for_kernels_fit_32_bits) {
+    static const char *const cases[] = {SHAPE "y Mul b 250000000", SHAPE "y Mul b 60000"};
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        Case test = {"x n,h,1", cases[i]};
+        Lowering lowering = lower_for(arena, &test, load_case(arena, &test), (Request){1, 40000}, true);
+        assert_null(first_pin(lowering.symbols));
+        EACH(Prim *, prim, lowering.lowered.graph->prims)
+            assert_true((*prim)->kind != PRIM_EXTENT || extent_now((*prim)->extent) <= INT32_MAX);
+    }
+}
+
 ARENA_TEST(what_cannot_be_followed_pins_only_its_own_extent) {
     static const struct {
         const char *nodes;
@@ -462,6 +473,7 @@ int main(void) {
         cmocka_unit_test(other_operators_keep_their_extents_free),
         cmocka_unit_test(shape_arithmetic_becomes_expressions),
         cmocka_unit_test(cheap_forms_survive_free_axes),
+        cmocka_unit_test(extents_for_kernels_fit_32_bits),
         cmocka_unit_test(what_cannot_be_followed_pins_only_its_own_extent),
         cmocka_unit_test(a_request_that_needs_another_graph_fails_a_guard),
     };
