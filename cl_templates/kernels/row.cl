@@ -14,7 +14,8 @@ HOOK Vector THIS(gather)(ARGS, int level, int row, int team_lane, const TYPE *su
     const Vector identity = THIS(identity)(PASS, level);
     const Vector last = THIS(accumulate)(PASS, level, identity, row, LAST_COLUMN, sums);
     const VECTOR(int, LANES) taps = LAST_COLUMN + PASTE(LANE_NUMBERS_, LANES);
-    const VECTOR(int, LANES) is_new = taps >= (VECTORS - 1) * LANES && taps < COLUMNS;
+    /* Not `&&`: on constant vectors, Clang folds that to 1 and not to -1, which select() takes as false. */
+    const VECTOR(int, LANES) is_new = (taps >= (VECTORS - 1) * LANES) & (taps < COLUMNS);
     total = THIS(combine)(PASS, level, total, select(identity, last, AS_MASK(is_new)));
 #endif
     return total;

@@ -21,8 +21,8 @@ static void edit_manifest(Arena *arena, const char *folder, const char *old, con
 /* It holds unfused kernels and claims to be fused, so planning it again gives other kernels. */
 static const char *foreign_bundle(Arena *arena, const char *precision) {
     const char *folder = scratch_folder(arena);
-    ended(CLFUSE("export", EXAMPLE("network"), "--target", "cpu", "--fusion", "none", "--precision",
-                 precision, "-o", folder),
+    ended(CLFUSE("export", EXAMPLE("network"), "--dim", "batch=1", "--target", "cpu", "--fusion", "none",
+                 "--precision", precision, "-o", folder),
           EXIT_DONE);
     edit_manifest(arena, folder, "\"fusion\": \"none\"", "\"fusion\": \"max\"");
     return folder;
