@@ -152,10 +152,9 @@ static void walk_expr(Walk *walk, const Expr *expr) {
     if (!first_visit(walk, expr))
         return;
     REQUIRE(is_declared(walk->hook->spec, expr));
-    if (expr->kind == EXPR_LOAD) {
+    if (expr->kind == EXPR_LOAD)
         PUSH(walk->arena, walk->hook->loads, expr);
-        walk_index(walk, expr->index);
-    }
+    walk_index(walk, expr->index);
     for (const Guard *guard = expr->guard; guard; guard = guard->outer)
         walk_index(walk, guard->index);
     for (int i = 0; i < 3; i++)

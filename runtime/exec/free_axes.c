@@ -22,6 +22,12 @@ const char *axis_label(Arena *arena, const Model *model, int port, int axis) {
     return arena_format(arena, "%s[%d]", input_at(model, port)->name, axis);
 }
 
+/* NULL if it has none. Exporters write "?" for any number of unrelated axes. */
+static const char *own_name(const Declared *declared, int axis) {
+    const char *name = declared->dim_names[axis];
+    return name && declared->is_hint && strcmp(name, "?") == 0 ? NULL : name;
+}
+
 static bool has_name(const Declared *declared, int axis, const char *name) {
     return name && declared->dim_names[axis] && strcmp(declared->dim_names[axis], name) == 0;
 }
@@ -51,7 +57,7 @@ bool model_has_dimension(const Model *model, const char *name) {
 }
 
 const char *axis_name(Arena *arena, const Model *model, int port, int axis) {
-    const char *name = input_at(model, port)->declared->dim_names[axis];
+    const char *name = own_name(input_at(model, port)->declared, axis);
     return name ? name : axis_label(arena, model, port, axis);
 }
 
@@ -113,7 +119,7 @@ static bool find_namesake(const FreeAxes *axes, const char *name, const Tensor *
 int64_t axis_typical(const FreeAxes *axes, int port, int axis, int rank) {
     const Dimension *dimension = axis_declaration(axes, port, axis);
     if (!dimension &&
-        find_namesake(axes, input_at(axes->model, port)->declared->dim_names[axis], NULL, &port, &axis)) {
+        find_namesake(axes, own_name(input_at(axes->model, port)->declared, axis), NULL, &port, &axis)) {
         rank = input_at(axes->model, port)->declared->shape.rank;
         dimension = axis_declaration(axes, port, axis);
     }
@@ -135,7 +141,7 @@ bool free_axes_complete(const FreeAxes *axes, Tensor *inputs) {
                      axes->model->path, input->name);
             bool follows =
                 !axis_declaration(axes, port, axis) &&
-                find_namesake(axes, input->declared->dim_names[axis], inputs, &other_port, &other_axis);
+                find_namesake(axes, own_name(input->declared, axis), inputs, &other_port, &other_axis);
             shape->dims[axis] = follows ? inputs[other_port].shape.dims[other_axis]
                                         : axis_typical(axes, port, axis, shape->rank);
             any = true;

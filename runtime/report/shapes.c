@@ -65,13 +65,27 @@ static void put_dimensions(JsonWriter *out, const SizedPlan *sized) {
     json_close_array(out);
 }
 
-/* As "tokens <= 512": the constant goes to the right, and the first term is positive. */
-static const char *guard_text(Arena *arena, const ShapeGuard *guard) {
+/* The label of the axis that a term is, with this coefficient; else NULL. */
+static const char *label_of(Arena *arena, const Planned *planned, const Monomial *term, int64_t coefficient) {
+    EACH(const Symbol, symbol, planned->symbols->symbols)
+        if (term->degree == 1 && term->coefficient == coefficient && term->factors[0] == symbol->factor)
+            return axis_label(arena, planned->job->model, symbol->input, symbol->axis);
+    return NULL;
+}
+
+/* As "tokens <= 512": the constant goes to the right, and the first term is positive. Two axes may have one
+ * name, so they are compared by their labels, as in "mask[1] == ids[1]". */
+static const char *guard_text(Arena *arena, const Planned *planned, const ShapeGuard *guard) {
     static const char *const signs[] = {[IS_NOT_NEGATIVE] = ">=", [IS_ZERO] = "==", [IS_NOT_ZERO] = "!="};
     bool turns = guard->extent.terms->terms[0].coefficient < 0;
     Extent x = extent_affine(guard->extent, turns ? -1 : 1, 0);
-    return arena_format(arena, "%s %s %lld", extent_text(arena, (Extent){0, x.terms}),
-                        turns && guard->relation == IS_NOT_NEGATIVE ? "<=" : signs[guard->relation],
+    const char *sign = turns && guard->relation == IS_NOT_NEGATIVE ? "<=" : signs[guard->relation];
+    const char *left =
+        x.terms->count == 2 && !x.constant ? label_of(arena, planned, &x.terms->terms[0], 1) : NULL;
+    const char *right = left ? label_of(arena, planned, &x.terms->terms[1], -1) : NULL;
+    if (right)
+        return arena_format(arena, "%s %s %s", left, sign, right);
+    return arena_format(arena, "%s %s %lld", extent_text(arena, (Extent){0, x.terms}), sign,
                         (long long)-x.constant);
 }
 
@@ -82,7 +96,7 @@ static void put_guards(JsonWriter *out, const char *key, const Planned *planned,
         if (guard->is_pin != pins)
             continue;
         json_open_object(out, NULL, JSON_ONE_LINE);
-        json_put_string(out, "condition", guard_text(out->text->arena, guard));
+        json_put_string(out, "condition", guard_text(out->text->arena, planned, guard));
         json_put_string(out, "node", explain_node(&(Explainer){out->text->arena, planned}, guard->source));
         json_close_object(out);
     }

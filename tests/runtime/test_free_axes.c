@@ -162,6 +162,7 @@ ARENA_TEST(only_a_failed_guard_makes_another_plan) {
     clf_runner *runner = runner_of(arena, sum_graph, NULL);
     run_sum(runner, 3, 3, FLOATS(11, 22, 33));
     run_sum(runner, 1, 1, FLOATS(11));
+    assert_holds(json_text(arena, json_get(report_of(arena, runner, "plan"), "guards")), "b[0] == a[0]");
     assert_int_equal(count_plans(runner), 1);
     run_sum(runner, 3, 1, FLOATS(11, 12, 13));
     run_sum(runner, 2, 1, FLOATS(11, 12));
