@@ -8,9 +8,10 @@ typedef struct Body {
     Printer *printer;
     Arena *arena;
     int lanes, indent, named;
-    Table names;              /* Of expressions, and of atoms that have no lanes. */
-    Table lane_names;         /* Of atoms, within the present loop over the lanes. */
-    Table spilled;            /* Arrays that hold a vector's lanes. */
+    Table names;      /* Of expressions, and of atoms that have no lanes. */
+    Table lane_names; /* Of atoms, within the present loop over the lanes. */
+    Table spilled;    /* Arrays that hold a vector's lanes. */
+    const Hook *hook;
     const char *short_extent; /* The text for Hook.short_extent; or NULL. */
 } Body;
 

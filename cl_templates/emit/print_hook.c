@@ -18,11 +18,18 @@ static void print_result(Body *body, HookResult kind, const Expr *result) {
     }
 }
 
-static void print_case(Printer *printer, const Hook *hook, const HookCase *one, int indent) {
+static Body open_body(Printer *printer, const Hook *hook, int indent) {
     Table empty = {.arena = printer->arena};
-    Body *body = &(Body){printer, printer->arena, hook->lanes, indent, 0, empty, empty, empty};
-    if (!extent_is(hook->short_extent, 0))
-        body->short_extent = print_extent(printer, hook->short_extent);
+    return (Body){
+        printer,     printer->arena,
+        hook->lanes, indent,
+        0,           empty,
+        empty,       empty,
+        hook,        extent_is(hook->short_extent, 0) ? NULL : print_extent(printer, hook->short_extent)};
+}
+
+static void print_case(Printer *printer, const Hook *hook, const HookCase *one, int indent) {
+    Body opened = open_body(printer, hook, indent), *body = &opened;
     if (one->rebases) {
         const char *selector = slot_name(hook->spec->selector), *first = print_number(printer, one->first);
         LINE("%s = min(%s - %s, %s);", selector, selector, first, print_extent(printer, one->last));
@@ -62,12 +69,30 @@ static void print_parameter(Printer *printer, const GroupCode *code, const Hook 
     text_format(&printer->text, is_list ? ", const %s *%s" : ", %s %s", type, slot_name(slot));
 }
 
+static void print_starts_function(Printer *printer, const GroupCode *code, const Hook *hook) {
+    text_format(&printer->text, "HOOK int8 THIS(%s_starts)(ARGS", hook->spec->name);
+    for (const Slot *slot = hook->spec->parameters; *slot; slot++)
+        if (*slot != hook->steps_along)
+            print_parameter(printer, code, hook, *slot);
+    text_add(&printer->text, ") {\n    int8 starts = (int8)0;\n");
+    Body body = open_body(printer, hook, 1);
+    EACH(const Expr *, load, hook->loads) {
+        if (start_number(&body, *load) < 0)
+            continue;
+        print_position_values(&body, *load);
+        print_start(&body, *load);
+    }
+    text_add(&printer->text, "    return starts;\n}\n\n");
+}
+
 void print_hook(Printer *printer, const GroupCode *code, const Hook *hook) {
     Text *text = &printer->text;
+    if (hook->steps_along)
+        print_starts_function(printer, code, hook);
     text_format(text, "HOOK %s THIS(%s)(ARGS", result_type(printer, code, hook), hook->spec->name);
     for (const Slot *slot = hook->spec->parameters; *slot; slot++)
         print_parameter(printer, code, hook, *slot);
-    text_add(text, ") {\n");
+    text_add(text, hook->steps_along ? ", int8 starts) {\n" : ") {\n");
     int count = hook->cases.count;
     for (int i = 0; i < count; i++) {
         const HookCase *one = &hook->cases.items[i];

@@ -38,13 +38,17 @@ static void add_signed(Body *body, Text *text, Extent factor, const char *name) 
 }
 
 const char *index_text(Body *body, const Index *index, bool first_lane) {
+    return index_text_without(body, index, first_lane ? VARIABLE(SLOT_LANE) : 0);
+}
+
+const char *index_text_without(Body *body, const Index *index, Variables left_out) {
     require_32_bit_range(index->low, index->high);
     Term *terms = arena_copy(body->arena, index->terms, (size_t)index->count * sizeof *terms);
     qsort(terms, (size_t)index->count, sizeof *terms, by_position);
     Text text = {.arena = body->arena};
     for (Term *term = terms; term < terms + index->count; term++) {
         const Atom *atom = term->atom;
-        if (first_lane && has_lanes(atom->variables))
+        if (atom->variables & left_out)
             continue;
         const char *name = atom_name(body, atom);
         Extent step = atom->kind == ATOM_VARIABLE ? atom->by : fixed(1), factor;

@@ -6,6 +6,9 @@
 
 /* For `first_lane`, the index must be linear in the lane. */
 const char *index_text(Body *body, const Index *index, bool first_lane);
+
+/* Leaves out the terms that depend on any of these variables. */
+const char *index_text_without(Body *body, const Index *index, Variables left_out);
 const char *guard_text(Body *body, const Guard *guard);
 
 /* Opens a loop over the lanes, in which these may be printed. Either may be NULL. `lane` is the

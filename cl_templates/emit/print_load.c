@@ -1,34 +1,5 @@
 #include "cl_templates/emit/print_load.h"
 
-const Argument *argument_for(const Body *body, const Buffer *buffer) {
-    EACH(Argument, argument, body->printer->kernel->arguments)
-        if (argument->buffer == buffer)
-            return argument;
-    return NULL;
-}
-
-const char *buffer_name(Body *body, const Buffer *buffer) {
-    if (buffer->kind == BUFFER_PANEL)
-        return "panel";
-    return FORMAT("b%d", (int)(argument_for(body, buffer) - body->printer->kernel->arguments.items));
-}
-
-const char *address_text(Body *body, const Buffer *buffer, const Index *index, bool first_lane) {
-    const char *text = index_text(body, index, first_lane);
-    if (buffer->kind != BUFFER_PANEL)
-        return text;
-    const char *width = print_number(body->printer, buffer->panel_width);
-    return FORMAT("%s - %s * panel_row + %s", text, width, print_number(body->printer, buffer->panel_offset));
-}
-
-bool is_split(const Body *body, const Buffer *buffer) {
-    return buffer->dtype == I64 && !has_int64(body->printer);
-}
-
-bool moves_as_vector(const Body *body, const Buffer *buffer, const Index *index, const Guard *guard) {
-    return lanes_are_contiguous(index, guard) && !is_split(body, buffer);
-}
-
 const char *aligned_vector(Body *body, const Buffer *buffer, const Index *index, const char *at) {
     if (buffer->dtype != F32 || buffer->kind == BUFFER_PANEL ||
         !body->printer->plan->target.needs_vector_pointers || !lanes_are_aligned(index, NULL, body->lanes))
@@ -38,8 +9,9 @@ const char *aligned_vector(Body *body, const Buffer *buffer, const Index *index,
                   at);
 }
 
-static const char *scalar_load(Body *body, const Buffer *buffer, const Index *index) {
-    const char *name = buffer_name(body, buffer), *at = address_text(body, buffer, index, false);
+static const char *scalar_load(Body *body, const Expr *load) {
+    const Buffer *buffer = load->buffer;
+    const char *name = buffer_name(body, buffer), *at = load_address(body, load, 1);
     if (buffer->dtype == F16)
         return FORMAT("vload_half(%s, %s)", at, name);
     if (is_split(body, buffer))
@@ -47,11 +19,13 @@ static const char *scalar_load(Body *body, const Buffer *buffer, const Index *in
     return FORMAT(buffer->dtype == BOOL ? "(%s[%s] != 0)" : "%s[%s]", name, at);
 }
 
-static const char *vector_load(Body *body, const Buffer *buffer, const Index *index) {
-    const char *name = buffer_name(body, buffer), *at = address_text(body, buffer, index, true);
+static const char *vector_load(Body *body, const Expr *expr) {
+    const Buffer *buffer = expr->buffer;
+    const Index *index = expr->index;
     int lanes = body->lanes;
-    if (buffer->kind != BUFFER_PANEL && argument_for(body, buffer)->as_image)
-        return FORMAT("read_imagef(%s, (%s) >> 2)", name, at);
+    const char *name = buffer_name(body, buffer), *at = load_address(body, expr, lanes);
+    if (reads_image(body, expr))
+        return FORMAT("read_imagef(%s, %s)", name, at);
     const char *load = aligned_vector(body, buffer, index, at);
     if (load)
         return load;
@@ -64,14 +38,19 @@ static const char *vector_load(Body *body, const Buffer *buffer, const Index *in
 static const char *guarded(Body *body, const Expr *load, const char *value, int lanes) {
     if (!load->guard)
         return value;
-    return FORMAT("%s ? %s : (%s)0", guard_text(body, load->guard), value, type_of(body, load->dtype, lanes));
+    if (selects_address(body, load, lanes)) {
+        const char *name = fresh_name(body, 'v');
+        LINE("const %s %s = %s;", type_of(body, load->dtype, lanes), name, value);
+        value = name;
+    }
+    return FORMAT("%s ? %s : (%s)0", load_guard(body, load), value, type_of(body, load->dtype, lanes));
 }
 
 static const char *scalar_leaf(Body *body, const Expr *expr) {
     if (expr->kind == EXPR_INDEX)
         return index_text(body, expr->index, false);
     return expr->kind == EXPR_TEST ? guard_text(body, expr->guard)
-                                   : guarded(body, expr, scalar_load(body, expr->buffer, expr->index), 1);
+                                   : guarded(body, expr, scalar_load(body, expr), 1);
 }
 
 /* Fills an array with the value in each lane. */
@@ -86,7 +65,7 @@ const char *leaf_text(Body *body, const Expr *expr) {
         return scalar_leaf(body, expr);
     const char *vector = NULL;
     if (expr->kind == EXPR_LOAD && moves_as_vector(body, expr->buffer, expr->index, expr->guard))
-        vector = guarded(body, expr, vector_load(body, expr->buffer, expr->index), body->lanes);
+        vector = guarded(body, expr, vector_load(body, expr), body->lanes);
     if (vector && !body->short_extent)
         return vector;
     const char *array = fresh_name(body, 'a');

@@ -9,4 +9,7 @@ void print_value(Body *body, const Expr *expr);
 /* Prints the values in an index. */
 void print_index_values(Body *body, const Index *index);
 
+/* The same for an expression's index and guard. */
+void print_position_values(Body *body, const Expr *expr);
+
 #endif

@@ -3,9 +3,10 @@
 
 #define GROUP_ROWS (WORKERS / TEAM / SLICES * TILE_ROWS)
 #define GROUP_VECTORS (TEAM * TILE_VECTORS)
-#define TEAM_LANE (worker % TEAM)
-#define OWN_ROW (worker % (WORKERS / SLICES) / TEAM * TILE_ROWS)
-#define SLICE (worker / (WORKERS / SLICES))
+#define TEAM_LANE (int)((uint)worker % TEAM)
+#define OWN_ROW (int)((uint)worker % (WORKERS / SLICES) / TEAM * TILE_ROWS)
+#define SLICE (int)((uint)worker / (WORKERS / SLICES))
+#define Left VECTOR(OPERAND, LEFT_LANES)
 
 #if CHUNK
 /* A CHUNK of both operands sits in local memory while the next is on its way to the other buffer. The left is kept
@@ -16,8 +17,6 @@
 #define RIGHT_COUNT (CHUNK * GROUP_VECTORS)
 #define LEFT_EACH ((LEFT_COUNT + WORKERS - 1) / WORKERS)
 #define RIGHT_EACH ((RIGHT_COUNT + WORKERS - 1) / WORKERS)
-#define Left VECTOR(OPERAND, LEFT_LANES)
-
 /* Neighbouring workers load 32 bytes of a row, and then go on to the next row. */
 #define RUN ((CHUNK < 8 ? CHUNK : 8) / LEFT_LANES)
 #define LEFT_ROW(item) ((item) / RUN % GROUP_ROWS)
@@ -91,7 +90,7 @@ HOOK void THIS(sum)(ARGS, Vector *sums, int batch, int row, int end, int tile, i
 #undef RIGHT_COUNT
 #undef LEFT_EACH
 #undef RIGHT_EACH
-#undef Left
+
 #undef RUN
 #undef LEFT_ROW
 #undef LEFT_STEP
@@ -99,18 +98,27 @@ HOOK void THIS(sum)(ARGS, Vector *sums, int batch, int row, int end, int tile, i
 #else
 /* Both operands go straight to registers. A team reads neighbouring weights, and all teams of a slice read the same. */
 HOOK void THIS(sum)(ARGS, Vector *sums, int batch, int row, int end, int tile, int worker, __local float *scratch) {
+    int rows[TILE_ROWS], xs[TILE_VECTORS], columns[TILE_VECTORS];
+    int8 lefts[TILE_ROWS], rights[TILE_VECTORS];
+    UNROLLED for (int i = 0; i < TILE_ROWS; i++)
+        rows[i] = min(row + OWN_ROW + i, end - 1);
+    UNROLLED for (int j = 0; j < TILE_VECTORS; j++) {
+        xs[j] = (j * TEAM + TEAM_LANE) * LANES;
+        columns[j] = min(tile * GROUP_VECTORS * LANES + xs[j], LAST_COLUMN);
+        rights[j] = THIS(right_starts)(PASS, batch, tile, xs[j], columns[j]);
+    }
     ROLLED for (int tap = 0; tap < TAPS; tap++) {
-        ROLLED for (int depth = SLICE * LEFT_LANES; depth < DEPTH; depth += SLICES * LEFT_LANES) {
-            OPERAND a[TILE_ROWS][LEFT_LANES];
+        UNROLLED for (int i = 0; i < TILE_ROWS; i++)
+            lefts[i] = THIS(left_starts)(PASS, batch, rows[i], tap);
+        ROLLED for (int depth = SLICE * LEFT_LANES, step = tap * DEPTH + depth; depth < DEPTH; depth += SLICES * LEFT_LANES, step += SLICES * LEFT_LANES) {
+            Left a[TILE_ROWS];
             UNROLLED for (int i = 0; i < TILE_ROWS; i++)
-                STORE(LEFT_LANES, THIS(left)(PASS, batch, min(row + OWN_ROW + i, end - 1), tap, depth), a[i]);
+                a[i] = THIS(left)(PASS, batch, rows[i], tap, depth, lefts[i]);
             UNROLLED for (int k = 0; k < LEFT_LANES; k++) {
                 Vector b[TILE_VECTORS];
-                UNROLLED for (int j = 0; j < TILE_VECTORS; j++) {
-                    const int x = (j * TEAM + TEAM_LANE) * LANES;
-                    b[j] = THIS(right)(PASS, batch, tile, tap * DEPTH + depth + k, x, min(tile * GROUP_VECTORS * LANES + x, LAST_COLUMN));
-                }
-                MULTIPLY_TILE(sums, a[i][k], b[j]);
+                UNROLLED for (int j = 0; j < TILE_VECTORS; j++)
+                    b[j] = THIS(right)(PASS, batch, tile, step + k, xs[j], columns[j], rights[j]);
+                MULTIPLY_TILE(sums, LANE_OF(LEFT_LANES, a[i], k), b[j]);
             }
         }
     }
@@ -171,3 +179,4 @@ TEMPLATE THIS(run)(RUN_ARGS, TILE) {
 #undef TEAM_LANE
 #undef OWN_ROW
 #undef SLICE
+#undef Left

@@ -22,6 +22,10 @@
 #define VECTOR(type, lanes) PASTE(type, lanes)
 #define LOAD(lanes, from) PASTE(load_floats, lanes)(from)
 #define STORE(lanes, value, to) PASTE(store_floats, lanes)(value, to)
+#define LANE_OF(lanes, x, k) PASTE(LANE_OF_, lanes)(x, k) /* Unlike an array of its lanes, this stays in registers. */
+#define LANE_OF_1(x, k) (x)
+#define LANE_OF_2(x, k) ((k) & 1 ? (x).s1 : (x).s0)
+#define LANE_OF_4(x, k) ((k) & 2 ? LANE_OF_2((x).hi, k) : LANE_OF_2((x).lo, k))
 #define Vector VECTOR(TYPE, LANES)
 #define MASK_float int
 #define MASK_int int
@@ -100,18 +104,6 @@ DEFINE_MOVES(__private, 16)
 #define PREFETCH(address)
 #define load_floats8(from) vload8(0, from)
 #define store_floats8(value, to) vstore8(value, 0, to)
-/* Division of a number in [0, 2^31) by a symbolic extent, with a multiplier and a shift that the host works out. */
-#define QUOTIENT(x, multiplier, shift) (int)(HIGH_PRODUCT(2 * (uint)(x), (uint)(multiplier)) >> (shift))
-#define REMAINDER(x, multiplier, shift, divisor) (int)((uint)(x) - (uint)QUOTIENT(x, multiplier, shift) * (uint)(divisor))
-
-/* A register tile is an array of TILE_SIZE vectors: row i, vector j is at IN_TILE. MULTIPLY_TILE does one step along
- * the depth, where `left` is an expression of i and `right` one of j. */
-#define TILE_SIZE (TILE_ROWS * TILE_VECTORS)
-#define IN_TILE (i * TILE_VECTORS + j)
-#define EACH_IN_TILE UNROLLED for (int i = 0; i < TILE_ROWS; i++) UNROLLED for (int j = 0; j < TILE_VECTORS; j++)
-#define MULTIPLY_TILE(sums, left, right) EACH_IN_TILE sums[IN_TILE] += (left) * (right)
-#define TILE_COLUMN(tile, j) min(((tile) * TILE_VECTORS + (j)) * LANES, LAST_COLUMN)
-
 #define load_floats16(from) vload16(0, from)
 #define store_floats16(value, to) vstore16(value, 0, to)
 #endif

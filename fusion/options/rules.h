@@ -22,7 +22,7 @@
 #define REWRITE_RULES(X) \
     X(FOLD,      fold,      "rewrite",    "constant scales go into weights, and constant shifts into one bias") \
     X(ALGEBRA,   algebra,   "rewrite",    "small powers and divisions by constants become products") \
-    X(SPLIT,     split,     "rewrite",    "a few very long rows are reduced in pieces across the device") \
+    X(SPLIT,     split,     "rewrite",    "a few very long sums are computed in pieces across the device") \
     X(WINOGRAD,  winograd,  "rewrite",    "3x3 convolutions take fewer multiplications")
 
 #define RULE_NUMBER(NAME, name, kind, summary) RULE_##NAME,

@@ -4,6 +4,7 @@
 
 #include "fusion/rewrite/legalise.h"
 #include "fusion/rewrite/simplify.h"
+#include "fusion/rewrite/split_depth.h"
 
 typedef struct Rewrite {
     Prim *(*apply)(Rewriter *rewriter, Prim *prim);
@@ -16,10 +17,13 @@ static const Rewrite simplifying[] = {{rewrite_algebra, RULE_BIT(RULE_ALGEBRA)},
                                       {NULL}};
 
 /* These come second, as folding needs contractions whole. */
-static const Rewrite legalising[] = {
-    {rewrite_thin_contraction}, {rewrite_quantised_weights},
-    {rewrite_large_weights},    {rewrite_long_reduction, RULE_BIT(RULE_SPLIT)},
-    {rewrite_long_scan},        {NULL}};
+static const Rewrite legalising[] = {{rewrite_thin_contraction},
+                                     {rewrite_quantised_weights},
+                                     {rewrite_large_weights},
+                                     {rewrite_long_reduction, RULE_BIT(RULE_SPLIT)},
+                                     {rewrite_deep_contraction, RULE_BIT(RULE_SPLIT)},
+                                     {rewrite_long_scan},
+                                     {NULL}};
 
 typedef struct Demand {
     int uses;

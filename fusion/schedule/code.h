@@ -46,6 +46,11 @@ typedef struct Hook {
      * hook is then called for the first element, and it leaves out the lanes that are past the end. */
     Extent short_extent;
 
+    /* The parameter that a template's innermost loop steps along; or 0. If there is one, the template calls
+     * NAME_starts with the other parameters before that loop, and passes its int8 to the hook last. It holds
+     * addresses and guards. */
+    Slot steps_along;
+
     ARRAY(HookCase) cases;
     ARRAY(const Expr *) loads; /* Of all its cases. */
 

@@ -23,6 +23,11 @@ static inline double transfer_seconds(const Target *target, double bytes) {
     return bytes * (double)concurrency(target) / target->device.bytes_per_second;
 }
 
+/* The same, for bytes that a GPU's caches hold. */
+static inline double cache_seconds(const Target *target, double bytes) {
+    return transfer_seconds(target, bytes) / 8;
+}
+
 /* For all tiles. They are dealt out to the compute units, and a launch that cannot fill the device takes as
  * long as one that just does. */
 static inline double tiles_seconds(const Target *target, int64_t tiles, double tile_seconds) {

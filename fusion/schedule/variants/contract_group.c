@@ -7,7 +7,7 @@
 enum {
     WIDEST_TEAM = 32,
     WIDEST_PACKING = 16, /* Vectors in a tile of weights that are loaded straight. */
-    CACHE_SPEEDUP = 8,   /* The bandwidth of the caches over that of memory. */
+
 };
 
 static bool supports(const LoopNest *nest) {
@@ -151,7 +151,8 @@ static double fetch_seconds(const LoopNest *nest, const Tiling *tiling) {
            columns = (double)tiling->part_size * tiling->lanes;
     double first_reads = columns * fmin(rows / (double)typical_rows(nest), 1);
     double steps = (double)typical_count(product_steps(product_of(nest)));
-    return transfer_seconds(nest->target, 4 * steps * ((rows + columns) / CACHE_SPEEDUP + first_reads));
+    return cache_seconds(nest->target, 4 * steps * (rows + columns)) +
+           transfer_seconds(nest->target, 4 * steps * first_reads);
 }
 
 static double estimate(const LoopNest *nest, const Tiling *tiling) {
@@ -172,6 +173,8 @@ static void instantiate(CodeBuilder *builder) {
     define_number(builder, "PASSES", ceil_div(tiling->block, group_rows(target, tiling)));
     add_left_hook(builder, product->depth_lanes, false);
     add_right_hook(builder, tiling->chunk_depth ? typical_count(product->vectors) : tiling->part_size, false);
+    EACH(Hook *, operand, builder->code->hooks)
+        (*operand)->steps_along = tiling->chunk_depth ? 0 : SLOT_DEPTH;
     add_store_hook(builder);
 }
 
