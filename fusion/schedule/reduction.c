@@ -1,7 +1,5 @@
 #include "fusion/schedule/reduction.h"
 
-#include "fusion/schedule/row_tiles.h"
-
 static const HookSpec identity_hook = {"identity", RESULT_ACCUMULATOR, {SLOT_LEVEL}, SLOT_LEVEL};
 static const HookSpec combine_hook = {
     "combine", RESULT_ACCUMULATOR, {SLOT_LEVEL, SLOT_TOTAL, SLOT_MORE}, SLOT_LEVEL};
@@ -58,14 +56,24 @@ static bool add_stores(CodeBuilder *builder, Hook *hook, Slot sums, const Coords
     return stores.count;
 }
 
+/* Each level takes every element. A map counts for its own elements: an epilogue's are the results. */
+static Extent count_operations(const FusionGroup *group) {
+    Extent elements = extents_count(&group->space),
+           total = extent_affine(elements, group->reductions.count, 0);
+    EACH(Prim *, prim, group->inlined)
+        if ((*prim)->kind == PRIM_MAP)
+            total = extent_add(total, typical_count((*prim)->count) < typical_count(elements) ? (*prim)->count
+                                                                                              : elements);
+    return total;
+}
+
 Coords instantiate_reduction(CodeBuilder *builder, const ReductionHooks *hooks, const Index *column,
                              const Index *tap) {
     const LoopNest *nest = builder->nest;
     const FusionGroup *group = nest->group;
     int lanes = builder->tiling->lanes;
     builder->code->compute = builder->code->accumulator = group->anchor->dtype;
-    builder->code->operations =
-        extent_affine(extents_count(&group->space), group->reductions.count + count_maps(group), 0);
+    builder->code->operations = count_operations(group);
     define_number(builder, "LEVELS", group->reductions.count);
     define_number(builder, "TEAM", builder->tiling->team);
     Coords result = loop_position(builder->algebra, &group->space, nest->axes, NULL,
