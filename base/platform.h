@@ -22,6 +22,9 @@ void file_evict(Bytes part);
 /* Hints that memory not yet touched is large and will be read through often. */
 void prefer_huge_pages(void *memory, size_t size);
 
+/* Hints that much memory has been freed, which the allocator should give back to the system. */
+void trim_heap(void);
+
 bool file_exists(const char *path);
 bool is_directory(const char *path);
 bool is_regular_file(const char *path);

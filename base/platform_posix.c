@@ -15,6 +15,9 @@
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #ifdef __APPLE__
 #include <os/lock.h>
@@ -129,6 +132,12 @@ void prefer_huge_pages(void *memory, size_t size) {
 #else
     (void)memory;
     (void)size;
+#endif
+}
+
+void trim_heap(void) {
+#ifdef __GLIBC__
+    malloc_trim(0);
 #endif
 }
 

@@ -111,6 +111,10 @@ void prefer_huge_pages(void *memory, size_t size) {
     (void)size;
 }
 
+void trim_heap(void) {
+    /* Windows gives large blocks back as soon as they are freed. */
+}
+
 /* ---- Folders */
 
 bool file_exists(const char *path) {

@@ -423,8 +423,12 @@ void execution_read(Execution *execution, const Run *run, cl_mem buffer, void *d
 static void end_run(Execution *execution) {
     command_log_wait(execution->commands);
     execution->tables_are_current = true;
-    if (!execution->has_run)
+    for (int at = 0; at < execution->executable->memories.count; at++)
+        allocation_settle(execution->slots[at].own);
+    if (!execution->has_run) {
         programs_after_first_run(execution->context->programs);
+        trim_heap(); /* The planner and the driver's compiler have finished. */
+    }
     execution->has_run = true;
 }
 

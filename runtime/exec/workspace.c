@@ -7,8 +7,20 @@
 
 static void release_allocation(void *resource) {
     Allocation *allocation = resource;
-    arena_release(&allocation->host);
     arena_release(&allocation->device);
+    arena_release(&allocation->host);
+    arena_release(&allocation->outgrown);
+}
+
+void allocation_settle(Allocation *allocation) {
+    arena_release(&allocation->outgrown);
+}
+
+static void drop_staging(Allocation *allocation) {
+    allocation_settle(allocation);
+    allocation->outgrown = allocation->host;
+    allocation->host = (Arena){0};
+    allocation->staging = NULL;
 }
 
 Allocation *allocation_create(Arena *arena, clf_context *context) {
@@ -18,9 +30,11 @@ Allocation *allocation_create(Arena *arena, clf_context *context) {
     return allocation;
 }
 
-static cl_mem new_buffer(Arena *arena, const clf_context *context, cl_mem_flags flags, int64_t bytes) {
+static cl_mem new_buffer(Arena *arena, const clf_context *context, cl_mem_flags flags, int64_t bytes,
+                         void *host) {
     cl_int error;
-    cl_mem buffer = cl.CreateBuffer(context->context, flags, (size_t)bytes, NULL, &error);
+    cl_mem buffer = cl.CreateBuffer(context->context, host ? flags | CL_MEM_USE_HOST_PTR : flags,
+                                    (size_t)bytes, host, &error);
     check_cl(error, "allocate a buffer");
     return own_memory(arena, buffer);
 }
@@ -33,10 +47,22 @@ static void drop_buffer(Allocation *allocation) {
 }
 
 void allocation_reserve(Allocation *allocation, cl_mem_flags flags, int64_t bytes) {
+    enum { PAGE_BYTES = 4096, WORTH_TRIMMING = 1 << 20 };
     if (bytes <= allocation->bytes)
         return;
+    bool frees_much = allocation->bytes >= WORTH_TRIMMING;
     drop_buffer(allocation);
-    allocation->buffer = new_buffer(&allocation->device, allocation->context, flags, bytes);
+    if (allocation->stages_in_place)
+        drop_staging(allocation);
+    if (frees_much)
+        trim_heap();
+    char *host = NULL;
+    if (allocation->stages_in_place) {
+        host = arena_alloc(&allocation->host, (size_t)bytes + PAGE_BYTES, 1);
+        allocation->staging = host += PAGE_BYTES - (uintptr_t)host % PAGE_BYTES;
+        allocation->staging_bytes = bytes;
+    }
+    allocation->buffer = new_buffer(&allocation->device, allocation->context, flags, bytes, host);
     allocation->bytes = bytes;
 }
 
@@ -96,8 +122,8 @@ static void unmap(void *resource) {
 
 static void *pinned_memory(Arena *arena, const clf_context *context, int64_t bytes) {
     Mapping *mapping = NEW(arena, Mapping);
-    *mapping = (Mapping){context->queue, new_buffer(arena, context, CL_MEM_ALLOC_HOST_PTR, bytes)};
-    CommandLog *commands = command_log_create(arena);
+    *mapping = (Mapping){context->queue, new_buffer(arena, context, CL_MEM_ALLOC_HOST_PTR, bytes, NULL)};
+    CommandLog *commands = command_log_create(arena); /* It is not used again, so the arena may move. */
     cl_int error;
     mapping->address =
         cl.EnqueueMapBuffer(mapping->queue, mapping->buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
@@ -113,8 +139,8 @@ void *allocation_staging(Allocation *allocation, int64_t bytes) {
     enum { WORTH_PINNING = 64 * 1024 };
     if (allocation->staging && bytes <= allocation->staging_bytes)
         return allocation->staging;
-    allocation->staging = NULL;
-    arena_release(&allocation->host);
+    REQUIRE(!allocation->stages_in_place || !allocation->buffer);
+    drop_staging(allocation);
     allocation->staging_bytes = bytes;
     if (allocation->context->device->shares_host_memory || bytes < WORTH_PINNING)
         return allocation->staging = arena_alloc(&allocation->host, (size_t)bytes, 1);
@@ -134,8 +160,12 @@ Workspace *workspace_create(Arena *arena, clf_context *context) {
 }
 
 Allocation *workspace_allocation(Workspace *workspace, WorkspaceArea area, int index) {
-    while (workspace->areas[area].count <= index)
-        PUSH(workspace->arena, workspace->areas[area],
-             allocation_create(workspace->arena, workspace->context));
+    const Device *device = workspace->context->device;
+    while (workspace->areas[area].count <= index) {
+        Allocation *allocation = allocation_create(workspace->arena, workspace->context);
+        allocation->stages_in_place =
+            area == AREA_OUTPUTS && device->shares_host_memory && device->facts.kind == TARGET_CPU;
+        PUSH(workspace->arena, workspace->areas[area], allocation);
+    }
     return workspace->areas[area].items[index];
 }

@@ -9,6 +9,7 @@
 typedef struct Allocation {
     clf_context *context;
     Arena device, host; /* They own the buffer with its images, and the staging memory. */
+    Arena outgrown;     /* Earlier staging memory, which the caller may have bound to an input of this run. */
 
     cl_mem buffer; /* NULL until it is first needed. */
     int64_t bytes;
@@ -17,6 +18,7 @@ typedef struct Allocation {
 
     void *staging;
     int64_t staging_bytes;
+    bool stages_in_place; /* The buffer lies in the staging memory, so that the two are one copy. */
 } Allocation;
 
 /* An empty one, which the arena owns. */
@@ -36,6 +38,9 @@ cl_mem allocation_image(Allocation *allocation, DType dtype);
 /* Dense host memory of at least this size, for a tensor with strides or an output that is the runner's own.
  */
 void *allocation_staging(Allocation *allocation, int64_t bytes);
+
+/* Frees the staging memory that has been outgrown. Call it when no command is in flight. */
+void allocation_settle(Allocation *allocation);
 
 typedef enum WorkspaceArea { AREA_INPUTS, AREA_OUTPUTS, AREA_TEMPORARIES, AREA_COUNT } WorkspaceArea;
 

@@ -144,6 +144,23 @@ ARENA_TEST(a_driver_that_recompiles_wide_grids_gets_none) {
     }
 }
 
+ARENA_TEST(an_outputs_memory_may_be_the_next_input_while_it_grows) {
+    const char *graph = GRAPH({
+        "inputs" : [ {"name" : "x", "shape" : ["n"]} ],
+        "outputs" : ["y"],
+        "nodes" : [ {"op" : "Concat", "inputs" : [ "x", "x" ], "outputs" : ["y"], "attrs" : {"axis" : 0}} ]
+    });
+    clf_runner *runner = runner_of(arena, graph, NULL);
+    float first = 7, *data = &first;
+    for (int count = 1; count < 1 << 20; count *= 2) {
+        bind_input(runner, "x", CLF_F32, SHAPE(count), data);
+        must(clf_runner_run(runner));
+        data = clf_tensor_data(output_of(runner, "y"));
+    }
+    for (int i = 0; i < 1 << 20; i++)
+        assert_true(data[i] == first);
+}
+
 static const char *const sum_graph = GRAPH({
     "inputs" : [ {"name" : "a", "shape" : [null]}, {"name" : "b", "shape" : [null]} ],
     "outputs" : ["y"],
@@ -345,6 +362,7 @@ int main(void) {
         cmocka_unit_test(the_order_of_requests_does_not_change_what_is_compiled),
         cmocka_unit_test(memory_grows_and_a_smaller_shape_costs_one_write),
         cmocka_unit_test(a_driver_that_recompiles_wide_grids_gets_none),
+        cmocka_unit_test(an_outputs_memory_may_be_the_next_input_while_it_grows),
         cmocka_unit_test(only_a_failed_guard_makes_another_plan),
         cmocka_unit_test(axes_of_one_name_must_stay_equal),
         cmocka_unit_test(a_fault_names_the_present_extent),

@@ -47,6 +47,9 @@ static cl_mem poisoned_buffer(cl_context owner, cl_mem_flags flags, size_t size,
 
 static cl_mem CL_API_CALL create_buffer(cl_context owner, cl_mem_flags flags, size_t size, void *host,
                                         cl_int *error) {
+    if (flags &
+        CL_MEM_USE_HOST_PTR) /* The host's memory has no guard zones. Outputs are read into it anyway. */
+        return create_buffer(owner, flags & ~(cl_mem_flags)CL_MEM_USE_HOST_PTR, size, NULL, error);
     if (host || !size || flags & CL_MEM_ALLOC_HOST_PTR)
         return unwatched.CreateBuffer(owner, flags, size, host, error);
     if (is_oclgrind) /* It sees stray reads too, but only beyond a whole buffer. */
