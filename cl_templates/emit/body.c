@@ -35,14 +35,37 @@ const char *name_at_width(Body *body, const Expr *expr, int lanes) {
     return lanes_of(body, expr) < lanes ? FORMAT("(%s)(%s)", type_of(body, expr->dtype, lanes), name) : name;
 }
 
+/* A GPU's compiler may put a private array in scratch memory if vload or vstore touches it. */
+static bool moves_lanes_singly(const Body *body) {
+    return body->printer->plan->target.needs_vector_pointers;
+}
+
+static const char *list_lanes(Body *body, const char *name, bool is_array) {
+    Text text = {.arena = body->arena};
+    for (int lane = 0; lane < body->lanes; lane++)
+        text_format(&text, is_array ? "%s%s[%d]" : "%s%s.s%x", lane ? ", " : "", name, lane);
+    return text_string(&text);
+}
+
+const char *vector_of_array(Body *body, DType dtype, const char *array) {
+    if (moves_lanes_singly(body))
+        return FORMAT("(%s)(%s)", type_of(body, dtype, body->lanes), list_lanes(body, array, true));
+    return load_text(body, dtype_is_float(dtype) ? F32 : I32, array);
+}
+
 /* An array with a vector's lanes. */
 static const char *spill(Body *body, const Expr *expr) {
     const char *name = find(&body->spilled, expr);
     if (name)
         return name;
     name = fresh_name(body, 'a');
-    LINE("%s %s[%d];", type_of(body, expr->dtype, 1), name, body->lanes);
-    LINE("%s;", store_text(body, dtype_is_float(expr->dtype) ? F32 : I32, name_of(body, expr), name));
+    const char *array = FORMAT("%s %s[%d]", type_of(body, expr->dtype, 1), name, body->lanes);
+    if (moves_lanes_singly(body)) {
+        LINE("const %s = {%s};", array, list_lanes(body, name_of(body, expr), false));
+    } else {
+        LINE("%s;", array);
+        LINE("%s;", store_text(body, dtype_is_float(expr->dtype) ? F32 : I32, name_of(body, expr), name));
+    }
     return remember(&body->spilled, expr, name);
 }
 

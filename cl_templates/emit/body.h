@@ -54,6 +54,9 @@ const char *name_at_width(Body *body, const Expr *expr, int lanes);
 /* The same in the present lane. Ask for it before opening the loop over the lanes. */
 const char *lane_of(Body *body, const Expr *expr);
 
+/* The vector whose lanes are in a private array. */
+const char *vector_of_array(Body *body, DType dtype, const char *array);
+
 /* Of a whole vector, from or to elements of `dtype`. */
 const char *load_text(Body *body, DType dtype, const char *from);
 const char *store_text(Body *body, DType dtype, const char *value, const char *to);

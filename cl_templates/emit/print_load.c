@@ -1,12 +1,19 @@
 #include "cl_templates/emit/print_load.h"
 
-const char *aligned_vector(Body *body, const Buffer *buffer, const Index *index, const char *at) {
-    if (buffer->dtype != F32 || buffer->kind == BUFFER_PANEL ||
-        !body->printer->plan->target.needs_vector_pointers || !lanes_are_aligned(index, NULL, body->lanes))
-        return NULL;
-    const char *qualifier = argument_for(body, buffer)->written ? "" : "const ";
-    return FORMAT("*(__global %sfloat%d *)(%s + (%s))", qualifier, body->lanes, buffer_name(body, buffer),
-                  at);
+bool moves_aligned(const Body *body, const Buffer *buffer, const Index *index) {
+    return buffer->kind != BUFFER_PANEL && body->printer->plan->target.needs_vector_pointers &&
+           lanes_are_aligned(index, NULL, body->lanes);
+}
+
+const char *aligned_vector(Body *body, const Buffer *buffer, const char *at) {
+    return FORMAT("*(__global %s%s%d *)(%s + (%s))", argument_for(body, buffer)->written ? "" : "const ",
+                  storage_type(body->printer, buffer), body->lanes, buffer_name(body, buffer), at);
+}
+
+const char *stored_vector(Body *body, const Buffer *buffer, const Index *index, const char *at) {
+    return moves_aligned(body, buffer, index)
+               ? aligned_vector(body, buffer, at)
+               : FORMAT("vload%d(0, %s + (%s))", body->lanes, buffer_name(body, buffer), at);
 }
 
 static const char *scalar_load(Body *body, const Expr *load) {
@@ -26,10 +33,10 @@ static const char *vector_load(Body *body, const Expr *expr) {
     const char *name = buffer_name(body, buffer), *at = load_address(body, expr, lanes);
     if (reads_image(body, expr))
         return FORMAT("read_imagef(%s, %s)", name, at);
-    const char *load = aligned_vector(body, buffer, index, at);
-    if (load)
-        return load;
-    load = load_text(body, buffer->dtype, FORMAT("%s + (%s)", name, at));
+    const char *from = FORMAT("%s + (%s)", name, at);
+    const char *load = !moves_aligned(body, buffer, index) ? load_text(body, buffer->dtype, from)
+                       : buffer->dtype == F16              ? FORMAT("load_halves%d(%s)", lanes, from)
+                                                           : aligned_vector(body, buffer, at);
     if (!dtype_is_float(buffer->dtype) && dtype_bits(buffer->dtype) < 32)
         load = FORMAT("convert_int%d(%s)", lanes, load);
     return buffer->dtype == BOOL ? FORMAT("min(%s, (int%d)1)", load, lanes) : load;
@@ -69,7 +76,7 @@ const char *leaf_text(Body *body, const Expr *expr) {
     if (vector && !body->short_extent)
         return vector;
     const char *array = fresh_name(body, 'a');
-    const char *gathered = load_text(body, dtype_is_float(expr->dtype) ? F32 : I32, array);
+    const char *gathered = vector_of_array(body, expr->dtype, array);
     LINE("%s %s[%d];", type_of(body, expr->dtype, 1), array, body->lanes);
     if (!vector) {
         print_lanes(body, expr, array);

@@ -4,8 +4,14 @@
 
 #include "cl_templates/emit/print_address.h"
 
-/* The vector at the address `at`, through a pointer to a vector type; or NULL if that would gain nothing. */
-const char *aligned_vector(Body *body, const Buffer *buffer, const Index *index, const char *at);
+/* Whether an access is to move a whole vector in one instruction, which takes a promise of alignment. */
+bool moves_aligned(const Body *body, const Buffer *buffer, const Index *index);
+
+/* The vector at the address `at`, through a pointer to a vector of the buffer's storage type. */
+const char *aligned_vector(Body *body, const Buffer *buffer, const char *at);
+
+/* A load of that vector as it is stored, aligned or not. */
+const char *stored_vector(Body *body, const Buffer *buffer, const Index *index, const char *at);
 
 /* Of a load, a test or an index. */
 const char *leaf_text(Body *body, const Expr *expr);

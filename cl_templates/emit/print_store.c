@@ -41,9 +41,8 @@ static const char *half_name(Body *body, const Expr *expr) {
         return FORMAT("(%s)((half)%s)", type, print_real(body->printer, (float)expr->real));
     if (expr->kind == EXPR_LOAD) {
         print_index_values(body, expr->index);
-        text = load_text(body, I32,
-                         FORMAT("%s + (%s)", buffer_name(body, expr->buffer),
-                                address_text(body, expr->buffer, expr->index, true)));
+        text = stored_vector(body, expr->buffer, expr->index,
+                             address_text(body, expr->buffer, expr->index, true));
     } else {
         for (int i = 0; i < scalar_info(expr->op)->arity; i++)
             operands[i] = half_name(body, expr->operands[i]);
@@ -60,9 +59,11 @@ static bool print_half_store(Body *body, const Effect *effect) {
         !is_safe_in_half(body, effect->value, true, 4))
         return false;
     const char *value = half_name(body, effect->value);
-    LINE("%s;", store_text(body, I32, value,
-                           FORMAT("%s + (%s)", buffer_name(body, buffer),
-                                  address_text(body, buffer, effect->index, true))));
+    const char *at = address_text(body, buffer, effect->index, true);
+    if (moves_aligned(body, buffer, effect->index))
+        LINE("%s = %s;", aligned_vector(body, buffer, at), value);
+    else
+        LINE("%s;", store_text(body, I32, value, FORMAT("%s + (%s)", buffer_name(body, buffer), at)));
     return true;
 }
 
@@ -70,14 +71,15 @@ static void print_vector_store(Body *body, const Effect *effect) {
     const Buffer *buffer = effect->buffer;
     const char *value = name_at_width(body, effect->value, body->lanes),
                *at = address_text(body, buffer, effect->index, true);
-    const char *target = aligned_vector(body, buffer, effect->index, at);
+    const char *to = FORMAT("%s + (%s)", buffer_name(body, buffer), at);
     if (!dtype_is_float(buffer->dtype) && dtype_bits(buffer->dtype) < 32)
         value = FORMAT("convert_%s%d(%s)", storage_type(body->printer, buffer), body->lanes, value);
-    if (target)
-        LINE("%s = %s;", target, value);
+    if (!moves_aligned(body, buffer, effect->index))
+        LINE("%s;", store_text(body, buffer->dtype, value, to));
+    else if (buffer->dtype == F16)
+        LINE("store_halves%d(%s, %s);", body->lanes, value, to);
     else
-        LINE("%s;",
-             store_text(body, buffer->dtype, value, FORMAT("%s + (%s)", buffer_name(body, buffer), at)));
+        LINE("%s = %s;", aligned_vector(body, buffer, at), value);
 }
 
 static void print_lane_stores(Body *body, const Effect *effect, const char *value) {

@@ -62,12 +62,18 @@ Specialised specialise(Arena *arena, const Plan *plan, const Kernel *kernel) {
     return (Specialised){name, source, printer.table};
 }
 
+static const char *half_moves(Arena *arena, const Target *target) {
+    if (!target->needs_vector_pointers)
+        return "";
+    return arena_format(arena, "#define HAS_FP16 %d\n%s\n", target->device.has_fp16, template_halves);
+}
+
 const char *specialise_prelude(Arena *arena, const Plan *plan) {
     return arena_format(arena,
                         "%s#pragma OPENCL FP_CONTRACT %s\n#define HAS_INT64 %d\n#define WORKERS %d\n#define "
-                        "UNROLL_COUNT %d\n\n%s\n%s\n",
+                        "UNROLL_COUNT %d\n\n%s\n%s\n%s",
                         has_half_arithmetic(plan) ? "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n" : "",
                         plan->options.exact ? "OFF" : "ON", plan->options.device.has_int64,
                         plan->target.workers, (int)max64(plan->target.unroll_count, 1), template_prelude,
-                        template_math);
+                        template_math, half_moves(arena, &plan->target));
 }
