@@ -59,12 +59,18 @@ static const char *result_type(const Printer *printer, const GroupCode *code, co
                         compute_type(printer, dtype));
 }
 
+/* Templates unroll a window's taps. As Offsets, those become constant displacements from one address; as
+ * ints, a CPU driver would widen and analyse each tap's address apart. */
+static bool is_offset(Slot slot) {
+    return slot == SLOT_FURTHER || slot == SLOT_Y || slot == SLOT_X;
+}
+
 static void print_parameter(Printer *printer, const GroupCode *code, const Hook *hook, Slot slot) {
     bool is_index = slot < SLOT_VALUE || slot == SLOT_LEVEL,
          is_list = slot == SLOT_SUMS || slot == SLOT_ROW_SUMS;
-    const char *type = is_index ? "int"
-                       : slot == SLOT_FURTHER
-                           ? "Offset"
+    const char *type = is_offset(slot) ? "Offset"
+                       : is_index
+                           ? "int"
                            : vector_type(printer, code->accumulator, slot == SLOT_ROW_SUMS ? 1 : hook->lanes);
     text_format(&printer->text, is_list ? ", const %s *%s" : ", %s %s", type, slot_name(slot));
 }

@@ -64,6 +64,17 @@
 #define ON_CPU_DRIVER 0
 #endif
 
+/* PoCL optimises a program before it links the built-in functions. As calls, these would hide every loop's bounds from
+ * that pass, which would then spend most of its time on loops and guards that vanish later. Only integers use them. */
+#if ON_CPU_DRIVER
+#undef min
+#undef max
+#undef clamp
+#define min(a, b) ((b) < (a) ? (b) : (a))
+#define max(a, b) ((a) < (b) ? (b) : (a))
+#define clamp(x, low, high) min(max(x, low), high)
+#endif
+
 /* PoCL would compile an inlined template three times, once for each way to launch it. Barriers must be inlined. */
 #if ON_CPU_DRIVER && WORKERS == 1
 #define TEMPLATE static __attribute__((noinline)) void
