@@ -101,6 +101,24 @@ void lock_release(Lock *lock);
         fail_again(locked_);                                                                                 \
     } while (0)
 
+typedef struct Closure {
+    void (*run)(void *user);
+    void *user;
+} Closure;
+
+/* A thread's task must not fail, and the struct must not move until it is joined. Its stack is as large as a
+ * main thread's is on Linux, since some systems give other threads very little. */
+typedef struct Thread {
+    Closure task;
+    void *handle;
+} Thread;
+enum { THREAD_STACK_BYTES = 8 << 20 };
+bool thread_start(Thread *thread); /* False if the system refuses. */
+void thread_join(Thread *thread);
+
+/* The processor time that this thread has used. */
+double thread_seconds(void);
+
 /* Seconds on a clock that never goes back. */
 double clock_seconds(void);
 

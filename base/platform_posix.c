@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,8 +22,6 @@
 
 #ifdef __APPLE__
 #include <os/lock.h>
-#else
-#include <pthread.h>
 #endif
 
 #include "base/text.h"
@@ -372,6 +371,39 @@ void lock_release(Lock *lock) {
     pthread_mutex_unlock((pthread_mutex_t *)lock);
 }
 #endif
+
+_Static_assert(sizeof(pthread_t) <= sizeof(void *), "a Thread holds a pthread_t");
+
+static void *thread_main(void *user) {
+    const Closure *task = user;
+    task->run(task->user);
+    return NULL;
+}
+
+bool thread_start(Thread *thread) {
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) != 0)
+        return false;
+    pthread_t id;
+    bool has_started = pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES) == 0 &&
+                       pthread_create(&id, &attributes, thread_main, &thread->task) == 0;
+    pthread_attr_destroy(&attributes);
+    if (has_started)
+        memcpy((void *)&thread->handle, &id, sizeof id);
+    return has_started;
+}
+
+void thread_join(Thread *thread) {
+    pthread_t id;
+    memcpy(&id, (const void *)&thread->handle, sizeof id);
+    pthread_join(id, NULL);
+}
+
+double thread_seconds(void) {
+    struct timespec used = {0};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (double)used.tv_sec + 1e-9 * (double)used.tv_nsec;
+}
 
 double clock_seconds(void) {
     struct timespec now;

@@ -316,6 +316,35 @@ void lock_release(Lock *lock) {
     ReleaseSRWLockExclusive((SRWLOCK *)lock);
 }
 
+static DWORD WINAPI thread_main(void *user) {
+    const Closure *task = user;
+    task->run(task->user);
+    return 0;
+}
+
+bool thread_start(Thread *thread) {
+    thread->handle = CreateThread(NULL, THREAD_STACK_BYTES, thread_main, &thread->task,
+                                  STACK_SIZE_PARAM_IS_A_RESERVATION, NULL);
+    return thread->handle != NULL;
+}
+
+void thread_join(Thread *thread) {
+    WaitForSingleObject(thread->handle, INFINITE);
+    CloseHandle(thread->handle);
+}
+
+/* A FILETIME counts units of 100 ns. */
+static double span_seconds(FILETIME span) {
+    return 1e-7 * (double)((uint64_t)span.dwHighDateTime << 32 | span.dwLowDateTime);
+}
+
+double thread_seconds(void) {
+    FILETIME created, ended, kernel, user;
+    if (!GetThreadTimes(GetCurrentThread(), &created, &ended, &kernel, &user))
+        return 0;
+    return span_seconds(kernel) + span_seconds(user);
+}
+
 double clock_seconds(void) {
     LARGE_INTEGER count, frequency;
     QueryPerformanceCounter(&count);

@@ -4,8 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MESSAGE_SIZE = 4096 };
-
 static THREAD_LOCAL char message[MESSAGE_SIZE];
 static THREAD_LOCAL Trap *innermost;
 static THREAD_LOCAL Status unwinding;

@@ -36,6 +36,8 @@ typedef enum Status {
     STATUS_INTERNAL,
 } Status;
 
+enum { MESSAGE_SIZE = 4096 }; /* Longer messages are cut short. */
+
 /* Sets the message and unwinds. An argument may be last_error() itself, to add context to a caught failure.
  */
 _Noreturn void fail(Status status, const char *format, ...) PRINTF_LIKE(2);

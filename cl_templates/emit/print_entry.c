@@ -66,13 +66,16 @@ static bool has_panels(const Kernel *kernel) {
 }
 
 /* A work-group keeps a chain's panels in local memory, and its templates' scratch after them. */
-static void print_on_chip_memory(Printer *printer) {
-    Text *text = &printer->text;
-    int64_t panels = 0, local = 0;
-    EACH(ChainSchedule, chain, printer->kernel->chains) {
-        panels = max64(panels, chain->panel_floats);
+static int64_t local_floats(const Printer *printer) {
+    int64_t local = 0;
+    EACH(ChainSchedule, chain, printer->kernel->chains)
         local = max64(local, chain->scratch_floats + (cooperates(printer) ? chain->panel_floats : 0));
-    }
+    return local;
+}
+
+static void print_local_memory(Printer *printer) {
+    Text *text = &printer->text;
+    int64_t local = local_floats(printer);
     if (local && cooperates(printer))
         text_format(text, "    __local float shared[%lld] __attribute__((aligned(16)));\n", (long long)local);
     else if (local) /* PoCL 3.1 crashes if the array's address is propagated into a template that is not
@@ -82,12 +85,33 @@ static void print_on_chip_memory(Printer *printer) {
                     (long long)local);
     else
         text_add(text, "    __local float *const shared = 0;\n");
+}
+
+static void print_private_panels(Printer *printer) {
+    int64_t panels = 0;
+    EACH(ChainSchedule, chain, printer->kernel->chains)
+        panels = max64(panels, chain->panel_floats);
     if (panels && !cooperates(printer))
-        text_format(text, "    float panel[%lld] ALIGNED;\n", (long long)panels);
+        text_format(&printer->text, "    float panel[%lld] ALIGNED;\n", (long long)panels);
+}
+
+static bool is_callable(const Printer *printer) {
+    EACH(Argument, argument, printer->kernel->arguments)
+        if (argument->as_image)
+            return false;
+    return printer->plan->target.ownership == OWNED_BY_ITEM && printer->kernel->local_size == 1;
+}
+
+Callable callable_form(const Printer *printer) {
+    if (!is_callable(printer))
+        return (Callable){0};
+    return (Callable){printer->kernel->arguments.count + (printer->table.count > 0), local_floats(printer)};
 }
 
 /* If the number of work-groups varies, the host may lay them along either of the first two dimensions. */
 static const char *launch_index(const Printer *printer) {
+    if (is_callable(printer))
+        return "get_global_id(0) + get_global_id(1)";
     if (extent_is_fixed(printer->kernel->global_size))
         return cooperates(printer) ? "get_group_id(0)" : "get_global_id(0)";
     return cooperates(printer) ? "get_group_id(0) + get_group_id(1)"
@@ -98,17 +122,23 @@ void print_entry(Printer *printer) {
     const Kernel *kernel = printer->kernel;
     Text *text = &printer->text;
     Ownership ownership = printer->plan->target.ownership;
+    if (is_callable(printer))
+        text_add(text, "#ifdef DISPATCHED\nDISPATCHED void ENTRY(BUFFERS(restrict), int index, __local float "
+                       "*shared) {\n#else\n");
     text_format(text,
                 "__kernel __attribute__((reqd_work_group_size(%d, 1, 1))) void ENTRY(BUFFERS(restrict)) {\n",
                 (int)kernel->local_size);
     require_32_bit_range(kernel->global_size, kernel->global_size);
-    print_on_chip_memory(printer);
+    print_local_memory(printer);
+    if (ownership != OWNED_IN_TURN)
+        text_format(text, "    const int index = %s;\n", launch_index(printer));
+    if (is_callable(printer))
+        text_add(text, "#endif\n");
+    print_private_panels(printer);
     text_format(text, "    const int worker = %s;\n", cooperates(printer) ? "get_local_id(0)" : "0");
     if (ownership == OWNED_IN_TURN)
         text_format(text, "    for (int index = 0; index < %s; index++) {\n",
                     print_extent(printer, kernel_tiles(kernel)));
-    else
-        text_format(text, "    const int index = %s;\n", launch_index(printer));
     print_chains(printer, ownership == OWNED_IN_TURN ? 8 : 4);
     text_add(text, ownership == OWNED_IN_TURN ? "    }\n}\n\n" : "}\n\n");
 }

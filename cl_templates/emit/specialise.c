@@ -59,7 +59,7 @@ Specialised specialise(Arena *arena, const Plan *plan, const Kernel *kernel) {
     const char *source = arena_format(
         arena, "#define ENTRY %s\n#define KERNEL(name) %s_##name\n%s#undef KERNEL\n#undef ENTRY\n", name,
         name, text);
-    return (Specialised){name, source, printer.table};
+    return (Specialised){name, source, printer.table, callable_form(&printer)};
 }
 
 static const char *half_moves(Arena *arena, const Target *target) {

@@ -3,12 +3,13 @@
 #ifndef CL_TEMPLATES_EMIT_SPECIALISE_H
 #define CL_TEMPLATES_EMIT_SPECIALISE_H
 
-#include "cl_templates/emit/printer.h"
+#include "cl_templates/emit/print_entry.h"
 
 typedef struct Specialised {
     const char *name; /* Stands for the source. */
     const char *source;
     ParameterTable table;
+    Callable callable;
 } Specialised;
 
 /* It may record guards. */

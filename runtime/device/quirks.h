@@ -21,6 +21,9 @@ typedef struct Quirks {
     bool compiles_late;
     double cached_build_seconds; /* A build that its own cache serves takes less than this. */
 
+    /* It sets up its compiler and runs a linker for each entry point, at about 50 ms a time. */
+    bool links_each_kernel;
+
     /* It compiles a kernel again for a launch with 65,535 work-items or more along one dimension. */
     bool recompiles_wide_grids;
 

@@ -104,7 +104,8 @@ static Launch make_launch(Maker *maker, const Kernel *kernel, const Specialised 
     KernelSource *source = table_get_name(&maker->sources, made->name);
     if (!source) {
         source = NEW(arena, KernelSource);
-        *source = (KernelSource){arena_string(arena, made->name), arena_string(arena, made->source)};
+        *source = (KernelSource){arena_string(arena, made->name), arena_string(arena, made->source),
+                                 made->callable};
         table_put_name(&maker->sources, made->name, source);
     }
     Launch launch = {*source, compile_extent(&maker->compiler, kernel->global_size), kernel->local_size};

@@ -194,19 +194,34 @@ static void set_arguments(Execution *execution) {
     execution->any_changed = false;
 }
 
-static void build_kernels(Execution *execution, const ExecutionRequest *request) {
+typedef struct Setup {
+    Execution *execution;
+    const ExecutionRequest *request;
+} Setup;
+
+static void allocate_task(void *user) {
+    const Setup *setup = user;
+    allocate(setup->execution, setup->request);
+}
+
+/* The weights are packed and uploaded while the driver compiles. */
+static void build_and_allocate(Execution *execution, const ExecutionRequest *request) {
     const Executable *executable = execution->executable;
     KernelSource *sources = NEW_N(execution->arena, KernelSource, executable->launches.count);
-    KernelRequest kernels = {executable->prelude,   sources,         0,
-                             executable->exact,     request->binary, request->progress,
-                             request->progress_user};
+    KernelRequest kernels = {executable->prelude,
+                             sources,
+                             0,
+                             executable->exact,
+                             request->binary,
+                             request->progress,
+                             request->progress_user,
+                             {allocate_task, &(Setup){execution, request}}};
     EACH(Launch, launch, executable->launches)
         if (!launch->gemm)
             sources[kernels.count++] = launch->kernel;
-    cl_kernel *built =
-        kernels.count ? programs_kernels(execution->context->programs, execution->arena, &kernels) : NULL;
+    cl_kernel *built = programs_kernels(execution->context->programs, execution->arena, &kernels);
     execution->kernels = NEW_N(execution->arena, cl_kernel, executable->launches.count);
-    for (int i = 0; i < executable->launches.count && built; i++)
+    for (int i = 0; i < executable->launches.count; i++)
         execution->kernels[i] = executable->launches.items[i].gemm ? NULL : *built++;
 }
 
@@ -242,9 +257,8 @@ Execution *execution_create(Arena *arena, clf_context *context, const ExecutionR
     for (int i = 0; i < count; i++)
         if (executable->memories.items[i].kind == MEMORY_OUTPUT)
             execution->output_memory[executable->memories.items[i].port] = i;
-    build_kernels(execution, request);
+    build_and_allocate(execution, request);
     prepare_library(execution);
-    allocate(execution, request);
     set_arguments(execution);
     check_cl(cl.Finish(context->queue), "upload the weights");
     command_log_wait(execution->commands);
@@ -371,7 +385,8 @@ static cl_event launch_gemm(Execution *execution, const Run *run, const Launch *
 static cl_event launch_kernel(Execution *execution, const Run *run, const Launch *launch, cl_kernel kernel) {
     size_t size = (size_t)execution->sizes[launch->global_size], local[] = {(size_t)launch->local_size, 1};
     bool is_folded = execution->context->device->quirks->recompiles_wide_grids &&
-                     !register_is_fixed(&execution->executable->program, launch->global_size);
+                     (launch->kernel.callable.buffers ||
+                      !register_is_fixed(&execution->executable->program, launch->global_size));
     size_t global[] = {is_folded ? local[0] : size, size / local[0]};
     cl_event *event = command_log_add(execution->commands, "run kernel", launch->kernel.name);
     check_cl(cl.EnqueueNDRangeKernel(run->queue, kernel, 1 + is_folded, NULL, global, local, 0, NULL, event),

@@ -1,5 +1,7 @@
 #include "runtime/program/compile.h"
 
+#include "base/parallel.h"
+
 enum { LOG_START = 2000 };
 
 static const char *build_log(Arena *arena, cl_program program, const Device *device) {
@@ -11,8 +13,29 @@ static const char *build_log(Arena *arena, cl_program program, const Device *dev
     return log;
 }
 
+typedef struct Build {
+    cl_program program;
+    const Device *device;
+    const char *flags;
+    cl_int error;
+    double seconds;
+} Build;
+
+static void run_build(void *user) {
+    Build *build = user;
+    double start = thread_seconds();
+    build->error = cl.BuildProgram(build->program, 1, &build->device->id, build->flags, NULL, NULL);
+    build->seconds = thread_seconds() - start;
+}
+
 cl_program compile_source(Arena *arena, cl_context context, const Device *device, const char *source,
                           const char *flags) {
+    double seconds;
+    return compile_source_beside(arena, context, device, source, flags, (Closure){0}, &seconds);
+}
+
+cl_program compile_source_beside(Arena *arena, cl_context context, const Device *device, const char *source,
+                                 const char *flags, Closure meanwhile, double *seconds) {
     if (!device->has_compiler)
         fail(STATUS_UNSUPPORTED,
              "%s has no compiler: make a bundle with `clfuse export`, and run it with a binary",
@@ -21,11 +44,16 @@ cl_program compile_source(Arena *arena, cl_context context, const Device *device
     cl_program program = cl.CreateProgramWithSource(context, 1, &source, NULL, &error);
     check_cl(error, "create a program");
     own_program(arena, program);
-    error = cl.BuildProgram(program, 1, &device->id, flags, NULL, NULL);
-    if (error == CL_BUILD_PROGRAM_FAILURE)
+    Build build = {program, device, flags};
+    if (meanwhile.run)
+        run_in_parallel((Closure){run_build, &build}, meanwhile);
+    else
+        run_build(&build);
+    *seconds = build.seconds;
+    if (build.error == CL_BUILD_PROGRAM_FAILURE)
         fail(STATUS_DEVICE_FAILED, "the OpenCL compiler for %s refused a program:\n%.*s", device->name,
              LOG_START, build_log(arena, program, device));
-    check_cl(error, "build a program");
+    check_cl(build.error, "build a program");
     return program;
 }
 

@@ -9,7 +9,12 @@
 cl_program compile_source(Arena *arena, cl_context context, const Device *device, const char *source,
                           const char *flags);
 
-/* The same from a binary. Fails with STATUS_STALE if the driver does not take it. */
+/* The same, with `meanwhile` on another thread for as long as the driver builds, if it is set. `seconds` gets
+ * the processor time that the build took on this thread. */
+cl_program compile_source_beside(Arena *arena, cl_context context, const Device *device, const char *source,
+                                 const char *flags, Closure meanwhile, double *seconds);
+
+/* A built program from a binary. Fails with STATUS_STALE if the driver does not take it. */
 cl_program load_binary(Arena *arena, cl_context context, const Device *device, Bytes binary,
                        const char *flags);
 

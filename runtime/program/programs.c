@@ -1,7 +1,6 @@
 #include "runtime/program/programs.h"
 
 #include <string.h>
-#include <time.h>
 
 #include "base/integers.h"
 #include "base/shared.h"
@@ -10,9 +9,16 @@
 #include "cl_templates/emit/specialise.h"
 #include "runtime/program/compile.h"
 #include "runtime/program/disk_cache.h"
+#include "runtime/program/dispatcher.h"
 
 /* Each program has a fixed cost, but progress is seen, and cancelling heard, only between programs. */
 enum { KERNELS_PER_PROGRAM = 64 };
+
+/* How a kernel of a program is launched. */
+typedef struct Entry {
+    bool is_dispatched;
+    int number; /* In the dispatcher. */
+} Entry;
 
 typedef struct Program {
     Shared shared; /* For its arena alone: `users` counts under the owner's lock. */
@@ -21,7 +27,8 @@ typedef struct Program {
     int users;
 
     Hash flavour; /* Of the flags and the prelude, or of a binary that was given. */
-    Table names;  /* Of its kernels; empty for a given binary, which is taken to hold all. */
+    Table names;  /* From its kernels' names to their Entry; empty for a given binary, which holds all. */
+    Dispatcher dispatcher;
     cl_program built;
     Hash disk_key;
     bool saves_after_run;
@@ -44,6 +51,7 @@ typedef struct KernelBatch {
     bool rounds_division;
     const char *flags;
     Hash flavour;
+    Closure *meanwhile;          /* The request's, which is cleared once it has been run. */
     cl_kernel *kernels;          /* NULL until found. */
     ARRAY(KernelSource) missing; /* Each name once. */
 } KernelBatch;
@@ -195,6 +203,24 @@ static const char *joined_source(Arena *arena, const char *prelude, const Kernel
     return text_string(&text);
 }
 
+/* The source of a program with these kernels, which are all different. Records how each is launched. */
+static const char *program_source(Program *program, const KernelBatch *batch, int count) {
+    const KernelSource *kernels = batch->missing.items;
+    Entry *entries = NEW_N(&program->shared.arena, Entry, count);
+    Text text = {.arena = batch->scratch};
+    program->dispatcher.cases.arena = &program->shared.arena;
+    text_add(&text, batch->request->prelude ? batch->request->prelude : "");
+    for (int i = 0; i < count; i++) {
+        if (batch->programs->device->quirks->links_each_kernel && can_dispatch(&kernels[i]))
+            entries[i] = (Entry){true, dispatcher_add(&program->dispatcher, &text, &kernels[i])};
+        else
+            text_format(&text, "\n%s", kernels[i].source);
+        table_put_name(&program->names, kernels[i].name, &entries[i]);
+    }
+    dispatcher_finish(&program->dispatcher, &text);
+    return text_string(&text);
+}
+
 static void build(Program *program, const KernelBatch *batch, const char *source) {
     const Programs *programs = batch->programs;
     Hash key = hash_more(programs->device->identity, batch->flags, strlen(batch->flags));
@@ -202,10 +228,12 @@ static void build(Program *program, const KernelBatch *batch, const char *source
     Bytes cached = disk_cache_read(batch->scratch, programs->options, program->disk_key);
     if (cached.size > 0 && load_cached(program, batch, cached))
         return;
-    clock_t start = clock(); /* Processor time, which a busy machine does not stretch. */
-    program->built =
-        compile_source(&program->shared.arena, programs->context, programs->device, source, batch->flags);
-    remember(program, (double)(clock() - start) / CLOCKS_PER_SEC, cached.data != NULL);
+    Closure meanwhile = *batch->meanwhile;
+    *batch->meanwhile = (Closure){0};
+    double seconds; /* Processor time, which a busy machine does not stretch. */
+    program->built = compile_source_beside(&program->shared.arena, programs->context, programs->device,
+                                           source, batch->flags, meanwhile, &seconds);
+    remember(program, seconds, cached.data != NULL);
 }
 
 static void fill_program(void *object, const void *user) {
@@ -223,19 +251,21 @@ static void fill_program(void *object, const void *user) {
     }
     /* Equal shares, so that no program is left with a handful. */
     int count = (int)ceil_div(batch->missing.count, ceil_div(batch->missing.count, KERNELS_PER_PROGRAM));
-    for (int i = 0; i < count; i++)
-        table_put_name(&program->names, batch->missing.items[i].name, program);
-    build(program, batch,
-          joined_source(batch->scratch, batch->request->prelude, batch->missing.items, count));
+    build(program, batch, program_source(program, batch, count));
 }
 
 static cl_kernel create_kernel(const KernelBatch *batch, const Program *program, const char *name) {
+    const Entry *entry = table_get_name(&program->names, name);
+    bool is_dispatched = entry && entry->is_dispatched;
     cl_int error;
-    cl_kernel kernel = cl.CreateKernel(program->built, name, &error);
+    cl_kernel kernel = cl.CreateKernel(program->built, is_dispatched ? DISPATCHER_NAME : name, &error);
     if (error == CL_INVALID_KERNEL_NAME && batch->request->binary.data)
         fail(STATUS_STALE, "the binary was built from other kernels: it lacks %s", name);
     check_cl(error, "create a kernel");
-    return own_kernel(batch->arena, kernel);
+    own_kernel(batch->arena, kernel);
+    if (is_dispatched)
+        dispatcher_select(&program->dispatcher, kernel, entry->number);
+    return kernel;
 }
 
 /* Makes the kernels whose programs are at hand, lists the others, and counts them. */
@@ -279,12 +309,19 @@ static void report(const KernelRequest *request, int done, int total) {
 cl_kernel *programs_kernels(Programs *programs, Arena *arena, const KernelRequest *request) {
     const char *prelude = request->prelude ? request->prelude : "";
     cl_kernel *kernels = NEW_N(arena, cl_kernel, request->count);
+    Closure meanwhile = request->meanwhile;
     KernelBatch batches[2];
     int missing[2];
     for (int i = 0; i < COUNT_OF(batches); i++) {
         KernelBatch *batch = &batches[i];
-        *batch = (KernelBatch){programs,          request,           arena, arena_child(arena), i == 1,
-                               flags_for(i == 1), .kernels = kernels};
+        *batch = (KernelBatch){programs,
+                               request,
+                               arena,
+                               arena_child(arena),
+                               i == 1,
+                               flags_for(i == 1),
+                               .meanwhile = &meanwhile,
+                               .kernels = kernels};
         batch->flavour = request->binary.data
                              ? hash_bytes(request->binary.data, request->binary.size)
                              : hash_more(hash_string(batch->flags), prelude, strlen(prelude));
@@ -299,6 +336,8 @@ cl_kernel *programs_kernels(Programs *programs, Arena *arena, const KernelReques
         arena_release(batches[i].scratch);
     }
     report(request, total, total);
+    if (meanwhile.run)
+        meanwhile.run(meanwhile.user);
     return kernels;
 }
 

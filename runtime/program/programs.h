@@ -5,6 +5,7 @@
 #define RUNTIME_PROGRAM_PROGRAMS_H
 
 #include "base/platform.h"
+#include "cl_templates/emit/print_entry.h"
 #include "runtime/device/devices.h"
 #include "runtime/device/options.h"
 
@@ -14,6 +15,7 @@ enum { MAX_IDLE_PROGRAMS = 16 };
  * prelude, so two of different names must not define the same symbol or leave a macro defined. */
 typedef struct KernelSource {
     const char *name, *source;
+    Callable callable;
 } KernelSource;
 
 typedef struct KernelRequest {
@@ -28,6 +30,10 @@ typedef struct KernelRequest {
 
     clf_progress_fn progress; /* May be NULL. Counts kernels, and is not called if all are at hand. */
     void *progress_user;
+
+    /* Optional work, which runs exactly once: on another thread while the driver builds a program, or else on
+     * this one at the end. It may use the arena. */
+    Closure meanwhile;
 } KernelRequest;
 
 typedef struct Programs Programs;

@@ -2,7 +2,9 @@
 #include <pthread.h>
 
 #include "base/shared.h"
+#include "base/table.h"
 #include "runtime/program/context.h"
+#include "runtime/program/dispatcher.h"
 #include "tests/support/fixture.h"
 #include "tests/support/pretend.h"
 #include "tests/support/scratch.h"
@@ -29,6 +31,15 @@ static cl_program CL_API_CALL count_binary(cl_context context, cl_uint count, co
 static cl_int CL_API_CALL count_release(cl_program program) {
     releases++;
     return real_cl.ReleaseProgram(program);
+}
+
+static Table kernel_names; /* From a cl_kernel to its entry point's name. */
+
+static cl_kernel CL_API_CALL name_kernel(cl_program program, const char *name, cl_int *error) {
+    cl_kernel kernel = real_cl.CreateKernel(program, name, error);
+    table_put(&kernel_names, (const void *)&kernel, sizeof(cl_kernel),
+              arena_string(kernel_names.arena, name));
+    return kernel;
 }
 
 static clf_context *counted_context(Arena *arena) {
@@ -180,6 +191,86 @@ ARENA_TEST(a_late_compiler_is_asked_for_a_binary_only_after_two_slow_builds) {
     assert_true(sources == 0 && binaries == 1);
 }
 
+/* Kernel number n takes n buffers, and stores 10 n in the first by way of local memory. */
+static KernelSource callable_kernel(Arena *arena, int number) {
+    Text buffers = {.arena = arena};
+    for (int i = 0; i < number; i++)
+        text_format(&buffers, "%s__global int *b%d", i ? ", " : "", i);
+    const char *name = arena_format(arena, "k%d", number);
+    const char *source = arena_format(
+        arena,
+        "#ifdef DISPATCHED\nDISPATCHED void %s(%s, int index, __local float *shared) {\n#else\n"
+        "__kernel void %s(%s) { __local float shared[%d]; const int index = get_global_id(0);\n#endif\n"
+        "shared[%d] = %d; b0[index] = 10 * shared[%d + index]; }\n",
+        name, buffers.chars, name, buffers.chars, number, number - 1, number, number - 1);
+    return (KernelSource){name, source, {number, number}};
+}
+
+static void check_dispatching(Arena *arena, const clf_context *context, bool links_each_kernel) {
+    const int numbers[] = {1, MAX_DISPATCHED_BUFFERS, MAX_DISPATCHED_BUFFERS + 1, 3, 1};
+    KernelSource kernels[COUNT_OF(numbers)];
+    for (int i = 0; i < COUNT_OF(numbers); i++)
+        kernels[i] = callable_kernel(arena, numbers[i]);
+    Arena *life = arena_child(arena);
+    Device device = *context->device;
+    device.quirks = &(Quirks){.links_each_kernel = links_each_kernel};
+    Options options = {0};
+    Programs *programs = programs_create(life, context->context, &device, &options);
+    cl_kernel *made = programs_kernels(programs, life, &(KernelRequest){NULL, kernels, COUNT_OF(kernels)});
+    for (int i = 0; i < COUNT_OF(numbers); i++) {
+        bool is_dispatched = links_each_kernel && numbers[i] <= MAX_DISPATCHED_BUFFERS;
+        assert_string_equal(table_get(&kernel_names, (const void *)&made[i], sizeof(cl_kernel)),
+                            is_dispatched ? DISPATCHER_NAME : kernels[i].name);
+        for (int at = 1; at < numbers[i]; at++)
+            check_cl(cl.SetKernelArg(made[i], (cl_uint)at, sizeof(cl_mem), NULL), "set an argument");
+        assert_int_equal(launch(life, context, made[i]), 10 * numbers[i]);
+    }
+    arena_release(life);
+}
+
+ARENA_TEST(kernels_share_a_dispatcher_where_entry_points_are_costly) {
+    clf_context *context = counted_context(arena);
+    kernel_names = (Table){.arena = arena};
+    cl.CreateKernel = name_kernel;
+    check_dispatching(arena, context, true);
+    check_dispatching(arena, context, false);
+}
+
+typedef struct SideWork {
+    int runs;
+    pthread_t thread;
+    bool fails;
+} SideWork;
+
+static void do_side_work(void *user) {
+    SideWork *work = user;
+    work->runs++;
+    work->thread = pthread_self();
+    if (work->fails)
+        fail(STATUS_UNSUPPORTED, "the side work failed");
+}
+
+ARENA_TEST(side_work_runs_once_and_beside_a_build_if_there_is_one) {
+    clf_context *context = counted_context(arena);
+    SideWork work = {0};
+    KernelRequest request = numbered(arena, 0, 70);
+    request.meanwhile = (Closure){do_side_work, &work};
+    programs_kernels(context->programs, arena, &request);
+    assert_true(sources == 2 && work.runs == 1 && !pthread_equal(work.thread, pthread_self()));
+    programs_kernels(context->programs, arena, &request);
+    assert_true(sources == 2 && work.runs == 2 && pthread_equal(work.thread, pthread_self()));
+}
+
+ARENA_TEST(a_failure_of_the_side_work_reaches_the_caller) {
+    clf_context *context = counted_context(arena);
+    KernelRequest request = numbered(arena, 1, 1);
+    request.meanwhile = (Closure){do_side_work, &(SideWork){.fails = true}};
+    assert_fails_with(STATUS_UNSUPPORTED, "the side work failed",
+                      programs_kernels(context->programs, arena, &request));
+    assert_int_equal(releases, 1);
+    assert_int_equal(launch(arena, context, kernel_number(context->programs, arena, 1)), 10);
+}
+
 ARENA_TEST(a_given_binary_needs_no_compiler) {
     clf_context *maker = counted_context(arena);
     KernelRequest request = numbered(arena, 1, 2);
@@ -243,6 +334,9 @@ int main(void) {
         cmocka_unit_test(a_failed_build_shows_the_log),
         cmocka_unit_test(a_second_start_loads_the_binary_unless_it_is_stale),
         cmocka_unit_test(a_late_compiler_is_asked_for_a_binary_only_after_two_slow_builds),
+        cmocka_unit_test(kernels_share_a_dispatcher_where_entry_points_are_costly),
+        cmocka_unit_test(side_work_runs_once_and_beside_a_build_if_there_is_one),
+        cmocka_unit_test(a_failure_of_the_side_work_reaches_the_caller),
         cmocka_unit_test(a_given_binary_needs_no_compiler),
         cmocka_unit_test(each_failed_allocation_leaves_the_cache_usable),
         cmocka_unit_test(threads_share_each_build),

@@ -126,7 +126,8 @@ static void open_bench(Arena *arena, uint64_t first_ns, uint64_t second_ns) {
     const char *folder = scratch_folder(arena);
     bench = (Bench){arena, path_join(arena, folder, "tuning.json"), .other_ns = {first_ns, second_ns},
                     .spans = {.arena = arena}, .warnings = {.arena = arena}};
-    pretend_begin(arena);
+    /* Kernels are told apart by name, so the driver must not be one whose kernels share a dispatcher. */
+    pretend_text(arena, CL_PLATFORM_NAME, "Plain");
     cl.CreateKernel = name_kernel;
     cl.EnqueueNDRangeKernel = launch;
     cl.GetEventProfilingInfo = tell_time;
