@@ -19,6 +19,8 @@ static void print_chain(Printer *printer, const ChainSchedule *chain, int number
     }
     for (int i = 0; i < chain->instances.count; i++) {
         Extent count = chain->instances.items[i].tiling.parts;
+        if (i && cooperates(printer))
+            text_format(text, "%*sAFTER_BARRIER;\n", indent, "");
         if (!extent_is(count, 1))
             text_format(text, "%*sROLLED for (int part = 0; part < %s; part++)\n    ", indent, "",
                         print_extent(printer, count));

@@ -87,6 +87,7 @@ const char *slot_name(Slot slot) {
                                                 [SLOT_VALUE] = "value",   [SLOT_TOTAL] = "total",
                                                 [SLOT_MORE] = "more",     [SLOT_PRODUCT] = "product",
                                                 [SLOT_SUMS] = "sums",     [SLOT_ROW_SUMS] = "sums",
-                                                [SLOT_LEVEL] = "level",   [SLOT_FURTHER] = "further"};
+                                                [SLOT_LEVEL] = "level",   [SLOT_FURTHER] = "further",
+                                                [SLOT_PIXEL] = "pixel"};
     return names[slot];
 }

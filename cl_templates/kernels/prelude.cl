@@ -75,6 +75,14 @@
 #define clamp(x, low, high) min(max(x, low), high)
 #endif
 
+/* PoCL 3.1 takes a branch that directly follows a barrier to be the same for all work-items. This goes between a
+ * barrier and any code that may start with a branch on the worker. */
+#if ON_CPU_DRIVER
+#define AFTER_BARRIER __asm__ volatile("")
+#else
+#define AFTER_BARRIER
+#endif
+
 /* PoCL would compile an inlined template three times, once for each way to launch it. Barriers must be inlined. */
 #if ON_CPU_DRIVER && WORKERS == 1
 #define TEMPLATE static __attribute__((noinline)) void

@@ -6,7 +6,12 @@ HOOK Vector THIS(gather)(ARGS, int level, int row, int team_lane, const TYPE *su
     Vector total = THIS(identity)(PASS, level);
     for (int start = team_lane; start < VECTORS - OVERLAPS; start += 256 * TEAM) {
         Vector run = THIS(identity)(PASS, level);
-        ROLLED for (int vector = start; vector < min(start + 256 * TEAM, VECTORS - OVERLAPS); vector += TEAM)
+#if TEAM > 1 /* A GPU needs several loads in flight. */
+        _Pragma("unroll 4")
+#else
+        ROLLED
+#endif
+        for (int vector = start; vector < min(start + 256 * TEAM, VECTORS - OVERLAPS); vector += TEAM)
             run = THIS(accumulate)(PASS, level, run, row, vector * LANES, sums);
         total = THIS(combine)(PASS, level, total, run);
     }
@@ -48,6 +53,7 @@ HOOK TYPE THIS(combine_team)(ARGS, int level, TYPE own, int worker, int step, __
     for (int i = 1; i < count; i++)
         total = THIS(combine)(PASS, level, total, (Vector)shared[start + i * step]);
     barrier(CLK_LOCAL_MEM_FENCE);
+    AFTER_BARRIER;
     return THIS(first_lane)(total);
 }
 #endif

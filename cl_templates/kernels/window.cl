@@ -31,17 +31,17 @@ TEMPLATE THIS(run)(RUN_ARGS, TILE) {
     const int from = part * PART_VECTORS, to = min(from + PART_VECTORS, VECTORS);
 #if SWEEP
     ROLLED for (int start = from; start < to; start += SWEEP)
-    ROLLED for (int row = first; row < end; row += WORKERS / TEAM) {
+    ROLLED for (int row = first; row < end; row++) {
         const int stop = min(start + SWEEP, to);
 #else
-    ROLLED for (int row = first + worker / TEAM; row < end; row += WORKERS / TEAM) {
-        const int start = from + worker % TEAM, stop = to;
+    ROLLED for (int row = first; row < end; row++) {
+        const int start = from, stop = to;
 #endif
 #if HAS_INTERIOR
         const bool is_interior = THIS(is_interior)(PASS, row, 0, 0) & THIS(is_interior)(PASS, row, LINES - 1, POINTS - 1) &
                                  THIS(is_interior)(PASS, row, 0, POINTS - 1) & THIS(is_interior)(PASS, row, LINES - 1, 0);
 #endif
-        ROLLED for (int vector = start; vector < stop; vector += TEAM * BUNDLE) {
+        ROLLED for (int vector = start; vector < stop; vector += BUNDLE) {
             Vector sums[BUNDLE * LEVELS];
             UNROLLED for (int level = 0; level < LEVELS; level++) {
                 Vector total[BUNDLE];

@@ -20,6 +20,7 @@ typedef enum Slot {
     SLOT_KEY,
     SLOT_Y,
     SLOT_X,
+    SLOT_PIXEL,
     SLOT_LANE,
 
     /* What the template passes in. An expression that uses any of them has the variable SLOT_VALUE. */

@@ -96,10 +96,13 @@ static int64_t pieces_wanted(const Target *target, const Prim *reduce, int64_t e
     const Extents *space = &reduce->inputs[0]->shape;
     bool along_rows = space->rank && reduce->reduce.axes & AXIS(last_long_axis(space));
     int64_t results = typical_count(reduce->count);
-    int64_t owners = along_rows ? results : ceil_div(results, (int64_t)target->lanes * target->workers);
+    /* A work-group's workers share the taps of a few vectors of results, and it has a small share of the
+     * bandwidth. */
+    bool shares = target_cooperates(target);
+    int64_t owners = along_rows ? results : ceil_div(results, (int64_t)target->lanes * (shares ? 4 : 1));
     int64_t length = typical_count(reduce->inputs[0]->count) / results,
-            least = along_rows ? LONG_ROW : LONG_COLUMN;
-    if (owners >= concurrency(target) || length < 2 * least)
+            least = along_rows ? LONG_ROW / (shares ? 4 : 1) : LONG_COLUMN;
+    if (owners * (shares ? 2 : 1) >= concurrency(target) || length < 2 * least)
         return 1;
     return floor_power_of_two(min64(min64(target->tiles_wanted / owners, 8 * length / least), extent / 2));
 }

@@ -16,7 +16,7 @@ typedef enum HookResult {
     RESULT_PREFETCH,    /* Nothing, but it prefetches SLOT_FURTHER elements past such an address. */
 } HookResult;
 
-enum { MAX_HOOK_PARAMETERS = 8 };
+enum { MAX_HOOK_PARAMETERS = 9 };
 
 /* A function that a template calls. Its expressions may use only these parameters and the lane. */
 typedef struct HookSpec {

@@ -1,5 +1,7 @@
 #include "fusion/schedule/reduction.h"
 
+enum { LONGEST_LINE = 1024, UNROLLED_LINES = 3 };
+
 static const HookSpec identity_hook = {"identity", RESULT_ACCUMULATOR, {SLOT_LEVEL}, SLOT_LEVEL};
 static const HookSpec combine_hook = {
     "combine", RESULT_ACCUMULATOR, {SLOT_LEVEL, SLOT_TOTAL, SLOT_MORE}, SLOT_LEVEL};
@@ -67,23 +69,55 @@ static Extent count_operations(const FusionGroup *group) {
     return total;
 }
 
-Coords instantiate_reduction(CodeBuilder *builder, const ReductionHooks *hooks, const Index *column,
-                             const Index *tap) {
+Coords instantiate_reduction(CodeBuilder *builder, const ReductionHooks *hooks, const Index *tap_row,
+                             const Index *column, const Index *tap) {
     const LoopNest *nest = builder->nest;
     const FusionGroup *group = nest->group;
     int lanes = builder->tiling->lanes;
     builder->code->compute = builder->code->accumulator = group->anchor->dtype;
     builder->code->operations = count_operations(group);
     define_number(builder, "LEVELS", group->reductions.count);
-    define_number(builder, "TEAM", builder->tiling->team);
     Coords result = loop_position(builder->algebra, &group->space, nest->axes, NULL,
                                   slot_index(builder->algebra, SLOT_ROW, nest->rows), column);
     Coords element = result;
     coords_spread(builder->algebra, &element, &group->space, reduced_axes(group), tap);
-    add_level_hooks(builder, hooks, &element);
+    Coords term = element;
+    if (tap_row)
+        coords_spread(builder->algebra, &term, &group->space, nest->axes.rows, tap_row);
+    add_level_hooks(builder, hooks, &term);
     add_stores(builder, add_hook(builder, &hooks->store_sums, column ? lanes : 1, along_lanes(builder->nest)),
                hooks->sums, &result, false);
     Hook *store = add_hook(builder, &hooks->store, lanes, along_lanes(builder->nest));
     define_number(builder, "STORES_ELEMENTS", add_stores(builder, store, hooks->sums, &element, true));
     return element;
+}
+
+Extent line_length(const FusionGroup *group) {
+    int axis = group->space.rank - 1;
+    while (!(reduced_axes(group) & AXIS(axis)))
+        axis--;
+    if (!extent_is_fixed(group->space.dims[axis]))
+        return group->space.dims[axis];
+    int64_t extent = group->space.dims[axis].constant, length = min64(extent, LONGEST_LINE);
+    while (extent % length)
+        length--;
+    return fixed(length);
+}
+
+const Index *define_lines(CodeBuilder *builder, Extent points, bool may_unroll_lines) {
+    Algebra *algebra = builder->algebra;
+    Extent lines = extent_exact_div(tap_count(builder->nest->group), points);
+    bool unrolls_points = is_at_most(points, UNROLLED_LINE);
+    bool unrolls_lines = unrolls_points && may_unroll_lines && is_at_most(lines, UNROLLED_LINES);
+    if (unrolls_points)
+        define_number(builder, "POINTS", points.constant);
+    else
+        define_extent(builder, "POINTS", points);
+    if (unrolls_lines)
+        define_number(builder, "LINES", lines.constant);
+    else
+        define_extent(builder, "LINES", lines);
+    define_number(builder, "UNROLLS", unrolls_points + unrolls_lines);
+    const Index *y = slot_index(algebra, SLOT_Y, lines);
+    return index_add(algebra, slot_index(algebra, SLOT_X, points), y, points);
 }

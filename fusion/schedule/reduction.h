@@ -17,9 +17,25 @@ static inline Extent tap_count(const FusionGroup *group) {
     return axes_span(&group->space, reduced_axes(group));
 }
 
-/* Defines LEVELS, TEAM and STORES_ELEMENTS, and adds those hooks, `identity` and `combine`. `column` is NULL
- * if the lanes lie along the taps. Returns the position of a tap. */
-Coords instantiate_reduction(CodeBuilder *builder, const ReductionHooks *hooks, const Index *column,
-                             const Index *tap);
+/* Defines LEVELS and STORES_ELEMENTS, and adds those hooks, `identity` and `combine`. `tap_row` is the row
+ * that `accumulate` works on, or NULL for the parameter `row`. `column` is NULL if the lanes lie along the
+ * taps. Returns the position of a tap. */
+Coords instantiate_reduction(CodeBuilder *builder, const ReductionHooks *hooks, const Index *tap_row,
+                             const Index *column, const Index *tap);
+
+/* ---- A window takes its taps as lines (y) of points (x) */
+
+enum { UNROLLED_LINE = 7 }; /* The most points that are unrolled. */
+
+static inline bool is_at_most(Extent x, int64_t limit) {
+    return extent_is_fixed(x) && x.constant <= limit;
+}
+
+/* The last reduced axis; or a part of it, as adding up short lines keeps a long sum accurate. */
+Extent line_length(const FusionGroup *group);
+
+/* Defines POINTS and LINES, and UNROLLS: 1 if the points are unrolled, and 2 if the lines are too. Returns
+ * the tap. */
+const Index *define_lines(CodeBuilder *builder, Extent points, bool may_unroll_lines);
 
 #endif

@@ -15,6 +15,33 @@ double fused_work(const FusionGroup *group) {
     return work;
 }
 
+static double prim_bytes(const FusionGroup *group, const Prim *prim) {
+    int64_t count = min64(typical_count(prim->count), typical_count(extents_count(&group->space)));
+    return (double)count * dtype_bits(prim->dtype) / 8;
+}
+
+double operand_bytes(const LoopNest *nest) {
+    double bytes = 0;
+    EACH(Prim *, prim, nest->group->reads)
+        bytes += prim_bytes(nest->group, *prim);
+    EACH(Store, store, nest->group->stores)
+        bytes += prim_bytes(nest->group, store->prim);
+    return bytes;
+}
+
+static int64_t tile_count(const LoopNest *nest, const Tiling *tiling) {
+    return ceil_div(typical_rows(nest), tiling->block) * typical_count(tiling->parts);
+}
+
+double computing_seconds(const LoopNest *nest, const Tiling *tiling) {
+    return tiles_seconds(nest->target, tile_count(nest, tiling), nest->variant->estimate(nest, tiling));
+}
+
+bool may_gain_from_barriers(const LoopNest *nest, const Tiling *without) {
+    double waiting = starved_seconds(nest->target, tile_count(nest, without), operand_bytes(nest));
+    return computing_seconds(nest, without) + waiting > nest->target->device.launch_seconds / 4;
+}
+
 /* The vectors for one tile. A coarse tile is a share of the work, but none too small to be worth starting. */
 static int64_t tile_size(const LoopNest *nest, int64_t vectors, double work) {
     const Target *target = nest->target;
@@ -34,6 +61,10 @@ Tiling tile_rows_of_vectors(const LoopNest *nest, TileBudget budget, Extent all_
     tiling.block =
         budget.block ? budget.block : clamp64(size / max64(vectors, tiling.team), 1, typical_rows(nest));
     return tiling;
+}
+
+Tiling tile_rows_by_teams(const LoopNest *nest, TileBudget budget, int team) {
+    return (Tiling){budget.block ? budget.block : nest->target->workers / team, fixed(1), .team = team};
 }
 
 double row_tile_seconds(const Target *target, const Tiling *tiling, int64_t vectors, double work) {

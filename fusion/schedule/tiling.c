@@ -17,12 +17,14 @@ int rank_tilings(const LoopNest *nest, TileBudget budget, Ranking *ranking) {
     Candidates *candidates = &ranking->candidates;
     candidates->count = 0;
     nest->variant->candidates(nest, budget, candidates);
+    double bytes = nest->variant->streamed_bytes ? nest->variant->streamed_bytes(nest) : 0;
     for (int i = 0; i < candidates->count; i++) {
         const Tiling *tiling = &candidates->tilings[i];
         double each = nest->variant->estimate(nest, tiling);
         int64_t tiles = ceil_div(typical_rows(nest), tiling->block) * typical_count(tiling->parts);
         double all =
             tiles_seconds(nest->target, tiles, each) * crowding(nest->target, tiles, tiling->scratch_floats);
+        all += starved_seconds(nest->target, tiles, bytes);
         ranking->ranked[i] =
             (RankedTiling){tiling, each, budget.block ? (double)typical_count(tiling->parts) * each : all};
     }

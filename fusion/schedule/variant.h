@@ -88,6 +88,10 @@ struct Variant {
     /* The seconds that one owner takes for one tile. */
     double (*estimate)(const LoopNest *nest, const Tiling *tiling);
 
+    /* May be NULL. The bytes that it moves whatever the tiling, which takes longer if the tiles do not fill a
+     * GPU. */
+    double (*streamed_bytes)(const LoopNest *nest);
+
     /* Makes the template's constants and hooks. */
     void (*instantiate)(CodeBuilder *builder);
 };

@@ -5,6 +5,7 @@
     X(transpose)                                                                                             \
     X(map)                                                                                                   \
     X(row)                                                                                                   \
+    X(window_group)                                                                                          \
     X(window)                                                                                                \
     X(scan)                                                                                                  \
     X(clblast)                                                                                               \

@@ -44,6 +44,11 @@ static inline double occupancy(const Target *target, int64_t tiles, int64_t loca
     return fmin(fmin((double)max64(tiles, 1) / (double)concurrency(target), by_memory), 1);
 }
 
+/* How much longer it takes to move these bytes because the tiles are too few to keep the memory busy. */
+static inline double starved_seconds(const Target *target, int64_t tiles, double bytes) {
+    return bytes / target->device.bytes_per_second * (1 / occupancy(target, tiles, 0) - 1);
+}
+
 /* How much longer tiles take because their local memory leaves no room for more of them. */
 static inline double crowding(const Target *target, int64_t tiles, int64_t local_floats) {
     return occupancy(target, tiles, 0) / occupancy(target, tiles, local_floats);

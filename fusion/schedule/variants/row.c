@@ -14,27 +14,65 @@ static bool supports(const LoopNest *nest) {
     return nest->group->kind == TEMPLATE_ROW;
 }
 
-/* A worker of a team takes several vectors, as it pays once for combining each level. */
-static int vectors_per_step(const Target *target) {
-    return target_cooperates(target) ? 4 : 1;
+static double passes(const FusionGroup *group) {
+    return group->reductions.count + 0.5;
 }
 
-static double step_work(const LoopNest *nest) {
-    double passes = nest->group->reductions.count + 0.5;
-    return vectors_per_step(nest->target) * passes * fused_work(nest->group) / 2;
+static double vector_work(const FusionGroup *group) {
+    return passes(group) * fused_work(group) / 2;
+}
+
+static void add_team(const LoopNest *nest, TileBudget budget, int team, int lanes, Candidates *found) {
+    Tiling tiling = tile_rows_by_teams(nest, budget, team);
+    tiling.lanes = lanes;
+    tiling.part_size = typical_count(vector_count(tap_count(nest->group), lanes));
+    tiling.scratch_floats = team > 1 ? nest->target->workers * accumulator_words(nest->group) : 0;
+    if (team < 2 * tiling.part_size && 4 * tiling.scratch_floats <= budget.room_bytes)
+        add_candidate(found, tiling);
+}
+
+/* A large team fills a GPU that has few rows, and a small one spends less on combining each level. Narrower
+ * vectors give each row a whole work-group where wide ones would not, but they cannot be read from images. */
+static void add_teams(const LoopNest *nest, TileBudget budget, int lanes, Candidates *found) {
+    const Target *target = nest->target;
+    add_team(nest, budget, 1, lanes, found);
+    if (!found->count || !may_gain_from_barriers(nest, &found->tilings[0]))
+        return;
+    for (int team = 2; team <= target->workers; team *= 2)
+        add_team(nest, budget, team, lanes, found);
+    if (lanes > 1 && found->tilings[found->count - 1].team < target->workers &&
+        !target->device.prefers_images)
+        add_team(nest, budget, target->workers, lanes / 2, found);
 }
 
 static void candidates(const LoopNest *nest, TileBudget budget, Candidates *found) {
     int lanes = lanes_for(nest->target, tap_count(nest->group));
-    Extent steps = vector_count(vector_count(tap_count(nest->group), lanes), vectors_per_step(nest->target));
-    Tiling tiling = tile_rows_of_vectors(nest, budget, steps, step_work(nest), false);
+    if (target_cooperates(nest->target)) {
+        add_teams(nest, budget, lanes, found);
+        return;
+    }
+    Tiling tiling = tile_rows_of_vectors(nest, budget, vector_count(tap_count(nest->group), lanes),
+                                         vector_work(nest->group), false);
     tiling.lanes = lanes;
-    tiling.scratch_floats = tiling.team > 1 ? 2 * nest->target->workers : 0; /* Room for an i64 each. */
     add_candidate(found, tiling);
 }
 
+/* A team combines its scalars in one or two rounds of up to 16. */
+static double combining_work(int team) {
+    double first = team > 1 ? exchange_work((double)min64(team, 16) / 4) : 0;
+    return first + (team > 16 ? exchange_work(team / 16.0 / 4) : 0);
+}
+
 static double estimate(const LoopNest *nest, const Tiling *tiling) {
-    return row_tile_seconds(nest->target, tiling, tiling->part_size, step_work(nest));
+    const FusionGroup *group = nest->group;
+    const Target *target = nest->target;
+    if (!target_cooperates(target))
+        return row_tile_seconds(target, tiling, tiling->part_size, vector_work(group));
+    int64_t run =
+        (int64_t)(tiling->team < tiling->part_size ? tiling->team : target->workers) * tiling->lanes;
+    return row_tile_seconds(target, tiling, tiling->part_size,
+                            vector_work(group) + passes(group) * access_work(run)) +
+           row_tile_seconds(target, tiling, 1, group->reductions.count * combining_work(tiling->team));
 }
 
 static void instantiate(CodeBuilder *builder) {
@@ -42,7 +80,8 @@ static void instantiate(CodeBuilder *builder) {
     Extent taps = tap_count(nest->group);
     int lanes = builder->tiling->lanes;
     define_vectors(builder, taps, lanes);
-    instantiate_reduction(builder, &hooks, NULL, vector_index(builder->algebra, SLOT_TAP, taps, lanes));
+    define_number(builder, "TEAM", builder->tiling->team);
+    instantiate_reduction(builder, &hooks, NULL, NULL, vector_index(builder->algebra, SLOT_TAP, taps, lanes));
     EACH(Hook *, hook, builder->code->hooks)
         (*hook)->positions = (*hook)->spec == &hooks.store_sums ? nest->rows : extent_mul(nest->rows, taps);
 }
@@ -52,4 +91,5 @@ const Variant row_variant = {"row",
                              .supports = supports,
                              .candidates = candidates,
                              .estimate = estimate,
+                             .streamed_bytes = operand_bytes,
                              .instantiate = instantiate};

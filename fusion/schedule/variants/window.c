@@ -1,9 +1,9 @@
-/* Reductions with the lanes across what is reduced: pooling, depthwise convolution, sums down columns. The
- * taps are taken as lines (y) of points (x). */
+/* Reductions with the lanes across what is reduced, by one work-item: pooling, depthwise convolution, sums
+ * down columns. The taps are taken as lines (y) of points (x). */
 #include "fusion/schedule/reduction.h"
 #include "fusion/schedule/row_tiles.h"
 
-enum { LONGEST_LINE = 1024, UNROLLED_LINE = 7, UNROLLED_LINES = 3, SHORT_SUM = 64 };
+enum { SHORT_SUM = 64 };
 
 #define TAP SLOT_ROW, SLOT_COLUMN, SLOT_Y, SLOT_X, SLOT_SUMS
 
@@ -50,19 +50,6 @@ static double estimate(const LoopNest *nest, const Tiling *tiling) {
                             vector_work(nest->group) * bundle);
 }
 
-/* The last reduced axis; or a part of it, as adding up short lines keeps a long sum accurate. */
-static Extent line_length(const FusionGroup *group) {
-    int axis = group->space.rank - 1;
-    while (!(reduced_axes(group) & AXIS(axis)))
-        axis--;
-    if (!extent_is_fixed(group->space.dims[axis]))
-        return group->space.dims[axis];
-    int64_t extent = group->space.dims[axis].constant, length = min64(extent, LONGEST_LINE);
-    while (extent % length)
-        length--;
-    return fixed(length);
-}
-
 /* The padding that a window slides over, if it has any. */
 static const Prim *window_padding(const FusionGroup *group) {
     EACH(Prim *, prim, group->inlined)
@@ -100,10 +87,6 @@ static bool add_interior_hooks(CodeBuilder *builder, const Coords *position) {
     return true;
 }
 
-static bool is_at_most(Extent x, int64_t limit) {
-    return extent_is_fixed(x) && x.constant <= limit;
-}
-
 /* The vectors whose weights and inputs fit the nearest cache; 0 to take whole rows. */
 static int64_t sweep_size(const CodeBuilder *builder, Extent points, Extent lines) {
     int64_t bytes = builder->nest->target->window_sweep_bytes, bundle = builder->tiling->tile_vectors;
@@ -119,27 +102,15 @@ static void instantiate(CodeBuilder *builder) {
     const Tiling *tiling = builder->tiling;
     Algebra *algebra = builder->algebra;
     Extent points = line_length(nest->group), lines = extent_exact_div(tap_count(nest->group), points);
-    bool unrolls_points = is_at_most(points, UNROLLED_LINE),
-         unrolls_lines = unrolls_points && is_at_most(lines, UNROLLED_LINES);
     define_vectors(builder, nest_columns(nest), tiling->lanes);
     define_extent(builder, "PART_VECTORS", fixed(tiling->part_size));
-    if (unrolls_points)
-        define_number(builder, "POINTS", points.constant);
-    else
-        define_extent(builder, "POINTS", points);
-    if (unrolls_lines)
-        define_number(builder, "LINES", lines.constant);
-    else
-        define_extent(builder, "LINES", lines);
-    define_number(builder, "UNROLLS", unrolls_points + unrolls_lines);
+    const Index *tap = define_lines(builder, points, true);
     define_number(builder, "BUNDLE", tiling->tile_vectors);
     define_number(builder, "SWEEP", sweep_size(builder, points, lines));
     define_number(builder, "SUMS_LINES",
                   tiling->tile_vectors < 3 || !is_at_most(tap_count(nest->group), SHORT_SUM));
-    const Index *y = slot_index(algebra, SLOT_Y, lines);
-    const Index *tap = index_add(algebra, slot_index(algebra, SLOT_X, points), y, points);
     const Index *column = vector_index(algebra, SLOT_COLUMN, nest_columns(nest), tiling->lanes);
-    Coords element = instantiate_reduction(builder, &hooks, column, tap);
+    Coords element = instantiate_reduction(builder, &hooks, NULL, column, tap);
     define_number(builder, "HAS_INTERIOR", add_interior_hooks(builder, &element));
 }
 
