@@ -23,4 +23,12 @@ typedef struct Plan {
 const Plan *plan_graph(Arena *arena, const Graph *lowered, Prim *const *outputs, int output_count,
                        const PlanOptions *options);
 
+/* The matrix unit that some kernel of the plan uses, or MATRIX_NONE. */
+static inline MatrixUnit plan_matrix_unit(const Plan *plan) {
+    EACH(Kernel *, kernel, plan->kernels)
+        if (kernel_uses_matrix_unit(*kernel))
+            return plan->target.device.matrix_unit;
+    return MATRIX_NONE;
+}
+
 #endif

@@ -127,6 +127,9 @@ void print_entry(Printer *printer) {
     if (is_callable(printer))
         text_add(text, "#ifdef DISPATCHED\nDISPATCHED void ENTRY(BUFFERS(restrict), int index, __local float "
                        "*shared) {\n#else\n");
+    if (kernel_uses_matrix_unit(kernel))
+        text_format(text, "MATRIX_KERNEL /* %s */\n",
+                    matrix_unit_info(printer->plan->target.device.matrix_unit)->name);
     text_format(text,
                 "__kernel __attribute__((reqd_work_group_size(%d, 1, 1))) void ENTRY(BUFFERS(restrict)) {\n",
                 (int)kernel->local_size);

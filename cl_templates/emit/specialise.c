@@ -68,12 +68,33 @@ static const char *half_moves(Arena *arena, const Target *target) {
     return arena_format(arena, "#define HAS_FP16 %d\n%s\n", target->device.has_fp16, template_halves);
 }
 
+static const char *matrix_prelude(Arena *arena, const DeviceFacts *device) {
+    const MatrixUnitInfo *unit = matrix_unit_info(device->matrix_unit);
+    return arena_format(
+        arena,
+        "#define MATRIX_UNIT_%s\n#define MATRIX_IS_EMULATED %d\n#define MATRIX_WAVE %d\n"
+        "#define MATRIX_ROWS %d\n#define MATRIX_COLUMNS %d\n#define MATRIX_DEPTH %d\n"
+        "#define MATRIX_LEFT_WORDS %d\n#define MATRIX_RIGHT_WORDS %d\n#define MATRIX_SUMS %d\n\n%s\n",
+        unit->name, device->emulates_matrix_unit, unit->wave, unit->rows, unit->columns, MATRIX_DEPTH,
+        unit->left_words, unit->right_words, matrix_sums(unit), template_matrix_units);
+}
+
+Specialised specialise_matrix_self_test(Arena *arena, const Target *target) {
+    const char *text =
+        arena_format(arena, "#define WORKERS %d\n\n%s\n%s%s", target->workers, template_prelude,
+                     matrix_prelude(arena, &target->device), template_matrix_self_test);
+    char digits[HASH_TEXT_SIZE];
+    const char *name = arena_format(arena, "self_test_%.16s", hash_text(hash_string(text), digits));
+    return (Specialised){name, arena_format(arena, "#define ENTRY %s\n%s", name, text)};
+}
+
 const char *specialise_prelude(Arena *arena, const Plan *plan) {
     return arena_format(arena,
                         "%s#pragma OPENCL FP_CONTRACT %s\n#define HAS_INT64 %d\n#define WORKERS %d\n#define "
-                        "UNROLL_COUNT %d\n\n%s\n%s\n%s",
+                        "UNROLL_COUNT %d\n\n%s\n%s\n%s%s",
                         has_half_arithmetic(plan) ? "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n" : "",
                         plan->options.exact ? "OFF" : "ON", plan->options.device.has_int64,
                         plan->target.workers, (int)max64(plan->target.unroll_count, 1), template_prelude,
-                        template_math, half_moves(arena, &plan->target));
+                        template_math, half_moves(arena, &plan->target),
+                        plan_matrix_unit(plan) ? matrix_prelude(arena, &plan->target.device) : "");
 }

@@ -18,4 +18,7 @@ Specialised specialise(Arena *arena, const Plan *plan, const Kernel *kernel);
 /* What must come before a plan's kernels in a program. */
 const char *specialise_prelude(Arena *arena, const Plan *plan);
 
+/* matrix_self_test.cl for the target's matrix unit. Its source is a whole program, and needs no prelude. */
+Specialised specialise_matrix_self_test(Arena *arena, const Target *target);
+
 #endif

@@ -29,6 +29,7 @@ typedef struct VariantTraits {
     bool takes_siblings; /* It can compute further columns, each with its own epilogue. */
     bool works_by_rows;  /* It can be given any block of rows, and so be part of a chain. */
     bool shares_launch;  /* It is a template, and not a call to a library. */
+    bool uses_matrix_unit;
 } VariantTraits;
 
 typedef struct Estimator Estimator;
@@ -49,8 +50,9 @@ struct Estimator {
 
 /* What a decision about this group is keyed by. */
 static inline DecisionSubject group_subject(const FusionGroup *group, const VariantTraits *traits) {
-    return (DecisionSubject){traits->kind,          group->anchor,      &group->space,      traits->patch,
-                             group->siblings.count, group->reads.count, group->stores.count};
+    return (DecisionSubject){traits->kind,        group->anchor,           &group->space,
+                             traits->patch,       group->siblings.count,   group->reads.count,
+                             group->stores.count, traits->uses_matrix_unit};
 }
 
 #endif

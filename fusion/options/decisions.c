@@ -19,6 +19,8 @@ static const char *decision_key(const PlanContext *context, DecisionSubject subj
                        subject.reads,         subject.stores, anchor->dtype,
                        options->half_storage, is_shared,      options->device.kind};
     Hash hash = add_shape(hash_bytes(facts, sizeof facts), subject.space);
+    if (subject.uses_matrix_unit)
+        hash = hash_more(hash, &options->device.matrix_unit, sizeof(MatrixUnit));
     for (int i = 0; i < anchor->input_count && i < 2; i++) {
         const Prim *operand = anchor->inputs[i];
         hash = add_shape(hash, operand->kind == PRIM_WINDOW ? &operand->inputs[0]->shape : &operand->shape);

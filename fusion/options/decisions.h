@@ -12,6 +12,7 @@ typedef struct DecisionSubject {
     const Prim *anchor;
     const Extents *space;
     int patch, siblings, reads, stores;
+    bool uses_matrix_unit;
 } DecisionSubject;
 
 /* For a prim that has no group yet. */

@@ -36,6 +36,13 @@ static inline Extent kernel_tiles(const Kernel *kernel) {
     EACH(ChainSchedule, chain_, (kernel)->chains)                                                            \
         EACH(Instance, instance, chain_->instances)
 
+static inline bool kernel_uses_matrix_unit(const Kernel *kernel) {
+    EACH_INSTANCE(instance, kernel)
+    if (instance->nest.variant->traits.uses_matrix_unit)
+        return true;
+    return false;
+}
+
 static inline const Instance *first_instance(const Kernel *kernel) {
     return &kernel->chains.items[0].instances.items[0];
 }

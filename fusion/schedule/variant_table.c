@@ -10,6 +10,7 @@
     X(scan)                                                                                                  \
     X(clblast)                                                                                               \
     X(contract_group)                                                                                        \
+    X(contract_matrix)                                                                                       \
     X(contract_blocked)                                                                                      \
     X(winograd2)                                                                                             \
     X(winograd4)                                                                                             \

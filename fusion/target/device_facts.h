@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "fusion/target/matrix_unit.h"
+
 /* The row (KIND, name) is the TargetKindInfo `name_target`, in fusion/target/name.c. Every kind of target
  * runs on every device. The keys of tuning files are made from their numbers: add new kinds at the end. */
 #define TARGET_KINDS(X) X(CPU, cpu) X(GPU, gpu) X(MOBILE, mobile) X(FPGA, fpga)
@@ -24,6 +26,9 @@ typedef struct DeviceFacts {
     int64_t image_texels;     /* The largest image over a buffer; 0 without images. */
     bool has_int64, has_fp16;
     bool has_half_denormals; /* Without them, a half below 2^-14 may become 0. */
+
+    MatrixUnit matrix_unit;
+    bool emulates_matrix_unit; /* Portable code stands in for its instruction, which serves to test plans. */
 
     /* Traits: they only steer choices. */
     int64_t compute_units;

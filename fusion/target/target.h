@@ -97,6 +97,11 @@ typedef struct TargetKindInfo {
 #define DECLARE_TARGET_KIND(KIND, name) extern const TargetKindInfo name##_target;
 TARGET_KINDS(DECLARE_TARGET_KIND)
 
+static inline bool target_has_matrix_unit(const Target *target) {
+    MatrixUnit unit = target->device.matrix_unit;
+    return unit && target->stages_operands && target->workers >= matrix_unit_info(unit)->wave;
+}
+
 static inline bool target_cooperates(const Target *target) {
     return target->ownership == OWNED_BY_GROUP;
 }

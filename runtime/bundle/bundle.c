@@ -62,6 +62,9 @@ DeviceFacts executable_needs(const Executable *executable, const int64_t *sizes,
 }
 
 const char *unmet_need(Arena *arena, const DeviceFacts *needs, const DeviceFacts *facts) {
+    if (needs->matrix_unit && (needs->matrix_unit != facts->matrix_unit || facts->emulates_matrix_unit))
+        return arena_format(arena, "it needs a working matrix unit %s",
+                            matrix_unit_info(needs->matrix_unit)->name);
     for (const FactField *field = fact_fields; field->key; field++) {
         long long needed = fact_value(needs, field), limit = fact_value(facts, field);
         if (field->is_limit && needed > limit)

@@ -6,6 +6,7 @@
 #include "graph_json/load.h"
 #include "graph_json/read_tensor.h"
 #include "runtime/bundle/extents.h"
+#include "runtime/device/find_matrix_unit.h"
 #include "runtime/device/target.h"
 
 #define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -96,7 +97,8 @@ static void read_limits(Reader *reader, Json root) {
     Bundle *bundle = reader->bundle;
     bundle->facts = read_facts(reader->scratch, json_get(root, "planned_for"));
     bundle->executable.narrows_i64 = !bundle->facts.has_int64;
-    Json needs = json_get(root, "needs");
+    Json needs = json_get(root, "needs"), unit = json_find(needs, "matrix_unit");
+    bundle->needs.matrix_unit = unit.item ? read_matrix_unit(reader->scratch, unit) : MATRIX_NONE;
     for (const FactField *field = fact_fields; field->key; field++) {
         Json need = json_find(needs, field->key);
         if (field->is_limit && need.item)

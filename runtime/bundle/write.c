@@ -12,6 +12,7 @@
 #include "runtime/exec/execution.h"
 #include "runtime/exec/explanation.h"
 #include "runtime/exec/tuning_file.h"
+#include "runtime/program/matrix_self_test.h"
 
 enum { WEIGHT_ALIGNMENT = 64 };
 
@@ -90,7 +91,8 @@ static void plan(Writer *writer) {
         fail(STATUS_BAD_INPUT, "a bundle is made for one device, and several were named");
     Options options = *export->options;
     options.gemm = GEMM_OPTION_TEMPLATE;
-    DeviceFacts facts = context ? context->facts : target_facts(writer->arena, options.target, NULL);
+    DeviceFacts facts =
+        context ? tested_facts(context, &options) : target_facts(writer->arena, options.target, NULL);
     Job *job = NEW(writer->arena, Job);
     *job = job_create(writer->arena, export->model, &options, &facts);
     TuningFile file = context ? tuning_file_for(writer->arena, &options, context) : (TuningFile){0};
@@ -149,6 +151,8 @@ static void put_choices(Writer *writer) {
 }
 
 static void put_facts(JsonWriter *out, const DeviceFacts *facts, bool only_limits) {
+    if (facts->matrix_unit)
+        json_put_string(out, "matrix_unit", matrix_unit_info(facts->matrix_unit)->name);
     for (const FactField *field = fact_fields; field->key; field++) {
         if (only_limits && !field->is_limit)
             continue;
@@ -166,6 +170,7 @@ static void put_limits(Writer *writer) {
     needs.has_int64 = executable_uses_int64(&writer->executable);
     needs.has_fp16 = facts->has_fp16 && plan->options.half_storage;
     needs.has_half_denormals = facts->has_half_denormals && plan->options.half_storage;
+    needs.matrix_unit = facts->emulates_matrix_unit ? MATRIX_NONE : plan_matrix_unit(plan);
     Explainer *explainer = explainer_create(writer->arena, writer->planned);
     EACH(Kernel *, kernel, plan->kernels)
         needs.local_bytes = max64(needs.local_bytes, explain_kernel(explainer, *kernel).local_bytes);

@@ -9,6 +9,7 @@
 #include "base/platform.h"
 #include "base/suggest.h"
 #include "fusion/target/kinds.h"
+#include "runtime/device/find_matrix_unit.h"
 #include "runtime/device/target.h"
 
 /* ---- Questions to the driver */
@@ -116,6 +117,23 @@ static bool has_half_denormals(const Device *device) {
     return !is_embedded(device) || (ASK(device, cl_ulong, SINGLE_FP_CONFIG) & CL_FP_DENORM) != 0;
 }
 
+/* From cl_nv_device_attribute_query and cl_intel_required_subgroup_size. Other drivers refuse them. */
+enum { NV_COMPUTE_CAPABILITY_MAJOR = 0x4000, INTEL_SUB_GROUP_SIZES = 0x4108 };
+
+static MatrixUnit ask_matrix_unit(const Device *device) {
+    MatrixClues clues = {device->name, device->extensions};
+    cl_uint major = 0;
+    size_t sizes[8] = {0};
+    if (device_has_extension(device, "cl_nv_device_attribute_query") &&
+        cl.GetDeviceInfo(device->id, NV_COMPUTE_CAPABILITY_MAJOR, sizeof major, &major, NULL) == CL_SUCCESS)
+        clues.compute_capability = major;
+    if (device_has_extension(device, "cl_intel_required_subgroup_size") &&
+        cl.GetDeviceInfo(device->id, INTEL_SUB_GROUP_SIZES, sizeof sizes, sizes, NULL) == CL_SUCCESS)
+        for (int i = 0; i < COUNT_OF(sizes) && sizes[i]; i++)
+            clues.least_sub_group = i ? min64(clues.least_sub_group, (int64_t)sizes[i]) : (int64_t)sizes[i];
+    return find_matrix_unit(&clues);
+}
+
 static DeviceFacts ask_facts(Arena *arena, const Device *device) {
     DeviceFacts facts = vendor_facts(target_kind_of(device), device->quirks);
     facts.argument_bytes = ASK(device, size_t, MAX_PARAMETER_SIZE);
@@ -125,6 +143,7 @@ static DeviceFacts ask_facts(Arena *arena, const Device *device) {
     facts.has_int64 = !is_embedded(device) || device_has_extension(device, "cles_khr_int64");
     facts.has_fp16 = device_has_extension(device, "cl_khr_fp16");
     facts.has_half_denormals = has_half_denormals(device);
+    facts.matrix_unit = ask_matrix_unit(device);
     if (facts.kind != TARGET_FPGA) { /* A board's other answers are absurd: the binary decides them. */
         facts.work_group_size = ask_work_group_size(arena, device);
         facts.compute_units = max64(ASK(device, cl_uint, MAX_COMPUTE_UNITS), 1);
@@ -180,6 +199,8 @@ static void describe_abilities(Arena *arena, Device *device) {
         (ASK(device, cl_ulong, SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
 
     PUSH(arena, device->properties, (DeviceProperty){"family", target_kind_name(device->facts.kind), true});
+    PUSH(arena, device->properties,
+         (DeviceProperty){"matrix_unit", matrix_unit_info(device->facts.matrix_unit)->name, true});
     for (const FactField *field = fact_fields; field->key; field++) {
         if (field->is_flag)
             add_flag(arena, device, field->key, fact_value(&device->facts, field) != 0);

@@ -6,6 +6,7 @@
 #include "base/integers.h"
 #include "base/suggest.h"
 #include "fusion/target/kinds.h"
+#include "runtime/device/find_matrix_unit.h"
 #include "runtime/device/report_version.h"
 
 #define FIELD(name) #name, offsetof(DeviceFacts, name)
@@ -26,6 +27,7 @@ const FactField fact_fields[] = {
     {FIELD(has_fp16), .is_flag = true, .is_limit = true},
     {FIELD(has_half_denormals), .is_flag = true, .is_limit = true},
     {FIELD(prefers_images), .is_flag = true},
+    {FIELD(emulates_matrix_unit), .is_flag = true},
     {NULL},
 };
 
@@ -109,6 +111,10 @@ DeviceFacts read_facts(Arena *scratch, Json device) {
             set_fact(&facts, field,
                      field->is_flag ? json_bool(value) : json_integer(value, field->least, field->most));
     }
+    Json unit = json_find(device, "matrix_unit");
+    facts.matrix_unit = unit.item ? read_matrix_unit(scratch, unit)
+                                  : find_matrix_unit(&(MatrixClues){optional_text(device, "name"),
+                                                                    optional_text(device, "extensions")});
     facts.vector_width = floor_power_of_two(facts.vector_width);
     estimate_rates(&facts);
     return facts;
@@ -130,6 +136,7 @@ DeviceFacts target_facts(Arena *scratch, const char *target, const DeviceFacts *
     if (kind_named(target) != TARGET_KIND_COUNT) {
         facts = usual_facts(kind_named(target));
         facts.has_fp16 |= device && device->has_fp16; /* It goes with the driver, not with the target kind. */
+        facts.matrix_unit = device ? device->matrix_unit : MATRIX_NONE;
     } else if (file_exists(target)) {
         facts = read_facts(scratch, saved_device(json_parse(scratch, target, file_map(scratch, target))));
     } else {

@@ -140,7 +140,11 @@ const char *explain_schedule(Explainer *explainer, const ChainSchedule *chain, c
     if (!extent_always_le(tiling->parts, fixed(1)))
         text_format(&text, " and %s parts", extent_text(explainer->arena, tiling->parts));
     text_format(&text, ", %d lane%s", tiling->lanes, tiling->lanes == 1 ? "" : "s");
-    if (traits->kind == TEMPLATE_CONTRACT || traits->kind == TEMPLATE_WINOGRAD)
+    const MatrixUnitInfo *unit = matrix_unit_info(instance->nest.target->device.matrix_unit);
+    if (traits->uses_matrix_unit)
+        text_format(&text, ", %s on wave tiles of %dx%d", unit->name, tiling->tile_rows * unit->rows,
+                    tiling->tile_vectors * unit->columns);
+    else if (traits->kind == TEMPLATE_CONTRACT || traits->kind == TEMPLATE_WINOGRAD)
         text_format(&text, ", register tile %dx%d", tiling->tile_rows, tiling->tile_vectors * tiling->lanes);
     if (tiling->team > 1)
         text_format(&text, ", teams of %d", tiling->team);

@@ -21,6 +21,9 @@ struct clf_context {
 
     Lock profiling_lock;
     cl_command_queue profiling_queue;
+
+    Lock matrix_unit_lock;
+    bool matrix_unit_is_tested, matrix_unit_works;
 };
 
 /* Opens the devices that the options name. The caller has the one reference. */

@@ -1,6 +1,7 @@
 #include "runtime/runner/create.h"
 
 #include "base/shared.h"
+#include "runtime/program/matrix_self_test.h"
 #include "runtime/runner/model.h"
 #include "runtime/runner/prepare.h"
 
@@ -36,7 +37,8 @@ void runner_fill(void *object, const void *argument) {
     else if (runner->options.binary)
         fail(STATUS_BAD_INPUT,
              "%s: a binary goes with the bundle that it was built from, and this is no bundle", model->path);
-    runner->job = job_create(arena, model, &runner->options, &request->context->facts);
+    DeviceFacts facts = tested_facts(request->context, &runner->options);
+    runner->job = job_create(arena, model, &runner->options, &facts);
     runner->workspace = workspace_create(arena_child(arena), request->context);
     runner->scratch = arena_child(arena);
     runner->report = arena_child(arena);

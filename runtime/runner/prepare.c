@@ -53,6 +53,22 @@ void runner_plan(clf_runner *runner, Arena *arena, Prepared *prepared) {
     tuning_warn_of_stale(runner->scratch, &file, prepared->planned->plan);
 }
 
+/* NULL if the plan must be made again without the matrix unit. A driver that has passed the self-test may
+ * still refuse a larger kernel. */
+static Execution *try_execution(clf_runner *runner, Prepared *prepared, const ExecutionRequest *request) {
+    MatrixUnit unit = plan_matrix_unit(prepared->planned->plan);
+    Status status;
+    CATCH(status, prepared->execution = execution_create(&prepared->arena, runner->context, request));
+    if (status != STATUS_DEVICE_FAILED || !unit) {
+        fail_again(status);
+        return prepared->execution;
+    }
+    options_warn(&runner->options, "planning again without the matrix unit %s: %s",
+                 matrix_unit_info(unit)->name, last_error());
+    runner->job.options.device.matrix_unit = MATRIX_NONE;
+    return NULL;
+}
+
 static void fill_prepared(clf_runner *runner, Prepared *prepared, ExecutionRequest request) {
     Table constants = {.arena = runner->scratch};
     for (const Prepared *plan = runner->plans; plan <= runner->plans + MAX_PLANS; plan++)
@@ -70,7 +86,11 @@ static void fill_prepared(clf_runner *runner, Prepared *prepared, ExecutionReque
     for (;;) {
         runner_plan(runner, &prepared->arena, prepared);
         request.executable = prepared->planned->executable;
-        Execution *execution = execution_create(&prepared->arena, runner->context, &request);
+        Execution *execution = try_execution(runner, prepared, &request);
+        if (!execution) {
+            drop(prepared);
+            continue;
+        }
         /* Only the built kernel knows how many work-items its registers leave room for. */
         int64_t limit = execution_group_limit(execution);
         if (!limit) {

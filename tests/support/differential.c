@@ -9,6 +9,7 @@
 #include "fusion/eval/evaluate.h"
 #include "graph_json/load.h"
 #include "graph_json/random.h"
+#include "runtime/device/find_matrix_unit.h"
 #include "runtime/device/target.h"
 #include "runtime/exec/explanation.h"
 #include "tests/support/fixture.h"
@@ -165,7 +166,11 @@ int each_graph(const char *group, void (*test)(Arena *, const Sample *)) {
 
 /* ---- Planning */
 
-static void override_fact(DeviceFacts *facts, Json value, const DeviceFacts *device) {
+static void override_fact(Arena *arena, DeviceFacts *facts, Json value, const DeviceFacts *device) {
+    if (strcmp(json_key(value), "matrix_unit") == 0) {
+        facts->matrix_unit = read_matrix_unit(arena, value);
+        return;
+    }
     const FactField *field = fact_fields;
     while (field->key && strcmp(field->key, json_key(value)) != 0)
         field++;
@@ -200,7 +205,7 @@ Job sample_job(Arena *arena, const Sample *sample, const Setting *setting, const
         options_set(arena, &options, json_key(option), json_string(option));
     DeviceFacts facts = target_facts(arena, setting->target, device);
     JSON_MEMBERS(fact, json_find(sample->metadata, "device"))
-        override_fact(&facts, fact, device);
+        override_fact(arena, &facts, fact, device);
     Job job = job_create(arena, sample->model, &options, &facts);
     if (setting->tuning_seed)
         job.options.tuning = random_tuning(arena, sample, &job, setting->tuning_seed);

@@ -1,5 +1,6 @@
 /* Sibling: contractions of one left operand with constant weights become one, whose columns are all of
  * theirs. Each keeps its own epilogue. */
+#include "fusion/fuse/half_operands.h"
 #include "fusion/fuse/members.h"
 #include "fusion/fuse/rule.h"
 #include "fusion/ir/lanes.h"
@@ -17,6 +18,8 @@ static const char *legality(const Fusion *fusion, Merge *merge) {
     if (host->axes.rows != group->axes.rows ||
         host->anchor->contraction.depth != group->anchor->contraction.depth)
         return "they sum over different axes of their operand";
+    if (traits_of(fusion, host)->uses_matrix_unit && !suits_matrix_unit(fusion, group))
+        return "its weights must stay floats, and the other's matrix unit takes halves";
     int64_t weights = extent_number(group->anchor->inputs[1]->count);
     merge->usage = (Usage){group_arguments(fusion, group), .parts = host->siblings.count + 2};
     for (int i = 0; i <= host->siblings.count; i++) {
