@@ -16,5 +16,8 @@ static void run_graph(Arena *arena, const Sample *sample) {
 }
 
 int main(void) {
+    const char *target = getenv("CLF_TARGET");
+    if (!target || strcmp(target, "cpu") == 0 || strcmp(target, "fpga") == 0)
+        use_small_stacks();
     return each_graph("graphs", run_graph) != 0;
 }

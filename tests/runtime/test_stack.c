@@ -16,5 +16,6 @@ ARENA_TEST(kernels_fit_a_small_stack) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(kernels_fit_a_small_stack)};
+    use_small_stacks();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

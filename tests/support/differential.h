@@ -71,9 +71,13 @@ void sample_compare(const Sample *sample, const char *label, const Tensor *got, 
 /* ---- On the device */
 
 /* Opens the best device, or the one that CLF_DEVICE names, for as long as the process lives. Every buffer
- * then starts full of NaN, between guard zones, and the driver's threads have stacks of 512 KB. Oclgrind is
+ * then starts full of NaN, between guard zones. Oclgrind is
  * given the limits of CLF_TARGET, and any report of its fails the run. */
 clf_context *watched_context(void);
+
+/* Before that, gives the driver's threads the 512 KB stacks of macOS. Those suit only kernels with one
+ * work-item to a group: for a larger group, PoCL keeps every work-item's live values on the stack. */
+void use_small_stacks(void);
 
 /* The arena owns it. */
 clf_runner *sample_runner(Arena *arena, const Sample *sample, const Setting *setting);

@@ -142,7 +142,8 @@ static void set_up_oclgrind(const char *target) {
 }
 
 /* A CPU driver runs kernels on threads that it starts with the default attributes. */
-static void use_small_stacks(void) {
+void use_small_stacks(void) {
+    REQUIRE(!context);
 #ifdef __GLIBC__
     pthread_attr_t attributes;
     REQUIRE(pthread_attr_init(&attributes) == 0);
@@ -160,7 +161,6 @@ clf_context *watched_context(void) {
     is_oclgrind = library && strstr(library, "oclgrind");
     if (is_oclgrind)
         set_up_oclgrind(getenv("CLF_TARGET"));
-    use_small_stacks();
     clf_options options = {.values = {.device = getenv("CLF_DEVICE")}};
     fail_again((Status)clf_context_create(&options, &context));
     unwatched = cl;
