@@ -178,10 +178,15 @@ static bool load_cached(Program *program, const KernelBatch *batch, Bytes binary
 
 /* ---- Building */
 
-/* Some drivers print a count of their warnings, in the host's name. */
-static const char *flags_for(bool rounds_division) {
-    return rounds_division ? "-w -cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt -DDIVISION_IS_ROUNDED"
-                           : "-w -cl-std=CL1.2";
+/* Some drivers print a count of their warnings, in the host's name. NVIDIA's would use so many registers that
+ * only one work-group fitted a compute unit. */
+static const char *flags_for(Arena *arena, const Device *device, bool rounds_division) {
+    const char *flags = rounds_division
+                            ? "-w -cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt -DDIVISION_IS_ROUNDED"
+                            : "-w -cl-std=CL1.2";
+    if (!device_has_extension(device, "cl_nv_compiler_options"))
+        return flags;
+    return arena_format(arena, "%s -cl-nv-maxrregcount=%d", flags, (int)device->facts.registers);
 }
 
 /* The flag slows every division of a program, so the kernels that need it get programs of their own. */
@@ -319,7 +324,7 @@ cl_kernel *programs_kernels(Programs *programs, Arena *arena, const KernelReques
                                arena,
                                arena_child(arena),
                                i == 1,
-                               flags_for(i == 1),
+                               flags_for(arena, programs->device, i == 1),
                                .meanwhile = &meanwhile,
                                .kernels = kernels};
         batch->flavour = request->binary.data
@@ -344,7 +349,8 @@ cl_kernel *programs_kernels(Programs *programs, Arena *arena, const KernelReques
 Bytes programs_binary(Programs *programs, Arena *arena, const KernelRequest *request) {
     Arena *scratch = arena_child(arena);
     const char *source = joined_source(scratch, request->prelude, request->kernels, request->count);
-    const char *flags = flags_for(request->exact && programs->device->rounds_division);
+    const char *flags =
+        flags_for(scratch, programs->device, request->exact && programs->device->rounds_division);
     Bytes binary =
         program_binary(arena, compile_source(scratch, programs->context, programs->device, source, flags));
     arena_release(scratch);
