@@ -6,6 +6,7 @@
 
 enum {
     WIDEST_TEAM = 32,
+    SHORTEST_SLICE = 16, /* A slice with fewer terms than this is not worth its barriers. */
     WIDEST_PACKING = 16, /* Vectors in a tile of weights that are loaded straight. */
 
 };
@@ -92,10 +93,12 @@ static void add_tilings(const Search *search, Tiling tiling) {
 static void search_tilings(const Search *search) {
     static const int register_tiles[][2] = {{8, 2}, {8, 1}, {4, 2}, {4, 1}, {2, 2}, {2, 1}, {1, 2}, {1, 1}};
     int workers = search->nest->target->workers;
+    int64_t most_slices = max64(typical_count(product_steps(product_of(search->nest))) / SHORTEST_SLICE, 1);
     for (int i = 0; i < COUNT_OF(register_tiles); i++) {
         Tiling tiling = {.tile_rows = register_tiles[i][0], .tile_vectors = register_tiles[i][1]};
         for (tiling.team = (int)min64(workers, WIDEST_TEAM); tiling.team >= 1; tiling.team /= 2)
-            for (tiling.slices = 1; tiling.slices * tiling.team <= workers; tiling.slices *= 2)
+            for (tiling.slices = 1; tiling.slices <= min64(workers / tiling.team, most_slices);
+                 tiling.slices *= 2)
                 add_tilings(search, tiling);
     }
 }
