@@ -27,6 +27,9 @@ typedef struct MatrixUnitInfo {
     /* The 32-bit registers, of two halves each, in which a work-item holds its fragment of each operand. */
     int left_words, right_words;
 
+    /* What its compiler needs for addresses, indices and the epilogue, by tools/ci/check_gpu_code.py. */
+    int spare_registers;
+
     /* Its rate over that of the device's float multiply-adds: a low figure among the vendor's products. */
     double speedup;
 } MatrixUnitInfo;

@@ -109,7 +109,7 @@ class Check:
 
 
 def matrix_check(unit: str, compile: Callable[[argparse.Namespace, Path, str], Compiled], processor: str, instruction: str) -> tuple[str, Check]:
-    return unit, Check(compile, processor, {"matrix_unit": unit}, instruction)
+    return unit, Check(compile, processor, {"matrix_unit": unit, "has_fp16": compile is not for_nvidia}, instruction)
 
 
 CHECKS = dict(

@@ -7,7 +7,6 @@
 
 enum {
     MOST_SUMS = 64,       /* In a worker's registers. */
-    SPARE_REGISTERS = 32, /* For addresses, indices and the epilogue. */
     LONGEST_CHUNK = 64,
     CACHE_SPEEDUP = 8, /* The bandwidth of the caches over that of memory. */
 };
@@ -64,7 +63,7 @@ static int64_t registers_needed(const LoopNest *nest, const Tiling *tiling) {
     const MatrixUnitInfo *unit = unit_of(nest);
     int64_t left = left_floats(nest, tiling), right = right_floats(nest, tiling);
     return worker_sums(nest, tiling) + unit->left_words + (int64_t)tiling->tile_vectors * unit->right_words +
-           left + right + left / product_of(nest)->depth_lanes + right / tiling->lanes + SPARE_REGISTERS;
+           left + right + left / product_of(nest)->depth_lanes + right / tiling->lanes + unit->spare_registers;
 }
 
 /* ---- Candidates */
