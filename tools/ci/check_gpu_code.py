@@ -5,7 +5,7 @@ tools/ci/check_gpu_code.sh                  # installs the compilers, and checks
 tools/ci/check_gpu_code.sh resnet50.onnx --only nvidia nvidia_mma --flags='--dim batch=8'
 
 There is a check for the gpu schedule, for the mobile schedule, and for each matrix unit.
-A matrix unit's check compiles the f16 kernels that use it, and counts its instructions.
+A matrix unit's check compiles its self-test and the f16 kernels that use it.
 
 Exits 1 if a kernel spills registers, uses scratch memory or lacks the matrix instruction,
 and 2 if one cannot be compiled. Only Intel's compiler is the driver's own, and no phone's
@@ -27,6 +27,7 @@ from pathlib import Path
 from typing import Any
 
 REGISTERS = 128  # Two work-groups of 256 then share an NVIDIA multiprocessor.
+SELF_TEST = Path(__file__).parents[2] / "cl_templates/kernels/matrix_self_test.cl"
 
 
 @dataclass
@@ -38,9 +39,13 @@ class Compiled:
 
 
 def run(*command: str | Path, **variables: str) -> subprocess.CompletedProcess[str]:
-    done = subprocess.run(command, capture_output=True, text=True, check=False, env=os.environ | variables)
+    done = subprocess.run(
+        command, capture_output=True, text=True, check=False, env=os.environ | variables
+    )
     if done.returncode:
-        raise RuntimeError(f"{shlex.join(map(str, command))}\n{done.stdout}{done.stderr}")
+        raise RuntimeError(
+            f"{shlex.join(map(str, command))}\n{done.stdout}{done.stderr}"
+        )
     return done
 
 
@@ -55,7 +60,9 @@ def number(pattern: str, text: str) -> int:
 def assemble(args: argparse.Namespace, source: Path, library: str, *flags: str) -> Path:
     out = source.with_suffix(".s")
     link = ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", args.libclc / library]
-    run(args.clang, "-cl-std=CL1.2", "-O3", "-S", "-w", *link, *flags, source, "-o", out)
+    run(
+        args.clang, "-cl-std=CL1.2", "-O3", "-S", "-w", *link, *flags, source, "-o", out
+    )
     return out
 
 
@@ -89,7 +96,15 @@ def for_intel(args: argparse.Namespace, source: Path, processor: str) -> Compile
     """After a spill the compiler tries again with less unrolling, so all its listings count."""
     dumps = Path(tempfile.mkdtemp(prefix=source.stem, dir=source.parent))
     flags = ["-device", processor, "-options", "-cl-std=CL1.2", "-out_dir", str(dumps)]
-    run(args.ocloc, "compile", "-file", source, *flags, IGC_ShaderDumpEnable="1", IGC_DumpToCustomDir=str(dumps))
+    run(
+        args.ocloc,
+        "compile",
+        "-file",
+        source,
+        *flags,
+        IGC_ShaderDumpEnable="1",
+        IGC_DumpToCustomDir=str(dumps),
+    )
     listing = "".join(path.read_text() for path in dumps.glob("*.asm"))
     number(r"//\.instCount (\d+)", listing)
     return Compiled(
@@ -108,8 +123,18 @@ class Check:
     instruction: str = ""  # A pattern for the matrix instruction.
 
 
-def matrix_check(unit: str, compile: Callable[[argparse.Namespace, Path, str], Compiled], processor: str, instruction: str) -> tuple[str, Check]:
-    return unit, Check(compile, processor, {"matrix_unit": unit, "has_fp16": compile is not for_nvidia}, instruction)
+def matrix_check(
+    unit: str,
+    compile: Callable[[argparse.Namespace, Path, str], Compiled],
+    processor: str,
+    instruction: str,
+) -> tuple[str, Check]:
+    return unit, Check(
+        compile,
+        processor,
+        {"matrix_unit": unit, "has_fp16": compile is not for_nvidia},
+        instruction,
+    )
 
 
 CHECKS = dict(
@@ -118,7 +143,9 @@ CHECKS = dict(
         ("amd", Check(for_amd, "gfx906")),
         # libclc has no images.
         ("mobile", Check(for_amd, "gfx1030", {"family": "mobile", "image_texels": 0})),
-        matrix_check("nvidia_mma", for_nvidia, "sm_80", r"mma\.sync\.aligned\.m16n8k16"),
+        matrix_check(
+            "nvidia_mma", for_nvidia, "sm_80", r"mma\.sync\.aligned\.m16n8k16"
+        ),
         matrix_check("intel_dpas8", for_intel, "acm-g10", r"dpas\.8x8"),
         matrix_check("intel_dpas16", for_intel, "pvc", r"dpas\.8x8"),
         matrix_check("amd_wmma_gfx11", for_amd, "gfx1100", "v_wmma_f32_16x16x16_f16"),
@@ -128,17 +155,39 @@ CHECKS = dict(
 )
 
 
-def write_kernels(args: argparse.Namespace, model: str, check: Check, folder: Path) -> list[Path]:
+def write_kernels(
+    args: argparse.Namespace, model: str, check: Check, folder: Path
+) -> list[Path]:
     """Plans the model, and writes a file for each distinct kernel that the check concerns."""
     target = folder / "target.json"
-    target.write_text(json.dumps({"clfuse": 1, "devices": [{"family": "gpu"} | check.facts]}))
-    flags = shlex.split(args.flags) + (["--precision", "f16"] if check.instruction else [])
-    plan = json.loads(run(args.clfuse, "explain", model, "--target", target, "--source", "--json", *flags).stdout)
+    target.write_text(
+        json.dumps({"clfuse": 1, "devices": [{"family": "gpu"} | check.facts]})
+    )
+    flags = shlex.split(args.flags) + (
+        ["--precision", "f16"] if check.instruction else []
+    )
+    plan = json.loads(
+        run(
+            args.clfuse,
+            "explain",
+            model,
+            "--target",
+            target,
+            "--source",
+            "--json",
+            *flags,
+        ).stdout
+    )
     sources = {
         folder / f"{kernel['name']}.cl": plan["prelude"] + kernel["source"]
         for kernel in plan["kernels"]
-        if kernel.get("source") and (not check.instruction or "MATRIX_KERNEL" in kernel["source"])
+        if kernel.get("source")
+        and (not check.instruction or "MATRIX_KERNEL" in kernel["source"])
     }
+    if check.instruction and sources:
+        sources[folder / "self_test.cl"] = (
+            f"{plan['prelude']}#define ENTRY self_test\n{SELF_TEST.read_text()}"
+        )
     for path, text in sources.items():
         path.write_text(text)
     return list(sources)
@@ -149,29 +198,46 @@ def check_model(args: argparse.Namespace, model: str, name: str, folder: Path) -
     check = CHECKS[name]
     folder.mkdir(parents=True, exist_ok=True)
     sources = write_kernels(args, model, check, folder)
-    print(f"{name + ' on ' + check.processor:32} registers  spill bytes  scratch bytes  matrix instructions")
+    print(
+        f"{name + ' on ' + check.processor:32} registers  spill bytes  scratch bytes  matrix instructions"
+    )
     if check.instruction and not sources:
         print("  no kernel uses the matrix unit  <--")
         return 1
     faults = 0
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = pool.map(lambda source: check.compile(args, source, check.processor), sources)
+        results = pool.map(
+            lambda source: check.compile(args, source, check.processor), sources
+        )
         for source, result in zip(sources, results):
-            count = len(re.findall(check.instruction, result.listing)) if check.instruction else None
+            count = (
+                len(re.findall(check.instruction, result.listing))
+                if check.instruction
+                else None
+            )
             is_faulty = bool(result.spilled_bytes or result.scratch_bytes or count == 0)
             faults += is_faulty
             row = f"  {source.stem:30}{result.registers:10}{result.spilled_bytes:13}{result.scratch_bytes:15}"
-            print(row + ("" if count is None else f"{count:21}") + "  <--" * is_faulty, flush=True)
+            print(
+                row + ("" if count is None else f"{count:21}") + "  <--" * is_faulty,
+                flush=True,
+            )
     return faults
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("models", nargs="*", default=[str(Path(__file__).with_name("gpu_code.json"))])
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "models", nargs="*", default=[str(Path(__file__).with_name("gpu_code.json"))]
+    )
     parser.add_argument("--clfuse", default="build/clfuse", help="the command")
     parser.add_argument("--flags", default="", help="more options for `clfuse explain`")
     parser.add_argument("--only", nargs="+", choices=CHECKS, default=list(CHECKS))
-    parser.add_argument("--keep", type=Path, help="a folder for the sources and assembly")
+    parser.add_argument(
+        "--keep", type=Path, help="a folder for the sources and assembly"
+    )
     parser.add_argument("--clang", default="clang-19")
     parser.add_argument("--ptxas", default="ptxas")
     parser.add_argument("--ocloc", default="ocloc")
@@ -184,7 +250,9 @@ def main() -> int:
             for model in args.models:
                 print(model)
                 for name in args.only:
-                    faults += check_model(args, model, name, (args.keep or Path(temporary)) / name)
+                    faults += check_model(
+                        args, model, name, (args.keep or Path(temporary)) / name
+                    )
     except (RuntimeError, OSError) as error:
         print(error, file=sys.stderr)
         return 2

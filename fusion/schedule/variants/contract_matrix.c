@@ -6,9 +6,8 @@
 #include "fusion/schedule/row_tiles.h"
 
 enum {
-    MOST_SUMS = 64,       /* In a worker's registers. */
+    MOST_SUMS = 64, /* In a worker's registers. */
     LONGEST_CHUNK = 64,
-    CACHE_SPEEDUP = 8, /* The bandwidth of the caches over that of memory. */
 };
 
 static const MatrixUnitInfo *unit_of(const LoopNest *nest) {
@@ -63,7 +62,8 @@ static int64_t registers_needed(const LoopNest *nest, const Tiling *tiling) {
     const MatrixUnitInfo *unit = unit_of(nest);
     int64_t left = left_floats(nest, tiling), right = right_floats(nest, tiling);
     return worker_sums(nest, tiling) + unit->left_words + (int64_t)tiling->tile_vectors * unit->right_words +
-           left + right + left / product_of(nest)->depth_lanes + right / tiling->lanes + unit->spare_registers;
+           left + right + left / product_of(nest)->depth_lanes + right / tiling->lanes +
+           unit->spare_registers;
 }
 
 /* ---- Candidates */
@@ -130,8 +130,8 @@ static double estimate(const LoopNest *nest, const Tiling *tiling) {
     double multiply =
         (double)ceil_div(steps, tiling->chunk_depth) * overlapped_seconds(chunk, target->load_seconds);
     double first_reads = columns * fmin(rows / (double)typical_rows(nest), 1);
-    double fetch =
-        transfer_seconds(target, 4 * (double)steps * ((rows + columns) / CACHE_SPEEDUP + first_reads));
+    double fetch = cache_seconds(target, 4 * (double)steps * (rows + columns)) +
+                   transfer_seconds(target, 4 * (double)steps * first_reads);
     double finish = 16 * tiling->tile_rows +
                     (double)worker_sums(nest, tiling) / tiling->lanes * (3 + fused_work(nest->group));
     return (double)ceil_div(tiling->block, group_rows(nest, tiling)) *
