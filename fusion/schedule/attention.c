@@ -36,7 +36,8 @@ static Coords in_shape(Algebra *algebra, const Prim *prim, Extents flat, const I
 }
 
 /* The vector of queries starts wherever a block does. */
-static void add_score_hook(CodeBuilder *builder, const Heads *heads, const Index *batch, const Index *key) {
+static const Expr *add_score_hook(CodeBuilder *builder, const Heads *heads, const Index *batch,
+                                  const Index *key) {
     Algebra *algebra = builder->algebra;
     const Attention *attention = builder->nest->group->attention;
     int lanes = builder->tiling->lanes;
@@ -49,11 +50,14 @@ static void add_score_hook(CodeBuilder *builder, const Heads *heads, const Index
     Scope scope = open_scope(builder);
     scope_define(&scope, attention->product,
                  expr_parameter(algebra, attention->product->dtype, SLOT_PRODUCT, 0, lanes > 1));
-    add_case(builder, add_hook(builder, &score_hook, lanes, heads->queries), &scope,
-             value_at(&scope, attention->score, &coords), NULL, 0);
+    const Expr *score = value_at(&scope, attention->score, &coords);
+    add_case(builder, add_hook(builder, &score_hook, lanes, heads->queries), &scope, score, NULL, 0);
+    return score;
 }
 
-static void add_operand_hooks(CodeBuilder *builder, const Heads *heads, int depth_lanes, int column_lanes) {
+/* Returns the expression of a score. */
+static const Expr *add_operand_hooks(CodeBuilder *builder, const Heads *heads, int depth_lanes,
+                                     int column_lanes) {
     Algebra *algebra = builder->algebra;
     const FusionGroup *group = builder->nest->group;
     Prim *queries = group->attention->product->inputs[0], *keys = group->attention->product->inputs[1];
@@ -77,10 +81,10 @@ static void add_operand_hooks(CodeBuilder *builder, const Heads *heads, int dept
     coords = in_shape(algebra, values, (Extents){3, {batches, heads->keys, fixed(heads->columns)}}, batch,
                       key, vector_index(algebra, SLOT_COLUMN, fixed(heads->columns), column_lanes));
     add_load_hook(builder, &value_hook, column_lanes, fixed(heads->columns), values, &coords);
-    add_score_hook(builder, heads, batch, key);
+    return add_score_hook(builder, heads, batch, key);
 }
 
-void instantiate_attention(CodeBuilder *builder, bool loads_vectors) {
+const Expr *instantiate_attention(CodeBuilder *builder, bool loads_vectors) {
     Algebra *algebra = builder->algebra;
     const LoopNest *nest = builder->nest;
     const FusionGroup *group = nest->group;
@@ -102,10 +106,11 @@ void instantiate_attention(CodeBuilder *builder, bool loads_vectors) {
     define_number(builder, "NAN_TO_ZERO", group->attention->nan_to_zero);
     define_number(builder, "EXACT_EXP", nest_options(nest)->exact);
     define_number(builder, "LEFT_LANES", depth_lanes);
-    add_operand_hooks(builder, &heads, depth_lanes, loads_vectors ? lanes : 1);
+    const Expr *score = add_operand_hooks(builder, &heads, depth_lanes, loads_vectors ? lanes : 1);
     const Index *column = vector_index(algebra, SLOT_COLUMN, fixed(heads.columns), lanes);
     Coords position =
         loop_position(algebra, &group->space, nest->axes, slot_index(algebra, SLOT_BATCH, heads.heads),
                       slot_index(algebra, SLOT_ROW, nest->rows), column);
     add_epilogue_case(builder, add_hook(builder, &store_hook, lanes, fixed(heads.columns)), group, &position);
+    return score;
 }

@@ -21,7 +21,7 @@ Heads heads_of(const FusionGroup *group);
 double attention_seconds(const LoopNest *nest, const Tiling *tiling, int64_t at_once, double repeats);
 
 /* Defines the constants that both templates have, and adds all hooks. Unless `loads_vectors`, queries, keys
- * and values are loaded one element at a time. */
-void instantiate_attention(CodeBuilder *builder, bool loads_vectors);
+ * and values are loaded one element at a time. Returns the expression of a score. */
+const Expr *instantiate_attention(CodeBuilder *builder, bool loads_vectors);
 
 #endif
