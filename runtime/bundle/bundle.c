@@ -8,6 +8,7 @@
 #include "cl_templates/emit/specialise.h"
 #include "runtime/bundle/source.h"
 #include "runtime/device/target.h"
+#include "runtime/exec/planning.h"
 
 const char *const memory_kind_names[MEMORY_KIND_COUNT] = {
     [MEMORY_INPUT] = "input",     [MEMORY_OUTPUT] = "output", [MEMORY_CONSTANT] = "constant",

@@ -8,6 +8,7 @@
 #include "runtime/bundle/extents.h"
 #include "runtime/device/find_matrix_unit.h"
 #include "runtime/device/target.h"
+#include "runtime/exec/planning.h"
 
 #define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define MAX_BYTES (MAX_ELEMENTS * 8)

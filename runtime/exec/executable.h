@@ -8,7 +8,7 @@
 
 #include "fusion/index/extent_program.h"
 #include "runtime/exec/clblast.h"
-#include "runtime/exec/planning.h"
+#include "runtime/exec/job.h"
 #include "runtime/program/programs.h"
 
 typedef enum MemoryKind {

@@ -2,45 +2,13 @@
 #ifndef RUNTIME_EXEC_PLANNING_H
 #define RUNTIME_EXEC_PLANNING_H
 
-#include "fusion/lower/lower.h"
-#include "fusion/plan.h"
-#include "runtime/device/options.h"
-#include "runtime/exec/free_axes.h"
-
-typedef ARRAY(int) ValueList;
+#include "runtime/exec/executable.h"
 
 /* The Values with these names, between commas; for NULL, the model's own outputs. */
 ValueList chosen_outputs(Arena *arena, const Model *model, const char *names);
 
-/* What stays the same from one shape to the next. */
-typedef struct Job {
-    const Model *model;
-    ValueList outputs;
-    bool *needed; /* For each Value. */
-    PlanOptions options;
-    const Options *log; /* Only its log callback is set. */
-    bool *warned;       /* For each Value: the log has been told that its declared shape is wrong. */
-    Dimensions dimensions;
-    bool pins_undeclared; /* As in FreeAxes. */
-} Job;
-
 /* Refuses whatever is unsupported whatever the shapes. */
 Job job_create(Arena *arena, const Model *model, const Options *options, const DeviceFacts *facts);
-
-static inline FreeAxes job_free_axes(const Job *job) {
-    return (FreeAxes){job->model, job->needed, job->dimensions, job->pins_undeclared};
-}
-
-typedef struct Planned {
-    const Job *job;
-    /* The request that it was planned for: one for each of the model's inputs. `data` is kept only where it
-     * shapes the graph. */
-    const Tensor *inputs;
-    Lowered lowered;
-    const Plan *plan;
-    const struct Executable *executable;
-    Symbols *symbols; /* NULL if every extent is fixed. */
-} Planned;
 
 /* Fails unless each needed input is as the model and the user declare it, and named dimensions agree unless
  * they are hints. */

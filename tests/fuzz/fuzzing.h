@@ -7,7 +7,7 @@
 
 #include "fusion/target/kinds.h"
 #include "graph_json/load.h"
-#include "runtime/exec/executable.h"
+#include "runtime/exec/planning.h"
 
 static void try_input(Arena *arena, Bytes input);
 

@@ -7,6 +7,7 @@
 #include "graph_json/declared.h"
 #include "graph_json/tensor_file.h"
 #include "runtime/bundle/bundle.h"
+#include "runtime/exec/planning.h"
 #include "runtime/exec/tensor.h"
 #include "runtime/runner/model.h"
 #include "tools/cli/image.h"
