@@ -2,8 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-
-#include "base/platform.h"
+#include <string.h>
 
 Driver cl;
 
@@ -71,6 +70,7 @@ static bool load_functions(Driver *driver, void *library) {
     AnyFunction enable = library_function(library, "enableOpenCL");
     if (enable)
         enable();
+    driver->library = library;
     int missing = 0;
 #define LOAD(result, name, parameters)                                                                       \
     driver->name = (result(CL_API_CALL *) parameters)find_function(library, "cl" #name);                     \
@@ -121,6 +121,16 @@ static void open_once(void) {
 void driver_open(void) {
     static Lock lock;
     WITH_LOCK(&lock, open_once());
+}
+
+/* A phone's library may have the function only as a symbol. */
+AnyFunction driver_extension_function(cl_platform_id platform, const char *name) {
+    void *address = cl.GetExtensionFunctionAddressForPlatform
+                        ? cl.GetExtensionFunctionAddressForPlatform(platform, name)
+                        : NULL;
+    AnyFunction function;
+    memcpy((void *)&function, (const void *)&address, sizeof function);
+    return function ? function : find_function(cl.library, name);
 }
 
 /* ---- Errors */

@@ -7,6 +7,7 @@
 #include <CL/cl.h>
 
 #include "base/arena.h"
+#include "base/platform.h"
 
 typedef void(CL_CALLBACK *ContextCallback)(const char *, const void *, size_t, void *);
 typedef void(CL_CALLBACK *ProgramCallback)(cl_program, void *);
@@ -69,8 +70,9 @@ typedef void(CL_CALLBACK *ProgramCallback)(cl_program, void *);
     X(cl_int, EnqueueMarkerWithWaitList, (cl_command_queue, EVENTS)) \
     X(cl_int, EnqueueBarrierWithWaitList, (cl_command_queue, EVENTS))
 
-/* From OpenCL 2.0, for queue hints; NULL in an older library. */
+/* NULL in a library that lacks them. The second is from OpenCL 2.0, for queue hints. */
 #define DRIVER_OPTIONAL_FUNCTIONS(X) \
+    X(void *, GetExtensionFunctionAddressForPlatform, (cl_platform_id, const char *)) \
     X(cl_command_queue, CreateCommandQueueWithProperties, (cl_context, cl_device_id, const cl_ulong *, cl_int *))
 
 typedef struct Driver {
@@ -78,6 +80,7 @@ typedef struct Driver {
     DRIVER_FUNCTIONS(DECLARE)
     DRIVER_OPTIONAL_FUNCTIONS(DECLARE)
 #undef DECLARE
+    void *library;
 } Driver;
 // clang-format on
 
@@ -93,6 +96,9 @@ void driver_open(void);
  * path. */
 bool driver_search(Driver *driver, const char *const *folders, const char *const *names);
 extern const char *const android_library_names[];
+
+/* A function of an extension, or NULL. */
+AnyFunction driver_extension_function(cl_platform_id platform, const char *name);
 
 /* Fails with STATUS_NO_DRIVER, adding what to install. */
 _Noreturn void fail_no_driver(const char *finding);

@@ -3,7 +3,7 @@
 /* The first match counts, and the last row matches all. */
 static const Quirks table[] = {
     {"Portable Computing Language", .compiles_late = true, .links_each_kernel = true,
-     .cached_build_seconds = 0.3, .recompiles_wide_grids = true},
+     .cached_build_seconds = 0.3, .recompiles_wide_grids = true, .replays_slowly = true},
     {"llvmpipe", .cuts_loops_short = true},
     {"Adreno", .is_mobile = true, .prefers_images = true, .items_per_unit = 1024, .registers = 96},
     {"Qualcomm", .is_mobile = true, .prefers_images = true, .items_per_unit = 1024, .registers = 96},

@@ -19,6 +19,12 @@ static void require_32_bits(const Execution *execution, const Memory *memory, co
     }
 }
 
+static void drop_recording(Execution *execution) {
+    arena_release(execution->recorded);
+    execution->recording = NULL;
+    execution->equal_runs = 0;
+}
+
 /* ---- Shapes */
 
 static bool fits_device(const Execution *execution) {
@@ -47,6 +53,7 @@ static bool take_extents(Execution *execution, const Tensor *inputs) {
 
 bool execution_resize(Execution *execution, const Tensor *inputs) {
     if (take_extents(execution, inputs)) {
+        drop_recording(execution);
         execution->tables_are_current = false;
         execution->is_sized =
             !executable_size(execution->executable, inputs, execution->sizes).text && fits_device(execution);
@@ -175,6 +182,7 @@ cl_mem execution_buffer(const Execution *execution, int memory) {
 /* Sets the arguments whose slots have changed. */
 static void set_arguments(Execution *execution) {
     const Executable *executable = execution->executable;
+    drop_recording(execution);
     for (int i = 0; i < executable->launches.count; i++) {
         const Launch *launch = &executable->launches.items[i];
         for (int at = 0; at < launch->arguments.count && !launch->gemm; at++) {
@@ -238,6 +246,14 @@ static void prepare_library(Execution *execution) {
     execution->library_scratch = scratch->buffer;
 }
 
+/* CLBlast makes its own launches. */
+static bool is_worth_recording(const Execution *execution) {
+    EACH(Launch, launch, execution->executable->launches)
+        if (launch->gemm)
+            return false;
+    return execution->executable->launches.count > 1 && !execution->context->device->quirks->replays_slowly;
+}
+
 Execution *execution_create(Arena *arena, clf_context *context, const ExecutionRequest *request) {
     const Executable *executable = request->executable;
     int count = executable->memories.count;
@@ -259,6 +275,8 @@ Execution *execution_create(Arena *arena, clf_context *context, const ExecutionR
             execution->output_memory[executable->memories.items[i].port] = i;
     build_and_allocate(execution, request);
     prepare_library(execution);
+    execution->recorded = arena_child(arena); /* It is released before the kernels and buffers. */
+    execution->may_record = is_worth_recording(execution);
     set_arguments(execution);
     check_cl(cl.Finish(context->queue), "upload the weights");
     command_log_wait(execution->commands);
@@ -340,6 +358,8 @@ static void clear_faults(Execution *execution, cl_command_queue queue, int memor
 static void begin_run(Execution *execution, const Run *run) {
     REQUIRE(execution->is_sized);
     command_log_clear(execution->commands);
+    if (execution->may_hold_faults) /* If a kernel is aborted again, a plain launch will name it. */
+        drop_recording(execution);
     if (execution->tables->buffer && !execution->tables_are_current)
         write_tables(execution, run->queue);
     for (int at = 0; execution->may_hold_faults && at < execution->executable->memories.count; at++)
@@ -382,14 +402,20 @@ static cl_event launch_gemm(Execution *execution, const Run *run, const Launch *
     return *event;
 }
 
-static cl_event launch_kernel(Execution *execution, const Run *run, const Launch *launch, cl_kernel kernel) {
-    size_t size = (size_t)execution->sizes[launch->global_size], local[] = {(size_t)launch->local_size, 1};
+static KernelRange kernel_range(const Execution *execution, int index) {
+    const Launch *launch = &execution->executable->launches.items[index];
+    size_t size = (size_t)execution->sizes[launch->global_size], local = (size_t)launch->local_size;
     bool is_folded = execution->context->device->quirks->recompiles_wide_grids &&
                      (launch->kernel.callable.buffers ||
                       !register_is_fixed(&execution->executable->program, launch->global_size));
-    size_t global[] = {is_folded ? local[0] : size, size / local[0]};
+    return (KernelRange){
+        execution->kernels[index], 1 + is_folded, {is_folded ? local : size, size / local}, {local, 1}};
+}
+
+static cl_event launch_kernel(Execution *execution, const Run *run, const Launch *launch, KernelRange range) {
     cl_event *event = command_log_add(execution->commands, "run kernel", launch->kernel.name);
-    check_cl(cl.EnqueueNDRangeKernel(run->queue, kernel, 1 + is_folded, NULL, global, local, 0, NULL, event),
+    check_cl(cl.EnqueueNDRangeKernel(run->queue, range.kernel, range.axes, NULL, range.global, range.local, 0,
+                                     NULL, event),
              "launch a kernel");
     return *event;
 }
@@ -399,7 +425,7 @@ void execution_launch(Execution *execution, const Run *run, int first, int count
     for (int i = first; i < first + count; i++) {
         const Launch *launch = &execution->executable->launches.items[i];
         cl_event event = launch->gemm ? launch_gemm(execution, run, launch)
-                                      : launch_kernel(execution, run, launch, execution->kernels[i]);
+                                      : launch_kernel(execution, run, launch, kernel_range(execution, i));
         if (run->timeline) {
             note_event(run->timeline, &run->timeline->launches, event);
             while (run->timeline->before_library.count < run->timeline->launches.count)
@@ -408,6 +434,33 @@ void execution_launch(Execution *execution, const Run *run, int first, int count
         if (interval && (i + 1) % interval == 0) /* Lets a phone's display have its turn. */
             check_cl(cl.Flush(run->queue), "flush the queue");
     }
+}
+
+static void record(Execution *execution) {
+    int count = execution->executable->launches.count;
+    KernelRange *ranges = NEW_N(execution->recorded, KernelRange, count);
+    for (int i = 0; i < count; i++)
+        ranges[i] = kernel_range(execution, i);
+    execution->recording = recording_create(execution->recorded, execution->context, ranges, count);
+    if (!execution->recording)
+        drop_recording(execution);
+}
+
+/* False if the launches are still to be made. A replay that stops halfway does no harm, since kernels never
+ * write to inputs. Two requests in a row often have one shape by chance, so only the third is recorded. */
+static bool replay(Execution *execution, const Run *run) {
+    enum { PLAIN_RUNS = 2 };
+    if (!execution->may_record || !run->may_replay || run->timeline)
+        return false;
+    if (execution->equal_runs < PLAIN_RUNS) {
+        execution->equal_runs++;
+        return false;
+    }
+    if (!execution->recording)
+        record(execution);
+    execution->may_record =
+        execution->recording && recording_replay(execution->recording, execution->commands);
+    return execution->may_record;
 }
 
 void execution_download(Execution *execution, const Run *run) {
@@ -470,7 +523,8 @@ void execution_collect(Execution *execution, const Run *run) {
 
 static void enqueue_all(Execution *execution, const Run *run) {
     execution_upload(execution, run);
-    execution_launch(execution, run, 0, execution->executable->launches.count);
+    if (!replay(execution, run))
+        execution_launch(execution, run, 0, execution->executable->launches.count);
     execution_download(execution, run);
 }
 
@@ -540,8 +594,10 @@ void execution_warm_up(Execution *execution) {
 void execution_forget(Execution *execution, cl_mem buffer) {
     for (MemorySlot *slot = execution->slots; slot < execution->slots + execution->executable->memories.count;
          slot++)
-        if (slot->callers && slot->callers->buffer == buffer)
+        if (slot->callers && slot->callers->buffer == buffer) {
+            drop_recording(execution); /* It may hold a reference to the buffer. */
             allocation_borrow(slot->callers, NULL, 0);
+        }
 }
 
 clf_tensor execution_output(Execution *execution, int port) {

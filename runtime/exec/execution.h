@@ -7,6 +7,7 @@
 
 #include "runtime/exec/command_log.h"
 #include "runtime/exec/executable.h"
+#include "runtime/exec/recording.h"
 #include "runtime/exec/tensor.h"
 #include "runtime/exec/workspace.h"
 
@@ -35,6 +36,11 @@ typedef struct Execution {
 
     Allocation *tables; /* Each MEMORY_TABLE is a sub-buffer of it. */
     bool tables_are_current;
+
+    Arena *recorded;      /* It owns the recording. */
+    Recording *recording; /* Of all launches, with their present arguments and sizes; or NULL. */
+    int equal_runs;  /* Those in a row that had these arguments and sizes, and might have been replayed. */
+    bool may_record; /* Until the driver refuses. */
 
     int *output_memory; /* For each output. */
     int32_t *faults;
@@ -96,6 +102,7 @@ typedef struct Run {
     Timeline *timeline; /* Or NULL. */
     const cl_event *wait_for; /* The run starts after these. */
     int wait_count;
+    bool may_replay; /* It counts only without a timeline. The queue must then be the context's. */
 } Run;
 
 /* A run's steps, in order. The first three only enqueue; execution_collect() is for when the queue is done,

@@ -272,6 +272,7 @@ static const char *findings_json(Arena *arena, const Planned *planned, const Fin
 
 const char *report_verify(Arena *arena, clf_runner *runner) {
     Run run = runner_begin(runner);
+    run.may_replay = false;
     const Planned *planned = runner_recall_plan(runner, runner->current)
                                  ? runner->current->planned
                                  : job_lower(arena, &runner->job, runner_input_tensors(runner, arena));

@@ -154,5 +154,5 @@ Run runner_begin(clf_runner *runner) {
         Tensor made = executable_output(execution->executable, execution->sizes, port);
         runner_check_output(runner, port, &made);
     }
-    return (Run){runner->context->queue, runner->inputs, runner->outputs};
+    return (Run){runner->context->queue, runner->inputs, runner->outputs, .may_replay = true};
 }
