@@ -28,6 +28,9 @@ typedef struct Printer {
  * corrects them itself, unless the compiler's flags define DIVISION_IS_ROUNDED. */
 #define ROUNDED_DIVISION "rounded_divide_float"
 
+/* A kernel whose source has this text uses sub-groups, if its compiler offers them. */
+#define USES_SUB_GROUPS "#define USES_SUB_GROUPS 1"
+
 /* A literal, or a place in the parameter table: for a symbolic extent, and for every number on a target whose
  * layers share kernels. */
 const char *print_extent(Printer *printer, Extent value);

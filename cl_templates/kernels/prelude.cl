@@ -75,6 +75,15 @@
 #define clamp(x, low, high) min(max(x, low), high)
 #endif
 
+#if defined(cl_intel_subgroups)
+#define HAS_SUB_GROUPS 1
+#elif defined(cl_khr_subgroups) && __OPENCL_C_VERSION__ >= 200
+#pragma OPENCL EXTENSION cl_khr_subgroups : enable
+#define HAS_SUB_GROUPS 1
+#else
+#define HAS_SUB_GROUPS 0
+#endif
+
 /* PoCL 3.1 takes a branch that directly follows a barrier to be the same for all work-items. This goes between a
  * barrier and any code that may start with a branch on the worker. */
 #if ON_CPU_DRIVER

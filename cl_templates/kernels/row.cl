@@ -45,7 +45,7 @@ HOOK TYPE THIS(combine_lanes)(ARGS, int level, Vector x) {
 
 #if TEAM > 1
 /* Combines up to 16 of a team's values, `step` workers apart. All of those workers get the same result. */
-HOOK TYPE THIS(combine_team)(ARGS, int level, TYPE own, int worker, int step, __local TYPE *shared) {
+HOOK TYPE THIS(combine_round)(ARGS, int level, TYPE own, int worker, int step, __local TYPE *shared) {
     const int count = min(16, TEAM / step), start = worker / (count * step) * (count * step) + worker % step;
     shared[worker] = own;
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -56,9 +56,45 @@ HOOK TYPE THIS(combine_team)(ARGS, int level, TYPE own, int worker, int step, __
     AFTER_BARRIER;
     return THIS(first_lane)(total);
 }
+
+#if USES_SUB_GROUPS && HAS_SUB_GROUPS
+/* For a team of whole sub-groups. Each level is a sum, or has its bit in MAXIMUM_LEVELS. A maximum must keep a NaN. */
+HOOK float THIS(combine_sub_groups)(ARGS, int level, float own, int worker, __local float *shared) {
+    const int size = get_max_sub_group_size(), count = TEAM / size;
+    if (MAXIMUM_LEVELS >> level & 1)
+        own = sub_group_any(isnan(own)) ? NAN : sub_group_reduce_max(own);
+    else
+        own = sub_group_reduce_add(own);
+    if (count == 1)
+        return own;
+    if (get_sub_group_local_id() == 0)
+        shared[get_sub_group_id()] = own;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    Vector total = (Vector)shared[worker / TEAM * count];
+    for (int i = 1; i < count; i++)
+        total = THIS(combine)(PASS, level, total, (Vector)shared[worker / TEAM * count + i]);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return THIS(first_lane)(total);
+}
+#endif
+
+HOOK TYPE THIS(combine_team)(ARGS, int level, TYPE own, int worker, __local TYPE *shared) {
+#if USES_SUB_GROUPS && HAS_SUB_GROUPS
+    if (TEAM % get_max_sub_group_size() == 0)
+        return THIS(combine_sub_groups)(PASS, level, own, worker, shared);
+#endif
+    own = THIS(combine_round)(PASS, level, own, worker, 1, shared);
+#if TEAM > 16
+    own = THIS(combine_round)(PASS, level, own, worker, 16, shared);
+#endif
+    return own;
+}
 #endif
 
 TEMPLATE THIS(run)(RUN_ARGS, TILE) {
+#if USES_SUB_GROUPS && HAS_SUB_GROUPS /* OpenCL does not say which work-items form a sub-group, so number them by it. */
+    worker = get_sub_group_id() * get_max_sub_group_size() + get_sub_group_local_id();
+#endif
     const int team_lane = worker % TEAM;
     for (int base = first; base < end; base += WORKERS / TEAM) {
         /* A team past the end repeats the last row, as all must reach the barriers. */
@@ -67,10 +103,7 @@ TEMPLATE THIS(run)(RUN_ARGS, TILE) {
         UNROLLED for (int level = 0; level < LEVELS; level++) {
             TYPE sum = THIS(combine_lanes)(PASS, level, THIS(gather)(PASS, level, row, team_lane, sums));
 #if TEAM > 1
-            sum = THIS(combine_team)(PASS, level, sum, worker, 1, (__local TYPE *)scratch);
-#endif
-#if TEAM > 16
-            sum = THIS(combine_team)(PASS, level, sum, worker, 16, (__local TYPE *)scratch);
+            sum = THIS(combine_team)(PASS, level, sum, worker, (__local TYPE *)scratch);
 #endif
             sums[level] = sum;
         }

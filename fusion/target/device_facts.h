@@ -36,7 +36,9 @@ typedef struct DeviceFacts {
     int64_t registers;      /* Of 32 bits, that a GPU's work-item may use and still leave room for those. */
     int64_t vector_width;   /* Floats in a native vector. */
     int64_t flush_interval; /* Launches between flushes; 0 for none. */
-    bool prefers_images;    /* Reads are faster through images than through buffers. */
+    bool
+        has_sub_groups; /* Its kernels may reduce over sub-groups. They fall back if the compiler has none. */
+    bool prefers_images; /* Reads are faster through images than through buffers. */
 
     /* Rough figures for the cost model, by kind and size; never measured, so that plans are repeatable. */
     double launch_seconds, bytes_per_second, flops_per_second;

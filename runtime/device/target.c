@@ -26,6 +26,7 @@ const FactField fact_fields[] = {
     {FIELD(has_int64), .is_flag = true, .is_limit = true},
     {FIELD(has_fp16), .is_flag = true, .is_limit = true},
     {FIELD(has_half_denormals), .is_flag = true, .is_limit = true},
+    {FIELD(has_sub_groups), .is_flag = true},
     {FIELD(prefers_images), .is_flag = true},
     {FIELD(emulates_matrix_unit), .is_flag = true},
     {NULL},
@@ -51,6 +52,10 @@ DeviceFacts vendor_facts(TargetKind kind, const Quirks *quirks) {
         facts.registers = quirks->registers ? quirks->registers : facts.registers;
     }
     return facts;
+}
+
+bool offers_sub_groups(const char *extensions) {
+    return strstr(extensions, "cl_khr_subgroups") || strstr(extensions, "cl_intel_subgroups");
 }
 
 void estimate_rates(DeviceFacts *facts) {
@@ -105,6 +110,7 @@ DeviceFacts read_facts(Arena *scratch, Json device) {
     const char *names = arena_format(scratch, "%s\n%s\n%s", optional_text(device, "name"),
                                      optional_text(device, "vendor"), optional_text(device, "platform"));
     DeviceFacts facts = vendor_facts(kind_named(json_string(kind)), quirks_for(names));
+    facts.has_sub_groups = offers_sub_groups(optional_text(device, "extensions"));
     for (const FactField *field = fact_fields; field->key; field++) {
         Json value = json_find(device, field->key);
         if (value.item)
@@ -136,6 +142,7 @@ DeviceFacts target_facts(Arena *scratch, const char *target, const DeviceFacts *
     if (kind_named(target) != TARGET_KIND_COUNT) {
         facts = usual_facts(kind_named(target));
         facts.has_fp16 |= device && device->has_fp16; /* It goes with the driver, not with the target kind. */
+        facts.has_sub_groups |= device && device->has_sub_groups;
         facts.matrix_unit = device ? device->matrix_unit : MATRIX_NONE;
     } else if (file_exists(target)) {
         facts = read_facts(scratch, saved_device(json_parse(scratch, target, file_map(scratch, target))));

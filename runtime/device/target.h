@@ -30,6 +30,9 @@ DeviceFacts read_facts(Arena *scratch, Json device);
 /* The target kind's usual facts, with those that differ by vendor. */
 DeviceFacts vendor_facts(TargetKind kind, const Quirks *quirks);
 
+/* From a device's list of extensions. */
+bool offers_sub_groups(const char *extensions);
+
 /* Sets the cost model's figures from the target kind and the size. */
 void estimate_rates(DeviceFacts *facts);
 

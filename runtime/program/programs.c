@@ -44,11 +44,15 @@ struct Programs {
 };
 
 /* Those kernels of a request that are compiled with the same flags, while they are being made. */
+/* Compiler flags that would change all of a program, so the kernels that need them get programs of their own.
+ */
+enum { NEEDS_ROUNDING = 1, NEEDS_LATER_VERSION = 2, SETS_OF_NEEDS = 4 };
+
 typedef struct KernelBatch {
     Programs *programs;
     const KernelRequest *request;
     Arena *arena, *scratch;
-    bool rounds_division;
+    unsigned needs;
     const char *flags;
     Hash flavour;
     Closure *meanwhile;          /* The request's, which is cleared once it has been run. */
@@ -180,19 +184,29 @@ static bool load_cached(Program *program, const KernelBatch *batch, Bytes binary
 
 /* Some drivers print a count of their warnings, in the host's name. NVIDIA's would use so many registers that
  * only one work-group fitted a compute unit. */
-static const char *flags_for(Arena *arena, const Device *device, bool rounds_division) {
-    const char *flags = rounds_division
-                            ? "-w -cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt -DDIVISION_IS_ROUNDED"
-                            : "-w -cl-std=CL1.2";
+static const char *flags_for(Arena *arena, const Device *device, unsigned needs) {
+    const char *version = !(needs & NEEDS_LATER_VERSION) ? "1.2"
+                          : device->opencl_version < 300 ? "2.0 -cl-uniform-work-group-size"
+                                                         : "3.0 -cl-uniform-work-group-size";
+    const char *flags = arena_format(
+        arena, "-w -cl-std=CL%s%s", version,
+        needs & NEEDS_ROUNDING ? " -cl-fp32-correctly-rounded-divide-sqrt -DDIVISION_IS_ROUNDED" : "");
     if (!device_has_extension(device, "cl_nv_compiler_options"))
         return flags;
     return arena_format(arena, "%s -cl-nv-maxrregcount=%d", flags, (int)device->facts.registers);
 }
 
-/* The flag slows every division of a program, so the kernels that need it get programs of their own. */
-static bool needs_rounding_flag(const KernelBatch *batch, const KernelSource *kernel) {
-    return batch->programs->device->rounds_division && !batch->request->binary.data &&
-           (batch->request->exact || strstr(kernel->source, ROUNDED_DIVISION));
+/* Intel's sub-groups work in OpenCL C 1.2, and those of cl_khr_subgroups do not. */
+static unsigned needs_of(const KernelBatch *batch, const KernelSource *kernel) {
+    const Device *device = batch->programs->device;
+    if (batch->request->binary.data)
+        return 0;
+    bool rounds =
+        device->rounds_division && (batch->request->exact || strstr(kernel->source, ROUNDED_DIVISION));
+    bool is_later = device->facts.has_sub_groups && device->opencl_version >= 200 &&
+                    !device_has_extension(device, "cl_intel_subgroups") &&
+                    strstr(kernel->source, USES_SUB_GROUPS);
+    return (rounds ? NEEDS_ROUNDING : 0) | (is_later ? NEEDS_LATER_VERSION : 0);
 }
 
 /* Each kernel once. */
@@ -281,7 +295,7 @@ static int find_kernels(KernelBatch *batch) {
     for (int i = 0; i < batch->request->count; i++) {
         const KernelSource *wanted = &batch->request->kernels[i];
         if (batch->kernels[i] || table_get_name(&seen, wanted->name) ||
-            needs_rounding_flag(batch, wanted) != batch->rounds_division)
+            needs_of(batch, wanted) != batch->needs)
             continue;
         const Program *program = hold_program_with(batch, wanted->name);
         if (program) {
@@ -315,29 +329,30 @@ cl_kernel *programs_kernels(Programs *programs, Arena *arena, const KernelReques
     const char *prelude = request->prelude ? request->prelude : "";
     cl_kernel *kernels = NEW_N(arena, cl_kernel, request->count);
     Closure meanwhile = request->meanwhile;
-    KernelBatch batches[2];
-    int missing[2];
+    KernelBatch batches[SETS_OF_NEEDS];
+    int missing[SETS_OF_NEEDS], total = 0, done = 0;
     for (int i = 0; i < COUNT_OF(batches); i++) {
         KernelBatch *batch = &batches[i];
         *batch = (KernelBatch){programs,
                                request,
                                arena,
                                arena_child(arena),
-                               i == 1,
-                               flags_for(arena, programs->device, i == 1),
+                               (unsigned)i,
+                               flags_for(arena, programs->device, (unsigned)i),
                                .meanwhile = &meanwhile,
                                .kernels = kernels};
         batch->flavour = request->binary.data
                              ? hash_bytes(request->binary.data, request->binary.size)
                              : hash_more(hash_string(batch->flags), prelude, strlen(prelude));
         missing[i] = find_kernels(batch);
+        total += missing[i];
     }
-    int total = missing[0] + missing[1];
     for (int i = 0; i < COUNT_OF(batches); i++) {
-        for (; missing[i] > 0; missing[i] = find_kernels(&batches[i])) {
-            report(request, total - missing[0] - missing[1], total);
+        for (int left = missing[i]; left > 0; left = find_kernels(&batches[i])) {
+            report(request, done + missing[i] - left, total);
             WITH_LOCK(&programs->building, add_program(&batches[i]));
         }
+        done += missing[i];
         arena_release(batches[i].scratch);
     }
     report(request, total, total);
@@ -349,8 +364,8 @@ cl_kernel *programs_kernels(Programs *programs, Arena *arena, const KernelReques
 Bytes programs_binary(Programs *programs, Arena *arena, const KernelRequest *request) {
     Arena *scratch = arena_child(arena);
     const char *source = joined_source(scratch, request->prelude, request->kernels, request->count);
-    const char *flags =
-        flags_for(scratch, programs->device, request->exact && programs->device->rounds_division);
+    const char *flags = flags_for(scratch, programs->device,
+                                  request->exact && programs->device->rounds_division ? NEEDS_ROUNDING : 0);
     Bytes binary =
         program_binary(arena, compile_source(scratch, programs->context, programs->device, source, flags));
     arena_release(scratch);

@@ -2,6 +2,8 @@
 #include "fusion/schedule/reduction.h"
 #include "fusion/schedule/row_tiles.h"
 
+enum { USUAL_SUB_GROUP = 16 }; /* A smaller team seldom holds a whole one. */
+
 static const ReductionHooks hooks = {{"accumulate",
                                       RESULT_ACCUMULATOR,
                                       {SLOT_LEVEL, SLOT_TOTAL, SLOT_ROW, SLOT_TAP, SLOT_ROW_SUMS},
@@ -57,10 +59,27 @@ static void candidates(const LoopNest *nest, TileBudget budget, Candidates *foun
     add_candidate(found, tiling);
 }
 
-/* A team combines its scalars in one or two rounds of up to 16. */
-static double combining_work(int team) {
+/* A bit for each level that has this operation. */
+static int levels_with(const FusionGroup *group, ScalarOp op) {
+    int levels = 0;
+    for (int i = 0; i < group->reductions.count; i++)
+        levels |= (group->reductions.items[i]->reduce.op == op) << i;
+    return levels;
+}
+
+static bool uses_sub_groups(const LoopNest *nest, int team) {
+    const FusionGroup *group = nest->group;
+    return nest->target->device.has_sub_groups && team >= USUAL_SUB_GROUP &&
+           dtype_is_float(group->anchor->dtype) &&
+           (levels_with(group, OP_ADD) | levels_with(group, OP_MAX)) == (1 << group->reductions.count) - 1;
+}
+
+/* A team combines its scalars in one or two rounds of up to 16. Sub-groups do the first without local memory.
+ */
+static double combining_work(const LoopNest *nest, int team) {
     double first = team > 1 ? exchange_work((double)min64(team, 16) / 4) : 0;
-    return first + (team > 16 ? exchange_work(team / 16.0 / 4) : 0);
+    return (uses_sub_groups(nest, team) ? first / 2 : first) +
+           (team > 16 ? exchange_work(team / 16.0 / 4) : 0);
 }
 
 static double estimate(const LoopNest *nest, const Tiling *tiling) {
@@ -72,7 +91,7 @@ static double estimate(const LoopNest *nest, const Tiling *tiling) {
         (int64_t)(tiling->team < tiling->part_size ? tiling->team : target->workers) * tiling->lanes;
     return row_tile_seconds(target, tiling, tiling->part_size,
                             vector_work(group) + passes(group) * access_work(run)) +
-           row_tile_seconds(target, tiling, 1, group->reductions.count * combining_work(tiling->team));
+           row_tile_seconds(target, tiling, 1, group->reductions.count * combining_work(nest, tiling->team));
 }
 
 static void instantiate(CodeBuilder *builder) {
@@ -81,6 +100,9 @@ static void instantiate(CodeBuilder *builder) {
     int lanes = builder->tiling->lanes;
     define_vectors(builder, taps, lanes);
     define_number(builder, "TEAM", builder->tiling->team);
+    define_number(builder, "USES_SUB_GROUPS", uses_sub_groups(nest, builder->tiling->team));
+    if (uses_sub_groups(nest, builder->tiling->team))
+        define_number(builder, "MAXIMUM_LEVELS", levels_with(nest->group, OP_MAX));
     instantiate_reduction(builder, &hooks, NULL, NULL, vector_index(builder->algebra, SLOT_TAP, taps, lanes));
     EACH(Hook *, hook, builder->code->hooks)
         (*hook)->positions = (*hook)->spec == &hooks.store_sums ? nest->rows : extent_mul(nest->rows, taps);
