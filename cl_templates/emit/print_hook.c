@@ -6,12 +6,20 @@
 #include "cl_templates/emit/print_store.h"
 #include "cl_templates/emit/print_value.h"
 
-static void print_result(Body *body, HookResult kind, const Expr *result) {
+static bool gives_halves(const GroupCode *code, const Hook *hook) {
+    return code->has_half_operands && hook->spec->result == RESULT_OPERAND;
+}
+
+static void print_result(Body *body, const GroupCode *code, const Expr *result) {
+    HookResult kind = body->hook->spec->result;
     if (kind == RESULT_ADDRESS || kind == RESULT_PREFETCH) {
         print_index_values(body, result->index);
         const char *address = address_text(body, result->buffer, result->index, true);
         LINE(kind == RESULT_ADDRESS ? "return %s + (%s);" : "PREFETCH(%s + (%s) + further);",
              buffer_name(body, result->buffer), address);
+    } else if (gives_halves(code, body->hook)) {
+        print_position_values(body, result);
+        LINE("return %s;", halves_text(body, result));
     } else {
         print_value(body, result);
         LINE("return %s;", name_at_width(body, result, body->lanes));
@@ -28,7 +36,8 @@ static Body open_body(Printer *printer, const Hook *hook, int indent) {
         hook,        extent_is(hook->short_extent, 0) ? NULL : print_extent(printer, hook->short_extent)};
 }
 
-static void print_case(Printer *printer, const Hook *hook, const HookCase *one, int indent) {
+static void print_case(Printer *printer, const GroupCode *code, const Hook *hook, const HookCase *one,
+                       int indent) {
     Body opened = open_body(printer, hook, indent), *body = &opened;
     if (one->rebases) {
         const char *selector = slot_name(hook->spec->selector), *first = print_number(printer, one->first);
@@ -37,7 +46,7 @@ static void print_case(Printer *printer, const Hook *hook, const HookCase *one, 
     EACH(Effect, effect, one->effects)
         print_effect(body, effect);
     if (one->result)
-        print_result(body, hook->spec->result, one->result);
+        print_result(body, code, one->result);
 }
 
 static const char *vector_type(const Printer *printer, DType dtype, int lanes) {
@@ -49,6 +58,8 @@ static const char *result_type(const Printer *printer, const GroupCode *code, co
     HookResult kind = hook->spec->result;
     if (kind == RESULT_NONE || kind == RESULT_PREFETCH)
         return "void";
+    if (gives_halves(code, hook))
+        return arena_format(printer->arena, "half%d", hook->lanes);
     DType dtype = kind == RESULT_TEST ? BOOL : kind == RESULT_ACCUMULATOR ? code->accumulator : code->compute;
     const Expr *result = hook->cases.items[0].result;
     REQUIRE(strcmp(compute_type(printer, result->dtype), compute_type(printer, dtype)) == 0);
@@ -107,7 +118,7 @@ void print_hook(Printer *printer, const GroupCode *code, const Hook *hook) {
                         (long long)one->limit);
         else if (i)
             text_add(text, "    } else {\n");
-        print_case(printer, hook, one, count > 1 ? 2 : 1);
+        print_case(printer, code, hook, one, count > 1 ? 2 : 1);
     }
     text_add(text, count > 1 ? "    }\n}\n\n" : "}\n\n");
 }

@@ -42,22 +42,31 @@ static const char *vector_load(Body *body, const Expr *expr) {
     return buffer->dtype == BOOL ? FORMAT("min(%s, (int%d)1)", load, lanes) : load;
 }
 
-static const char *guarded(Body *body, const Expr *load, const char *value, int lanes) {
+static const char *guarded(Body *body, const Expr *load, const char *value, const char *scalar, int lanes) {
     if (!load->guard)
         return value;
     if (selects_address(body, load, lanes)) {
         const char *name = fresh_name(body, 'v');
-        LINE("const %s %s = %s;", type_of(body, load->dtype, lanes), name, value);
+        LINE("const %s %s = %s;", widen(body, scalar, lanes), name, value);
         value = name;
     }
-    return FORMAT("%s ? %s : (%s)0", load_guard(body, load), value, type_of(body, load->dtype, lanes));
+    return FORMAT("%s ? %s : (%s)0", load_guard(body, load), value, widen(body, scalar, lanes));
+}
+
+const char *halves_text(Body *body, const Expr *load) {
+    const char *at = load_address(body, load, body->lanes);
+    const char *value = reads_image(body, load)
+                            ? FORMAT("read_imageh(%s, %s)", buffer_name(body, load->buffer), at)
+                            : stored_vector(body, load->buffer, load->index, at);
+    return guarded(body, load, value, "half", body->lanes);
 }
 
 static const char *scalar_leaf(Body *body, const Expr *expr) {
     if (expr->kind == EXPR_INDEX)
         return index_text(body, expr->index, false);
-    return expr->kind == EXPR_TEST ? guard_text(body, expr->guard)
-                                   : guarded(body, expr, scalar_load(body, expr), 1);
+    return expr->kind == EXPR_TEST
+               ? guard_text(body, expr->guard)
+               : guarded(body, expr, scalar_load(body, expr), type_of(body, expr->dtype, 1), 1);
 }
 
 /* Fills an array with the value in each lane. */
@@ -72,7 +81,7 @@ const char *leaf_text(Body *body, const Expr *expr) {
         return scalar_leaf(body, expr);
     const char *vector = NULL;
     if (expr->kind == EXPR_LOAD && moves_as_vector(body, expr->buffer, expr->index, expr->guard))
-        vector = guarded(body, expr, vector_load(body, expr), body->lanes);
+        vector = guarded(body, expr, vector_load(body, expr), type_of(body, expr->dtype, 1), body->lanes);
     if (vector && !body->short_extent)
         return vector;
     const char *array = fresh_name(body, 'a');

@@ -13,6 +13,9 @@ const char *aligned_vector(Body *body, const Buffer *buffer, const char *at);
 /* A load of that vector as it is stored, aligned or not. */
 const char *stored_vector(Body *body, const Buffer *buffer, const Index *index, const char *at);
 
+/* Of a vector load of halves that stay halves. */
+const char *halves_text(Body *body, const Expr *load);
+
 /* Of a load, a test or an index. */
 const char *leaf_text(Body *body, const Expr *expr);
 

@@ -60,8 +60,7 @@ static inline bool has_int64(const Printer *printer) {
 }
 
 static inline bool has_half_arithmetic(const Plan *plan) {
-    const DeviceFacts *device = &plan->target.device;
-    return plan->options.half_storage && device->has_fp16 && device->has_half_denormals;
+    return has_half_type(&plan->options) && plan->target.device.has_half_denormals;
 }
 
 #endif

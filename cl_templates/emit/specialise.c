@@ -20,7 +20,8 @@ static const char *template_text(const char *name) {
 static void print_instance(Printer *printer, const GroupCode *code, int number) {
     Text *text = &printer->text;
     text_format(text, "#define THIS(name) KERNEL(s%d_##name)\n#define OPERAND %s\n#define TYPE %s\n", number,
-                compute_type(printer, code->compute), compute_type(printer, code->accumulator));
+                code->has_half_operands ? "half" : compute_type(printer, code->compute),
+                compute_type(printer, code->accumulator));
     EACH(TemplateConstant, constant, code->constants)
         if (constant->is_extent)
             text_format(text, "#define %s %s\n", constant->name, print_extent(printer, constant->value));
@@ -92,7 +93,8 @@ const char *specialise_prelude(Arena *arena, const Plan *plan) {
     return arena_format(arena,
                         "%s#pragma OPENCL FP_CONTRACT %s\n#define HAS_INT64 %d\n#define WORKERS %d\n#define "
                         "UNROLL_COUNT %d\n\n%s\n%s\n%s%s",
-                        has_half_arithmetic(plan) ? "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n" : "",
+                        has_half_type(&plan->options) ? "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
+                                                      : "",
                         plan->options.exact ? "OFF" : "ON", plan->options.device.has_int64,
                         plan->target.workers, (int)max64(plan->target.unroll_count, 1), template_prelude,
                         template_math, half_moves(arena, &plan->target),

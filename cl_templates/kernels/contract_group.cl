@@ -96,6 +96,40 @@ HOOK void THIS(sum)(ARGS, Vector *sums, int batch, int row, int end, int tile, i
 #undef LEFT_STEP
 
 #else
+#if HALF_PRODUCTS
+#define WIDEN PASTE(convert_, Vector)
+
+/* Vector n of a worker's sums, with every product in float. */
+HOOK Vector THIS(float_sum)(ARGS, int n, int batch, int row, int end, int tile, int worker) {
+    const int at_row = min(row + OWN_ROW + n / TILE_VECTORS, end - 1), x = (n % TILE_VECTORS * TEAM + TEAM_LANE) * LANES;
+    const int column = min(tile * GROUP_VECTORS * LANES + x, LAST_COLUMN);
+    const int8 rights = THIS(right_starts)(PASS, batch, tile, x, column);
+    Vector sum = (Vector)0.0f;
+    ROLLED for (int tap = 0; tap < TAPS; tap++) {
+        const int8 lefts = THIS(left_starts)(PASS, batch, at_row, tap);
+        ROLLED for (int depth = SLICE * 4; depth < DEPTH; depth += SLICES * 4) {
+            const float4 a = convert_float4(THIS(left)(PASS, batch, at_row, tap, depth, lefts));
+            ROLLED for (int k = 0; k < 4; k++)
+                sum += LANE_OF(4, a, k) * WIDEN(THIS(right)(PASS, batch, tile, tap * DEPTH + depth + k, x, column, rights));
+        }
+    }
+    return sum;
+}
+
+/* A half product that overflowed has left a sum infinite or NaN, and the worker then makes its sums again in float.
+ * They move down one place at each turn, as an index that varied would take them out of registers. */
+HOOK void THIS(redo_overflow)(ARGS, Vector *sums, int batch, int row, int end, int tile, int worker) {
+    Vector total = sums[0];
+    UNROLLED for (int n = 1; n < TILE_SIZE; n++)
+        total += sums[n];
+    ROLLED for (int n = all(isfinite(total)) ? TILE_SIZE : 0; n < TILE_SIZE; n++) {
+        UNROLLED for (int later = 1; later < TILE_SIZE; later++)
+            sums[later - 1] = sums[later];
+        sums[TILE_SIZE - 1] = THIS(float_sum)(PASS, n, batch, row, end, tile, worker);
+    }
+}
+#endif
+
 /* Both operands go straight to registers. A team reads neighbouring weights, and all teams of a slice read the same. */
 HOOK void THIS(sum)(ARGS, Vector *sums, int batch, int row, int end, int tile, int worker, __local float *scratch) {
     int rows[TILE_ROWS], xs[TILE_VECTORS], columns[TILE_VECTORS];
@@ -114,14 +148,28 @@ HOOK void THIS(sum)(ARGS, Vector *sums, int batch, int row, int end, int tile, i
             Left a[TILE_ROWS];
             UNROLLED for (int i = 0; i < TILE_ROWS; i++)
                 a[i] = THIS(left)(PASS, batch, rows[i], tap, depth, lefts[i]);
+#if HALF_PRODUCTS /* Four terms are added as halves, and then join the sum. */
+            UNROLLED for (int j = 0; j < TILE_VECTORS; j++) {
+#define RIGHT_AT(k) THIS(right)(PASS, batch, tile, step + k, xs[j], columns[j], rights[j])
+                const VECTOR(half, LANES) b0 = RIGHT_AT(0), b1 = RIGHT_AT(1), b2 = RIGHT_AT(2), b3 = RIGHT_AT(3);
+#undef RIGHT_AT
+                UNROLLED for (int i = 0; i < TILE_ROWS; i++)
+                    sums[IN_TILE] += WIDEN(a[i].s0 * b0 + a[i].s1 * b1 + a[i].s2 * b2 + a[i].s3 * b3);
+            }
+#else
             UNROLLED for (int k = 0; k < LEFT_LANES; k++) {
                 Vector b[TILE_VECTORS];
                 UNROLLED for (int j = 0; j < TILE_VECTORS; j++)
                     b[j] = THIS(right)(PASS, batch, tile, step + k, xs[j], columns[j], rights[j]);
                 MULTIPLY_TILE(sums, LANE_OF(LEFT_LANES, a[i], k), b[j]);
             }
+#endif
         }
     }
+#if HALF_PRODUCTS
+    THIS(redo_overflow)(PASS, sums, batch, row, end, tile, worker);
+#undef WIDEN
+#endif
 }
 #endif
 

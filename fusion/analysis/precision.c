@@ -115,6 +115,12 @@ static Size larger(Size a, Size b) {
     return (Size){fmax(a.assured, b.assured), fmax(a.nominal, b.nominal)};
 }
 
+/* How much larger a contraction's sums are than their terms. */
+static double growth_of(const Prim *prim) {
+    Axes depth = axes_run(prim->contraction.batch, prim->contraction.depth);
+    return sqrt((double)typical_count(axes_span(&prim->inputs[1]->shape, depth)));
+}
+
 static Size contraction_size(const Chooser *chooser, const Prim *prim) {
     Contraction axes = prim->contraction;
     const Prim *right = prim->inputs[1];
@@ -123,7 +129,7 @@ static Size contraction_size(const Chooser *chooser, const Prim *prim) {
     /* Raw features may each have a scale of their own, which their rows of weights make up for. */
     if (left.assured == 0)
         size_by_channel(chooser, right, axes_run(axes.batch + axes.depth, axes.columns));
-    double growth = sqrt((double)typical_count(axes_span(&right->shape, depth)));
+    double growth = growth_of(prim);
     return product(product(left, size_by_channel(chooser, right, depth)), (Size){growth, growth});
 }
 
@@ -304,6 +310,8 @@ static void trace_needs(const Chooser *chooser) {
         if (own->need == NEED_RANGE && own->size.assured >= chooser->least_size)
             own->need = NEED_NOTHING;
         chosen->keeps_float |= own->need != NEED_NOTHING;
+        chosen->allows_half_products = prim->kind == PRIM_CONTRACT && own->need == NEED_NOTHING &&
+                                       own->size.assured / growth_of(prim) >= chooser->least_size;
         for (int i = 0; i < prim->input_count; i++) {
             if (!dtype_is_float(prim->inputs[i]->dtype))
                 continue;

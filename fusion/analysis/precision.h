@@ -7,9 +7,10 @@
 #include "fusion/options/context.h"
 
 typedef struct PrecisionInfo {
-    bool keeps_float;        /* Under half storage. */
-    bool weight_keeps_float; /* The same for a folded prim, as a contraction's weights or as a table. */
-    bool feeds_step;         /* It reaches a Floor or a comparison, so its rounding matters. */
+    bool keeps_float;          /* Under half storage. */
+    bool weight_keeps_float;   /* The same for a folded prim, as a contraction's weights or as a table. */
+    bool feeds_step;           /* It reaches a Floor or a comparison, so its rounding matters. */
+    bool allows_half_products; /* A contraction whose terms are large enough to be rounded to halves. */
 } PrecisionInfo;
 
 /* One for each prim. */

@@ -21,6 +21,11 @@ typedef struct PlanOptions {
     const Table *tuning; /* From a Decision's key to the name of an alternative; or NULL. */
 } PlanOptions;
 
+/* Whether kernels may have variables of the type half. */
+static inline bool has_half_type(const PlanOptions *options) {
+    return options->half_storage && options->device.has_fp16;
+}
+
 /* A choice that measuring could improve on. */
 typedef struct Decision {
     const char *key;                 /* Describes the layer, so that equal layers share their choices. */

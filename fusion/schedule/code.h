@@ -69,6 +69,8 @@ typedef struct GroupCode {
     const char *template_name; /* A file of cl_templates/kernels/; NULL for a call to a library. */
     DType compute;             /* Of the operands that the template multiplies or moves. */
     DType accumulator;         /* Of the sums that it keeps. */
+    bool
+        has_half_operands; /* Its operand hooks are bare vector loads of halves, and give them as they are. */
     ARRAY(TemplateConstant) constants;
     ARRAY(Hook *) hooks;
     AccessList accesses;

@@ -13,6 +13,7 @@ typedef struct Product {
     int lanes, depth_lanes;
     bool left_is_plain;  /* A bare load of floats, so that a pointer to each run will do. */
     bool left_is_dense;  /* Its lanes load as a vector. */
+    bool left_is_half;   /* A bare load of a vector of halves. */
     bool right_is_plain; /* Packed floats. */
 } Product;
 
@@ -39,6 +40,11 @@ static inline Extent column_tiles(const Product *product, int tile_vectors) {
 /* The parts of a block, where each takes `size` of `count` columns' vectors or tiles. */
 static inline Extent product_parts(const Product *product, Extent count, int64_t size) {
     return extent_mul(product->batches, extent_ceil_div(count, fixed(size)));
+}
+
+static inline bool loads_halves(const Expr *value) {
+    return value->kind == EXPR_LOAD && value->buffer->dtype == F16 && has_lanes(value->variables) &&
+           lanes_are_contiguous(value->index, value->guard);
 }
 
 /* Those of define_vectors(), TAPS, DEPTH, TILE_ROWS, TILE_VECTORS and COLUMN_PARTS. */

@@ -48,7 +48,8 @@ static const char *tiling_name(Arena *arena, const Tiling *tiling) {
                       {"slices", tiling->slices},
                       {"chunk_taps", tiling->chunk_taps},
                       {"chunk_depth", tiling->chunk_depth},
-                      {"copies_left", tiling->copies_left}};
+                      {"copies_left", tiling->copies_left},
+                      {"half_products", tiling->half_products}};
     char name[COUNT_OF(parameters) * 36] = ""; /* A space, 14 characters of name and "=", and 20 of number. */
     size_t length = 0;
     for (int i = 0; i < COUNT_OF(parameters); i++)
@@ -56,6 +57,17 @@ static const char *tiling_name(Arena *arena, const Tiling *tiling) {
             length += (size_t)snprintf(name + length, sizeof name - length, "%s%s=%lld", length ? " " : "",
                                        parameters[i].name, (long long)parameters[i].value);
     return arena_string(arena, name);
+}
+
+/* The rank of the candidate that takes this place among the alternatives. The best one that multiplies floats
+ * is always among those that are measured. */
+static int rank_at(const Ranking *ranking, int place) {
+    int floats = 0;
+    while (floats < ranking->candidates.count && ranking->ranked[floats].tiling->half_products)
+        floats++;
+    if (floats == ranking->candidates.count || place == 0 || place > floats)
+        return place;
+    return place == 1 ? floats : place - 1;
 }
 
 const RankedTiling *decide_tiling(const LoopNest *nest, const Ranking *ranking) {
@@ -66,6 +78,6 @@ const RankedTiling *decide_tiling(const LoopNest *nest, const Ranking *ranking) 
     int named = tuned_choice(context, subject, "tile") ? count : promising > 1 ? promising : 0;
     const char **names = NEW_N(nest->fusion->scratch, const char *, named);
     for (int i = 0; i < named; i++)
-        names[i] = tiling_name(context->arena, ranking->ranked[i].tiling);
-    return &ranking->ranked[decide(context, subject, "tile", names, named, promising)];
+        names[i] = tiling_name(context->arena, ranking->ranked[rank_at(ranking, i)].tiling);
+    return &ranking->ranked[rank_at(ranking, decide(context, subject, "tile", names, named, promising))];
 }

@@ -42,6 +42,9 @@ typedef struct Tiling {
     int64_t chunk_taps, chunk_depth; /* How much of what is summed over is on chip at once. */
     bool copies_left;                /* The left operand is copied to private memory before use. */
 
+    bool half_products; /* Terms are multiplied and added as halves, a few at a time, before they join a sum.
+                         */
+
     int64_t scratch_floats; /* Of local memory. */
     int64_t private_floats; /* In the private arrays whose size depends on the shape. */
 } Tiling;

@@ -38,9 +38,25 @@ static int round_size(const Target *target, const Tiling *tiling, int64_t floats
  */
 static int64_t registers_needed(const LoopNest *nest, const Tiling *tiling) {
     int64_t rows = tiling->tile_rows, columns = (int64_t)tiling->tile_vectors * tiling->lanes;
+    if (tiling->half_products) /* Four steps of both operands and a row of partial sums, two to a register. */
+        return rows * columns + (4 * (rows + columns) + columns) / 2 + 2 * rows + 12;
     if (!tiling->chunk_depth)
         return rows * columns + rows * product_of(nest)->depth_lanes + columns + 2 * rows + 12;
     return rows * columns + rows + columns + staged_floats(nest->target, tiling) / nest->target->workers + 24;
+}
+
+/* A chain's block rules them out, as its panels hold floats. */
+static bool may_multiply_halves(const LoopNest *nest, TileBudget budget) {
+    const Product *product = product_of(nest);
+    const PrecisionInfo *precision = nest->fusion->analysis->precision;
+    bool may = has_half_type(nest_options(nest)) && !nest_options(nest)->exact && !budget.block &&
+               product->left_is_half && product->depth_lanes == 4 && product->lanes > 1;
+    for (int i = 0; may && i <= nest->group->siblings.count; i++) {
+        const Prim *anchor = nth_sibling(nest->group, i)->anchor, *right = anchor->inputs[1];
+        may = precision[anchor->id].allows_half_products && is_whole_weight(nest->fusion, right) &&
+              !precision[right->id].weight_keeps_float;
+    }
+    return may;
 }
 
 /* ---- Candidates */
@@ -79,8 +95,13 @@ static void add_tilings(const Search *search, Tiling tiling) {
         return;
     tiling.parts = product_parts(product, product->vectors, tiling.part_size);
     int64_t depth_vectors = typical_count(product->depth) / product->depth_lanes;
-    if (tiling.part_size <= WIDEST_PACKING && (search->may_idle || tiling.slices < 2 * depth_vectors))
+    if (tiling.part_size <= WIDEST_PACKING && (search->may_idle || tiling.slices < 2 * depth_vectors)) {
+        Tiling halved = tiling;
+        halved.half_products = true;
+        if (may_multiply_halves(nest, search->budget))
+            add_if_it_fits(search, halved);
         add_if_it_fits(search, tiling);
+    }
     if (!nest->target->stages_operands)
         return;
     tiling.chunk_depth = max64(tile_size(&tiling) >= 8 ? 8 : 16, 2 * (int64_t)tiling.slices);
@@ -132,7 +153,9 @@ static double straight_seconds(const LoopNest *nest, const Tiling *tiling) {
     const Product *product = product_of(nest);
     int lanes = product->depth_lanes;
     double steps = (double)ceil_div(typical_count(product->depth), (int64_t)lanes * tiling->slices);
-    double step = tile_size(tiling) * lanes + 3 * (tiling->tile_rows + tiling->tile_vectors * lanes) + 1;
+    /* Four half products take the time of two, and adding them to the sum takes one more. */
+    double step = tile_size(tiling) * (tiling->half_products ? 3 : lanes) +
+                  3 * (tiling->tile_rows + tiling->tile_vectors * lanes) + 1;
     double addresses = worker_seconds(nest->target, 2 + 3 * tiling->tile_rows);
     return (double)typical_count(product->taps) *
            (addresses +
@@ -176,8 +199,13 @@ static void instantiate(CodeBuilder *builder) {
     define_number(builder, "PASSES", ceil_div(tiling->block, group_rows(target, tiling)));
     add_left_hook(builder, product->depth_lanes, false);
     add_right_hook(builder, tiling->chunk_depth ? typical_count(product->vectors) : tiling->part_size, false);
-    EACH(Hook *, operand, builder->code->hooks)
+    bool halves = tiling->half_products;
+    EACH(Hook *, operand, builder->code->hooks) {
         (*operand)->steps_along = tiling->chunk_depth ? 0 : SLOT_DEPTH;
+        halves &= loads_halves((*operand)->cases.items[0].result); /* Weights above 65,504 stay floats. */
+    }
+    builder->code->has_half_operands = halves;
+    define_number(builder, "HALF_PRODUCTS", halves);
     add_store_hook(builder);
 }
 
