@@ -35,8 +35,8 @@ bool moves_as_vector(const Body *body, const Buffer *buffer, const Index *index,
     return lanes_are_contiguous(index, guard) && !is_split(body, buffer);
 }
 
-bool reads_image(const Body *body, const Expr *load) {
-    return load->buffer->kind != BUFFER_PANEL && argument_for(body, load->buffer)->as_image;
+bool is_bound_as_image(const Body *body, const Buffer *buffer) {
+    return buffer->kind != BUFFER_PANEL && argument_for(body, buffer)->as_image;
 }
 
 /* ---- Starts and steps */

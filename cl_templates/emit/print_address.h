@@ -17,7 +17,11 @@ bool is_split(const Body *body, const Buffer *buffer);
 
 bool moves_as_vector(const Body *body, const Buffer *buffer, const Index *index, const Guard *guard);
 
-bool reads_image(const Body *body, const Expr *load);
+bool is_bound_as_image(const Body *body, const Buffer *buffer);
+
+static inline bool reads_image(const Body *body, const Expr *load) {
+    return is_bound_as_image(body, load->buffer);
+}
 
 /* Whether load_address() is valid even where the load's guard fails. */
 bool selects_address(const Body *body, const Expr *load, int lanes);

@@ -168,7 +168,7 @@ void print_argument_macros(const Printer *printer, Text *text) {
         const Argument *argument = &kernel->arguments.items[i];
         text_add(text, i ? ", \\\n    " : " \\\n    ");
         if (argument->as_image)
-            text_format(text, "__read_only image1d_buffer_t b%d", i);
+            text_format(text, "__%s_only image1d_buffer_t b%d", argument->written ? "write" : "read", i);
         else
             text_format(text, "__global %s%s *%sb%d", argument->written ? "" : "const ",
                         storage_type(printer, argument->buffer),

@@ -23,7 +23,7 @@ static bool is_safe_in_half(const Body *body, const Expr *expr, bool may_round, 
         return half_to_float(half_from_double(expr->real)) == expr->real;
     if (expr->kind == EXPR_LOAD)
         return expr->buffer->dtype == F16 && !expr->guard && lanes_are_contiguous(expr->index, NULL) &&
-               !argument_for(body, expr->buffer)->as_image;
+               !reads_image(body, expr);
     ScalarOp op = expr->op;
     bool rounds = op == OP_ADD || op == OP_SUB || op == OP_MUL;
     if (expr->kind != EXPR_APPLY || !budget ||
@@ -60,7 +60,9 @@ static bool print_half_store(Body *body, const Effect *effect) {
         return false;
     const char *value = half_name(body, effect->value);
     const char *at = address_text(body, buffer, effect->index, true);
-    if (moves_aligned(body, buffer, effect->index))
+    if (is_bound_as_image(body, buffer))
+        LINE("write_imageh(%s, (%s) >> 2, %s);", buffer_name(body, buffer), at, value);
+    else if (moves_aligned(body, buffer, effect->index))
         LINE("%s = %s;", aligned_vector(body, buffer, at), value);
     else
         LINE("%s;", store_text(body, I32, value, FORMAT("%s + (%s)", buffer_name(body, buffer), at)));
@@ -74,7 +76,11 @@ static void print_vector_store(Body *body, const Effect *effect) {
     const char *to = FORMAT("%s + (%s)", buffer_name(body, buffer), at);
     if (!dtype_is_float(buffer->dtype) && dtype_bits(buffer->dtype) < 32)
         value = FORMAT("convert_%s%d(%s)", storage_type(body->printer, buffer), body->lanes, value);
-    if (!moves_aligned(body, buffer, effect->index))
+    if (is_bound_as_image(body, buffer))
+        LINE(buffer->dtype == F16 ? "write_imageh(%s, (%s) >> 2, convert_half4(%s));"
+                                  : "write_imagef(%s, (%s) >> 2, %s);",
+             buffer_name(body, buffer), at, value);
+    else if (!moves_aligned(body, buffer, effect->index))
         LINE("%s;", store_text(body, buffer->dtype, value, to));
     else if (buffer->dtype == F16)
         LINE("store_halves%d(%s, %s);", body->lanes, value, to);

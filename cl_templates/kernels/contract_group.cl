@@ -151,10 +151,10 @@ HOOK void THIS(sum)(ARGS, Vector *sums, int batch, int row, int end, int tile, i
 #if HALF_PRODUCTS /* Four terms are added as halves, and then join the sum. */
             UNROLLED for (int j = 0; j < TILE_VECTORS; j++) {
 #define RIGHT_AT(k) THIS(right)(PASS, batch, tile, step + k, xs[j], columns[j], rights[j])
-                const VECTOR(half, LANES) b0 = RIGHT_AT(0), b1 = RIGHT_AT(1), b2 = RIGHT_AT(2), b3 = RIGHT_AT(3);
+                const VECTOR(half, LANES) w0 = RIGHT_AT(0), w1 = RIGHT_AT(1), w2 = RIGHT_AT(2), w3 = RIGHT_AT(3);
 #undef RIGHT_AT
                 UNROLLED for (int i = 0; i < TILE_ROWS; i++)
-                    sums[IN_TILE] += WIDEN(a[i].s0 * b0 + a[i].s1 * b1 + a[i].s2 * b2 + a[i].s3 * b3);
+                    sums[IN_TILE] += WIDEN(a[i].s0 * w0 + a[i].s1 * w1 + a[i].s2 * w2 + a[i].s3 * w3);
             }
 #else
             UNROLLED for (int k = 0; k < LEFT_LANES; k++) {

@@ -10,7 +10,7 @@ typedef struct Access {
     Buffer *buffer;
     const Index *index;
     bool writes;
-    bool is_texel;   /* It loads four aligned elements. */
+    bool is_texel;   /* It moves four aligned elements. */
     Extent elements; /* That it moves in a run, not counting what a template reads over and over. */
 } Access;
 

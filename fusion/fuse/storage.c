@@ -1,6 +1,7 @@
 #include "fusion/fuse/storage.h"
 
 #include "fusion/eval/evaluate.h"
+#include "fusion/options/images.h"
 
 Buffer *new_buffer(const Fusion *fusion, BufferKind kind, const Prim *prim, DType dtype) {
     Buffer *buffer = NEW(fusion->context->arena, Buffer);
@@ -20,6 +21,7 @@ Buffer *new_temporary(const Fusion *fusion, const Prim *prim, Axes inner) {
         dtype = fusion->analysis->precision[prim->id].keeps_float ? F32 : F16;
     Buffer *buffer = new_buffer(fusion, BUFFER_TEMPORARY, prim, dtype);
     buffer->layout = layout_with_inner(prim->shape.rank, inner);
+    buffer->layout.memory = memory_for(fusion->context, BUFFER_TEMPORARY, dtype, prim->count);
     return buffer;
 }
 
@@ -70,6 +72,7 @@ Buffer *weight_buffer(const Fusion *fusion, const Prim *prim, bool halved) {
     if (!buffer) {
         DType dtype = halved && magnitude_bound(prim) <= LARGEST_HALF ? F16 : prim->dtype;
         buffer = new_buffer(fusion, BUFFER_WEIGHT, prim, dtype);
+        buffer->layout.memory = memory_for(fusion->context, BUFFER_WEIGHT, dtype, prim->count);
         table_put(&fusion->buffers->weights, key, sizeof key, buffer);
     }
     return buffer;

@@ -6,7 +6,8 @@
 
 typedef enum LayoutMemory {
     LAYOUT_BUFFER,
-    LAYOUT_IMAGE, /* A buffer that some kernels read through an image of four elements to a texel. */
+    LAYOUT_IMAGE, /* An image over a buffer, four elements to a texel. A kernel that cannot use it gets the
+                     buffer. */
 } LayoutMemory;
 
 typedef struct Layout {

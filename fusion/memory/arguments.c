@@ -1,6 +1,8 @@
 #include "fusion/memory/arguments.h"
 
-enum { MOST_IMAGES = 8 }; /* All that an embedded profile promises. */
+#include "fusion/options/images.h"
+
+enum { MOST_READ_IMAGES = 8, MOST_WRITTEN_IMAGES = 1 }; /* All that an embedded profile promises. */
 
 static Argument *argument_for(Arena *arena, Kernel *kernel, Buffer *buffer) {
     EACH(Argument, argument, kernel->arguments)
@@ -20,26 +22,34 @@ static void list_arguments(const PlanContext *context, Kernel *kernel) {
              kernel->arguments.count);
 }
 
-static bool suits_an_image(const DeviceFacts *device, const Kernel *kernel, const Argument *argument) {
+/* A kernel may read an image or write it, but not both. write_imagef may round halves toward zero, and so
+ * hide an overflow, so they are written only where the kernel can round them itself. */
+static bool suits_an_image(const PlanContext *context, const Kernel *kernel, const Argument *argument) {
     const Buffer *buffer = argument->buffer;
-    if (argument->written || (buffer->kind != BUFFER_WEIGHT && buffer->kind != BUFFER_TEMPORARY) ||
-        !dtype_is_float(buffer->dtype) || extent_content(buffer->count) % 4)
+    if (!can_be_image(context, buffer->kind, buffer->dtype, buffer->count) ||
+        (argument->written && buffer->dtype == F16 && !has_half_type(context->options)))
         return false;
     EACH_INSTANCE(instance, kernel)
     EACH(Access, access, instance->code->accesses)
-        if (access->buffer == buffer && !access->is_texel)
+        if (access->buffer == buffer && (!access->is_texel || access->writes != argument->written))
             return false;
-    return extent_test_le(extent_div(buffer->count, fixed(4)), fixed(device->image_texels));
+    return true;
 }
 
-static void choose_images(const DeviceFacts *device, Kernel *kernel) {
-    int images = 0;
+static void bind_images(const PlanContext *context, Kernel *kernel) {
+    int room[] = {MOST_READ_IMAGES, MOST_WRITTEN_IMAGES};
+    bool is_recorded[2] = {false};
     EACH(Argument, argument, kernel->arguments) {
-        if (!device->prefers_images || images == MOST_IMAGES || !suits_an_image(device, kernel, argument))
+        const Buffer *buffer = argument->buffer;
+        if (!room[argument->written] || !suits_an_image(context, kernel, argument))
             continue;
-        argument->as_image = true;
-        argument->buffer->layout.memory = LAYOUT_IMAGE;
-        images++;
+        if (!is_recorded[buffer->kind == BUFFER_WEIGHT])
+            record_image_decision(context, buffer->kind, first_instance(kernel)->nest.group->anchor);
+        is_recorded[buffer->kind == BUFFER_WEIGHT] = true;
+        argument->as_image =
+            buffer->layout.memory == LAYOUT_IMAGE &&
+            extent_test_le(extent_div(buffer->count, fixed(4)), fixed(context->target->device.image_texels));
+        room[argument->written] -= argument->as_image;
     }
 }
 
@@ -69,7 +79,7 @@ BufferList assign_arguments(const PlanContext *context, KernelList kernels, Buff
     BufferList buffers = {0};
     EACH(Kernel *, kernel, kernels) {
         list_arguments(context, *kernel);
-        choose_images(&context->target->device, *kernel);
+        bind_images(context, *kernel);
         EACH(Argument, argument, (*kernel)->arguments)
             list_buffer(context, &buffers, argument->buffer);
     }

@@ -12,6 +12,9 @@ static Hash add_shape(Hash hash, const Extents *shape) {
 
 static const char *decision_key(const PlanContext *context, DecisionSubject subject, const char *what) {
     const PlanOptions *options = context->options;
+    if (!subject.space)
+        return arena_format(context->arena, "%s %s %d", what, options->half_storage ? "f16" : "f32",
+                            (int)options->device.kind);
     const Prim *anchor = subject.anchor;
     bool is_shared = context->target->minimises_kernels || !extents_are_fixed(subject.space);
     Shape space = extents_typical(subject.space);

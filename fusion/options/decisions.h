@@ -20,6 +20,11 @@ static inline DecisionSubject prim_subject(TemplateKind kind, const Prim *prim) 
     return (DecisionSubject){kind, prim, &prim->shape};
 }
 
+/* For a decision that all kernels share, whatever the model. `anchor` is a prim of one that it bears on. */
+static inline DecisionSubject plan_subject(const Prim *anchor) {
+    return (DecisionSubject){.anchor = anchor};
+}
+
 extern const char *const fused_or_separate[2];
 
 /* The name that tuning has stored for a decision, or NULL. */

@@ -58,6 +58,7 @@ static bool try_depth(const LoopNest *nest, Product *product, Extent depth) {
     }
     straight &= product->left_is_dense;
     product->left_is_half = loads_halves(value);
+    product->left_is_image = value->kind == EXPR_LOAD && value->buffer->layout.memory == LAYOUT_IMAGE;
     bool moves =
         product->depth_lanes > 1 ? has_lanes(value->variables) : extent_is(stride, 1) || extent_is(depth, 1);
     product->left_is_plain = straight && moves && probe.loads.count == 1 && value == probe.loads.items[0] &&

@@ -14,6 +14,7 @@ typedef struct Product {
     bool left_is_plain;  /* A bare load of floats, so that a pointer to each run will do. */
     bool left_is_dense;  /* Its lanes load as a vector. */
     bool left_is_half;   /* A bare load of a vector of halves. */
+    bool left_is_image;  /* A bare load from a buffer that is stored as an image. */
     bool right_is_plain; /* Packed floats. */
 } Product;
 

@@ -33,8 +33,12 @@ static void list_accesses(Arena *arena, GroupCode *code, const Hook *hook) {
              (Access){load->buffer, load->index, false, is_texel, elements_loaded(hook, load)});
     }
     EACH(HookCase, each, hook->cases)
-        EACH(Effect, effect, each->effects)
-            PUSH(arena, code->accesses, (Access){effect->buffer, effect->index, true, false, effect->count});
+        EACH(Effect, effect, each->effects) {
+            bool is_texel = hook->lanes == 4 && !effect->when && extent_is(hook->short_extent, 0) &&
+                            lanes_are_aligned(effect->index, NULL, 4);
+            PUSH(arena, code->accesses,
+                 (Access){effect->buffer, effect->index, true, is_texel, effect->count});
+        }
 }
 
 GroupCode *generate_code(Arena *arena, Arena *scratch, const LoopNest *nest, const Tiling *tiling) {

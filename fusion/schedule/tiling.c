@@ -59,15 +59,17 @@ static const char *tiling_name(Arena *arena, const Tiling *tiling) {
     return arena_string(arena, name);
 }
 
-/* The rank of the candidate that takes this place among the alternatives. The best one that multiplies floats
- * is always among those that are measured. */
+/* The rank of the candidate that takes this place among the alternatives. If some multiply in half and others
+ * in float, the second place goes to the best of the other kind than the first, so that tuning measures both.
+ */
 static int rank_at(const Ranking *ranking, int place) {
-    int floats = 0;
-    while (floats < ranking->candidates.count && ranking->ranked[floats].tiling->half_products)
-        floats++;
-    if (floats == ranking->candidates.count || place == 0 || place > floats)
+    const RankedTiling *ranked = ranking->ranked;
+    int other = 0, count = ranking->candidates.count;
+    while (other < count && ranked[other].tiling->half_products == ranked[0].tiling->half_products)
+        other++;
+    if (other == count || place == 0 || place > other)
         return place;
-    return place == 1 ? floats : place - 1;
+    return place == 1 ? other : place - 1;
 }
 
 const RankedTiling *decide_tiling(const LoopNest *nest, const Ranking *ranking) {

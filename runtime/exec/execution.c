@@ -190,8 +190,10 @@ static void set_arguments(Execution *execution) {
             const MemorySlot *slot = &execution->slots[binding->memory];
             if (!slot->has_changed)
                 continue;
+            bool is_scratch = executable->memories.items[binding->memory].kind == MEMORY_SCRATCH;
+            cl_mem_flags flags = is_scratch ? CL_MEM_READ_WRITE : CL_MEM_READ_ONLY;
             cl_mem memory =
-                binding->texels ? allocation_image(slot->bound, binding->dtype) : slot->bound->buffer;
+                binding->texels ? allocation_image(slot->bound, flags, binding->dtype) : slot->bound->buffer;
             check_cl(
                 cl.SetKernelArg(execution->kernels[i], (cl_uint)at, sizeof(cl_mem), (const void *)&memory),
                 "set a kernel's argument");

@@ -89,7 +89,7 @@ void allocation_part(Allocation *allocation, const Allocation *whole, int64_t of
     allocation->bytes = bytes;
 }
 
-cl_mem allocation_image(Allocation *allocation, DType dtype) {
+cl_mem allocation_image(Allocation *allocation, cl_mem_flags flags, DType dtype) {
     cl_mem *image = &allocation->images[dtype == F16];
     if (*image)
         return *image;
@@ -100,8 +100,7 @@ cl_mem allocation_image(Allocation *allocation, DType dtype) {
                                      (size_t)min64(texels, allocation->context->device->facts.image_texels)};
     description.buffer = allocation->buffer;
     cl_int error;
-    cl_mem made =
-        cl.CreateImage(allocation->context->context, CL_MEM_READ_ONLY, &format, &description, NULL, &error);
+    cl_mem made = cl.CreateImage(allocation->context->context, flags, &format, &description, NULL, &error);
     check_cl(error, "make an image");
     return *image = own_memory(&allocation->device, made);
 }

@@ -33,7 +33,7 @@ void allocation_share(Allocation *allocation, cl_mem buffer, int64_t bytes);
 void allocation_borrow(Allocation *allocation, cl_mem buffer, int64_t bytes);
 void allocation_part(Allocation *allocation, const Allocation *whole, int64_t offset, int64_t bytes);
 
-cl_mem allocation_image(Allocation *allocation, DType dtype);
+cl_mem allocation_image(Allocation *allocation, cl_mem_flags flags, DType dtype);
 
 /* Dense host memory of at least this size, for a tensor with strides or an output that is the runner's own.
  */

@@ -108,6 +108,59 @@ ARENA_TEST(every_target_needs_a_bound_at_the_default_level) {
     assert_int_equal(plan_with_metadata(arena, "{\"launches\": {\"auto\": 0}}"), STATUS_BAD_INPUT);
 }
 
+static Sample load_graph(Arena *arena, const char *name) {
+    return sample_load(arena, path_join(arena, CLF_SOURCE_DIR "/tests/graphs", name));
+}
+
+static int count_images(const Plan *plan, BufferKind kind, bool written) {
+    int count = 0;
+    EACH(Kernel *, kernel, plan->kernels)
+        EACH(Argument, argument, (*kernel)->arguments)
+            count += argument->as_image && argument->buffer->kind == kind && argument->written == written;
+    return count;
+}
+
+/* The plan that takes the second alternative of each decision whose key starts with `what`. */
+static const Plan *plan_otherwise(Arena *arena, const Sample *sample, const Setting *setting,
+                                  const char *what) {
+    Table *tuning = NEW(arena, Table);
+    tuning->arena = arena;
+    const Plan *usual = sample_plan(arena, sample, setting)->plan;
+    EACH(Decision, decision, usual->decisions)
+        if (strncmp(decision->key, what, strlen(what)) == 0)
+            table_put_name(tuning, decision->key, decision->alternatives[1]);
+    Job job = sample_job(arena, sample, setting, NULL);
+    job.options.tuning = tuning;
+    return job_plan(arena, arena_copy(arena, &job, sizeof job), sample->inputs)->plan;
+}
+
+ARENA_TEST(tuning_chooses_images_for_weights_and_activations_apart) {
+    Sample sample = load_graph(arena, "option_f16_products_images.json");
+    Setting setting = {.target = "mobile", .level = "auto"};
+    const Plan *plan = sample_plan(arena, &sample, &setting)->plan;
+    assert_true(count_images(plan, BUFFER_WEIGHT, false) > 0);
+    assert_int_equal(count_images(plan, BUFFER_TEMPORARY, true), 1);
+    assert_int_equal(count_images(plan, BUFFER_TEMPORARY, false), 1);
+
+    plan = plan_otherwise(arena, &sample, &setting, "weights");
+    assert_int_equal(count_images(plan, BUFFER_WEIGHT, false), 0);
+    assert_int_equal(count_images(plan, BUFFER_TEMPORARY, true), 1);
+
+    plan = plan_otherwise(arena, &sample, &setting, "activations");
+    assert_true(count_images(plan, BUFFER_WEIGHT, false) > 0);
+    assert_int_equal(count_images(plan, BUFFER_TEMPORARY, true), 0);
+    assert_int_equal(count_images(plan, BUFFER_TEMPORARY, false), 0);
+}
+
+ARENA_TEST(tuning_turns_half_products_on_and_off) {
+    Setting setting = {.target = "mobile", .level = "auto"};
+    Sample images = load_graph(arena, "option_f16_products_images.json");
+    Sample buffers = load_graph(arena, "option_f16_products.json");
+    assert_false(plan_uses(arena, sample_plan(arena, &images, &setting)->plan, "HALF_PRODUCTS=1"));
+    assert_true(plan_uses(arena, plan_otherwise(arena, &images, &setting, "tile"), "HALF_PRODUCTS=1"));
+    assert_false(plan_uses(arena, plan_otherwise(arena, &buffers, &setting, "tile"), "HALF_PRODUCTS=1"));
+}
+
 static void every_rule_was_tested_on_and_off(void **state) {
     (void)state;
     assert_int_equal(rules_tested, RULE_BIT(RULE_COUNT) - 1);
@@ -117,6 +170,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_stack_graphs_keep_their_bounds),
         cmocka_unit_test(every_target_needs_a_bound_at_the_default_level),
+        cmocka_unit_test(tuning_chooses_images_for_weights_and_activations_apart),
+        cmocka_unit_test(tuning_turns_half_products_on_and_off),
         cmocka_unit_test(every_rule_was_tested_on_and_off),
     };
     int failed = each_graph("plans", plan_everywhere);

@@ -22,7 +22,7 @@ static double bytes_in_line(Arena *arena, const char *line, const char *verb) {
     if (strstr(line, vector) && strstr(line, "PU3AS1"))
         return strtod(line, NULL) * sizeof(float) *
                (double)strtol(strstr(line, vector) + strlen(vector), NULL, 10);
-    bool is_texel = strstr(line, "read_imagef") && strcmp(verb, "load") == 0;
+    bool is_texel = strstr(line, strcmp(verb, "load") == 0 ? "read_imagef" : "write_imagef") != NULL;
     return is_texel ? strtod(line, NULL) * 4 * sizeof(float) : 0;
 }
 

@@ -1,5 +1,6 @@
 /* A contraction by a work-group. Its workers form rows by columns (a team) by slices of the depth. A tiling
  * with a chunk passes both operands through local memory; one without loads them straight into registers. */
+#include "fusion/options/images.h"
 #include "fusion/schedule/contraction.h"
 #include "fusion/schedule/register_tile.h"
 #include "fusion/schedule/row_tiles.h"
@@ -96,11 +97,11 @@ static void add_tilings(const Search *search, Tiling tiling) {
     tiling.parts = product_parts(product, product->vectors, tiling.part_size);
     int64_t depth_vectors = typical_count(product->depth) / product->depth_lanes;
     if (tiling.part_size <= WIDEST_PACKING && (search->may_idle || tiling.slices < 2 * depth_vectors)) {
+        add_if_it_fits(search, tiling);
         Tiling halved = tiling;
         halved.half_products = true;
         if (may_multiply_halves(nest, search->budget))
             add_if_it_fits(search, halved);
-        add_if_it_fits(search, tiling);
     }
     if (!nest->target->stages_operands)
         return;
@@ -149,12 +150,24 @@ static double staged_seconds(const LoopNest *nest, const Tiling *tiling) {
            overlapped_seconds(each, target->load_seconds);
 }
 
+/* The vectors of halves that one step widens to floats; a read of an image does that for nothing. Half
+ * products widen no operand, but take as long as float ones: they run at twice the rate, and must then be
+ * widened and added to the sum. */
+static int conversions(const LoopNest *nest, const Tiling *tiling) {
+    const Product *product = product_of(nest);
+    if (tiling->half_products || !may_multiply_halves(nest, (TileBudget){0}))
+        return 0;
+    Extent weights = nest->group->anchor->inputs[1]->count;
+    bool right_is_image = memory_for(nest->fusion->context, BUFFER_WEIGHT, F16, weights) == LAYOUT_IMAGE;
+    return (product->left_is_image ? 0 : tiling->tile_rows) +
+           (right_is_image ? 0 : tiling->tile_vectors * product->depth_lanes);
+}
+
 static double straight_seconds(const LoopNest *nest, const Tiling *tiling) {
     const Product *product = product_of(nest);
     int lanes = product->depth_lanes;
     double steps = (double)ceil_div(typical_count(product->depth), (int64_t)lanes * tiling->slices);
-    /* Four half products take the time of two, and adding them to the sum takes one more. */
-    double step = tile_size(tiling) * (tiling->half_products ? 3 : lanes) +
+    double step = tile_size(tiling) * lanes + conversions(nest, tiling) +
                   3 * (tiling->tile_rows + tiling->tile_vectors * lanes) + 1;
     double addresses = worker_seconds(nest->target, 2 + 3 * tiling->tile_rows);
     return (double)typical_count(product->taps) *
