@@ -27,7 +27,7 @@ typedef struct Quirks {
     /* It compiles a kernel again for a launch with 65,535 work-items or more along one dimension. */
     bool recompiles_wide_grids;
 
-    bool replays_slowly; /* Recorded launches cost it no less than plain ones. */
+    bool replays_slowly; /* Recorded launches cost it more than plain ones. */
 
     double
         tick_nanoseconds; /* Its events' timestamps count ticks of this length; 0 if they are nanoseconds. */

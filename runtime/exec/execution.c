@@ -374,6 +374,13 @@ static void begin_run(Execution *execution, const Run *run) {
                  "wait for events");
 }
 
+/* This comes after the inputs are written, since an input may lie in an output of the run before. */
+static void unmap_outputs(Execution *execution, const Run *run) {
+    for (int port = 0; port < execution->executable->outputs.count; port++)
+        allocation_unmap(execution->slots[execution->output_memory[port]].own, run->queue,
+                         execution->commands);
+}
+
 void execution_upload(Execution *execution, const Run *run) {
     begin_run(execution, run);
     for (int at = 0; at < execution->executable->memories.count; at++) {
@@ -386,6 +393,7 @@ void execution_upload(Execution *execution, const Run *run) {
         if (tensor && !tensor->buffer && memory->kind == MEMORY_INPUT)
             upload_input(execution, run, at, tensor);
     }
+    unmap_outputs(execution, run);
     if (execution->any_changed)
         set_arguments(execution);
 }
@@ -465,21 +473,32 @@ static bool replay(Execution *execution, const Run *run) {
     return execution->may_record;
 }
 
+static cl_event read_memory(Execution *execution, const Run *run, int at, void *dense) {
+    cl_event *event = command_log_add(execution->commands, "read an output", NULL);
+    check_cl(cl.EnqueueReadBuffer(run->queue, execution_buffer(execution, at), CL_FALSE, 0,
+                                  (size_t)bytes_of(execution, at), dense, 0, NULL, event),
+             "read an output");
+    return *event;
+}
+
+static cl_event download_output(Execution *execution, const Run *run, int at, const clf_tensor *tensor) {
+    Allocation *own = execution->slots[at].own;
+    if (tensor->data && tensor->is_dense)
+        return read_memory(execution, run, at, tensor->data);
+    return own->is_mappable ? allocation_map(own, run->queue, bytes_of(execution, at), execution->commands)
+                            : read_memory(execution, run, at, staging_for(execution, at));
+}
+
 void execution_download(Execution *execution, const Run *run) {
     for (int at = 0; at < execution->executable->memories.count; at++) {
         const Memory *memory = &execution->executable->memories.items[at];
         const clf_tensor *tensor = memory->kind == MEMORY_OUTPUT ? tensor_for(execution, run, memory) : NULL;
-        void *dense = memory->kind == MEMORY_FAULTS ? execution->faults : NULL;
-        if (tensor && !tensor->buffer)
-            dense = tensor->data && tensor->is_dense ? tensor->data : staging_for(execution, at);
-        if (!dense)
+        if (memory->kind != MEMORY_FAULTS && (!tensor || tensor->buffer))
             continue;
-        cl_event *event = command_log_add(execution->commands, "read an output", NULL);
-        check_cl(cl.EnqueueReadBuffer(run->queue, execution_buffer(execution, at), CL_FALSE, 0,
-                                      (size_t)bytes_of(execution, at), dense, 0, NULL, event),
-                 "read an output");
+        cl_event event = tensor ? download_output(execution, run, at, tensor)
+                                : read_memory(execution, run, at, execution->faults);
         if (run->timeline)
-            note_event(run->timeline, &run->timeline->downloads, *event);
+            note_event(run->timeline, &run->timeline->downloads, event);
     }
 }
 
@@ -579,6 +598,7 @@ static void enqueue_on_zeros(Execution *execution, const Run *run) {
                                           NULL, command_log_add(execution->commands, "fill a buffer", NULL)),
                      "fill a buffer");
     }
+    unmap_outputs(execution, run);
     set_arguments(execution);
     execution_launch(execution, run, 0, execution->executable->launches.count);
 }

@@ -1,7 +1,6 @@
 #include "runtime/exec/workspace.h"
 
 #include "base/integers.h"
-#include "runtime/exec/command_log.h"
 
 /* ---- On the device */
 
@@ -16,10 +15,14 @@ void allocation_settle(Allocation *allocation) {
     arena_release(&allocation->outgrown);
 }
 
-static void drop_staging(Allocation *allocation) {
+static void outgrow(Allocation *allocation, Arena *owner) {
     allocation_settle(allocation);
-    allocation->outgrown = allocation->host;
-    allocation->host = (Arena){0};
+    allocation->outgrown = *owner;
+    *owner = (Arena){0};
+}
+
+static void drop_staging(Allocation *allocation) {
+    outgrow(allocation, &allocation->host);
     allocation->staging = NULL;
 }
 
@@ -39,7 +42,30 @@ static cl_mem new_buffer(Arena *arena, const clf_context *context, cl_mem_flags 
     return own_memory(arena, buffer);
 }
 
+static void unmap(void *resource) {
+    const Mapping *mapping = resource;
+    if (!mapping->address)
+        return;
+    cl.EnqueueUnmapMemObject(mapping->queue, mapping->buffer, mapping->address, 0, NULL, NULL);
+    cl.Finish(mapping->queue);
+}
+
+/* The arena unmaps the buffer, if need be, before it releases it. */
+static Mapping *new_mappable(Arena *arena, const clf_context *context, int64_t bytes) {
+    Mapping *mapping = NEW(arena, Mapping);
+    *mapping = (Mapping){context->queue, new_buffer(arena, context, CL_MEM_ALLOC_HOST_PTR, bytes, NULL)};
+    arena_defer(arena, unmap, mapping);
+    return mapping;
+}
+
+static bool is_mapped(const Allocation *allocation) {
+    return allocation->mapping && allocation->mapping->address;
+}
+
 static void drop_buffer(Allocation *allocation) {
+    if (is_mapped(allocation))
+        outgrow(allocation, &allocation->device);
+    allocation->mapping = NULL;
     arena_release(&allocation->device);
     allocation->buffer = allocation->images[0] = allocation->images[1] = NULL;
     allocation->bytes = 0;
@@ -62,7 +88,11 @@ void allocation_reserve(Allocation *allocation, cl_mem_flags flags, int64_t byte
         allocation->staging = host += PAGE_BYTES - (uintptr_t)host % PAGE_BYTES;
         allocation->staging_bytes = bytes;
     }
-    allocation->buffer = new_buffer(&allocation->device, allocation->context, flags, bytes, host);
+    if (allocation->is_mappable)
+        allocation->mapping = new_mappable(&allocation->device, allocation->context, bytes);
+    allocation->buffer = allocation->mapping
+                             ? allocation->mapping->buffer
+                             : new_buffer(&allocation->device, allocation->context, flags, bytes, host);
     allocation->bytes = bytes;
 }
 
@@ -107,35 +137,43 @@ cl_mem allocation_image(Allocation *allocation, cl_mem_flags flags, DType dtype)
 
 /* ---- On the host */
 
-typedef struct Mapping {
-    cl_command_queue queue;
-    cl_mem buffer;
-    void *address;
-} Mapping;
-
-static void unmap(void *resource) {
-    const Mapping *mapping = resource;
-    cl.EnqueueUnmapMemObject(mapping->queue, mapping->buffer, mapping->address, 0, NULL, NULL);
-    cl.Finish(mapping->queue);
-}
-
 static void *pinned_memory(Arena *arena, const clf_context *context, int64_t bytes) {
-    Mapping *mapping = NEW(arena, Mapping);
-    *mapping = (Mapping){context->queue, new_buffer(arena, context, CL_MEM_ALLOC_HOST_PTR, bytes, NULL)};
+    Mapping *mapping = new_mappable(arena, context, bytes);
     CommandLog *commands = command_log_create(arena); /* It is not used again, so the arena may move. */
     cl_int error;
     mapping->address =
         cl.EnqueueMapBuffer(mapping->queue, mapping->buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
                             (size_t)bytes, 0, NULL, command_log_add(commands, "map a buffer", NULL), &error);
     check_cl(error, "map a buffer");
-    arena_defer(arena, unmap, mapping);
     command_log_wait(commands);
     return mapping->address;
+}
+
+cl_event allocation_map(Allocation *allocation, cl_command_queue queue, int64_t bytes, CommandLog *commands) {
+    REQUIRE(!is_mapped(allocation));
+    cl_event *event = command_log_add(commands, "map an output", NULL);
+    cl_int error;
+    void *address = cl.EnqueueMapBuffer(queue, allocation->buffer, CL_FALSE, CL_MAP_READ | CL_MAP_WRITE, 0,
+                                        (size_t)bytes, 0, NULL, event, &error);
+    check_cl(error, "map an output");
+    allocation->mapping->address = address;
+    return *event;
+}
+
+void allocation_unmap(Allocation *allocation, cl_command_queue queue, CommandLog *commands) {
+    if (!is_mapped(allocation))
+        return;
+    check_cl(cl.EnqueueUnmapMemObject(queue, allocation->buffer, allocation->mapping->address, 0, NULL,
+                                      command_log_add(commands, "unmap an output", NULL)),
+             "unmap an output");
+    allocation->mapping->address = NULL;
 }
 
 /* A device with memory of its own copies faster to and from pages that its driver has pinned. */
 void *allocation_staging(Allocation *allocation, int64_t bytes) {
     enum { WORTH_PINNING = 64 * 1024 };
+    if (is_mapped(allocation))
+        return allocation->mapping->address;
     if (allocation->staging && bytes <= allocation->staging_bytes)
         return allocation->staging;
     REQUIRE(!allocation->stages_in_place || !allocation->buffer);
@@ -162,8 +200,10 @@ Allocation *workspace_allocation(Workspace *workspace, WorkspaceArea area, int i
     const Device *device = workspace->context->device;
     while (workspace->areas[area].count <= index) {
         Allocation *allocation = allocation_create(workspace->arena, workspace->context);
-        allocation->stages_in_place =
-            area == AREA_OUTPUTS && device->shares_host_memory && device->facts.kind == TARGET_CPU;
+        bool is_shared = area == AREA_OUTPUTS && device->shares_host_memory;
+        allocation->stages_in_place = is_shared && device->facts.kind == TARGET_CPU;
+        allocation->is_mappable =
+            is_shared && (device->facts.kind == TARGET_GPU || device->facts.kind == TARGET_MOBILE);
         PUSH(workspace->arena, workspace->areas[area], allocation);
     }
     return workspace->areas[area].items[index];

@@ -4,7 +4,14 @@
 #define RUNTIME_EXEC_WORKSPACE_H
 
 #include "graph_json/tensor.h"
+#include "runtime/exec/command_log.h"
 #include "runtime/program/context.h"
+
+typedef struct Mapping {
+    cl_command_queue queue;
+    cl_mem buffer;
+    void *address; /* NULL unless it is mapped. */
+} Mapping;
 
 typedef struct Allocation {
     clf_context *context;
@@ -19,6 +26,9 @@ typedef struct Allocation {
     void *staging;
     int64_t staging_bytes;
     bool stages_in_place; /* The buffer lies in the staging memory, so that the two are one copy. */
+
+    bool is_mappable; /* The driver puts the buffer where the host can read it with no copy. */
+    Mapping *mapping; /* Of such a buffer. While it is mapped, it is the staging memory. */
 } Allocation;
 
 /* An empty one, which the arena owns. */
@@ -38,6 +48,11 @@ cl_mem allocation_image(Allocation *allocation, cl_mem_flags flags, DType dtype)
 /* Dense host memory of at least this size, for a tensor with strides or an output that is the runner's own.
  */
 void *allocation_staging(Allocation *allocation, int64_t bytes);
+
+/* Each only enqueues. The first is for a mappable buffer, and gives the command's event. The second does
+ * nothing unless the buffer is mapped, and must come before any kernel that uses it. */
+cl_event allocation_map(Allocation *allocation, cl_command_queue queue, int64_t bytes, CommandLog *commands);
+void allocation_unmap(Allocation *allocation, cl_command_queue queue, CommandLog *commands);
 
 /* Frees the staging memory that has been outgrown. Call it when no command is in flight. */
 void allocation_settle(Allocation *allocation);
