@@ -133,10 +133,11 @@ const char *explain_schedule(Explainer *explainer, const ChainSchedule *chain, c
         return "SGEMM";
     if (traits->patch)
         text_format(&text, "F(%dx%d, 3x3), ", traits->patch, traits->patch);
-    bool is_one = extent_is(chain->rows, 1);
-    text_format(&text, "%s %s in blocks of %s", extent_text(explainer->arena, chain->rows),
+    bool is_one = extent_is(chain->rows, 1), is_fixed = extent_is_fixed(chain->block);
+    text_format(&text, "%s %s in blocks of %s%lld", extent_text(explainer->arena, chain->rows),
                 traits->patch ? (is_one ? "patch" : "patches") : (is_one ? "row" : "rows"),
-                extent_text(explainer->arena, chain->block));
+                is_fixed ? "" : "at most ",
+                (long long)(is_fixed ? extent_number(chain->block) : chain->largest_block));
     if (!extent_always_le(tiling->parts, fixed(1)))
         text_format(&text, " and %s parts", extent_text(explainer->arena, tiling->parts));
     text_format(&text, ", %d lane%s", tiling->lanes, tiling->lanes == 1 ? "" : "s");

@@ -25,6 +25,36 @@ ARENA_TEST(free_axes_are_shown_by_name_unless_they_are_pinned) {
     assert_bad_input("LOW <= TYPICAL <= HIGH", "explain", EXAMPLE("dense"), "--dim", "batch=4:2:8");
 }
 
+ARENA_TEST(only_json_gives_the_guards_on_very_large_sizes) {
+    const char *text = ended(CLFUSE("explain", EXAMPLE("layer_norm"), "--target", "cpu"), EXIT_DONE);
+    assert_holds(text, "guards: skip[0] == x[0]; and ");
+    assert_null(strstr(text, "<= 2147483647"));
+    Json plan = CLFUSE_JSON("explain", EXAMPLE("layer_norm"), "--target", "cpu");
+    assert_holds(json_text(arena, json_get(plan, "guards")), "768*tokens <= 2147483647");
+}
+
+ARENA_TEST(a_block_that_follows_the_shape_is_shown_by_its_largest_size) {
+    assert_holds(
+        ended(CLFUSE("explain", EXAMPLE("layer_norm"), "--target", "cpu", "--dim", "tokens=1:100:512"),
+              EXIT_DONE),
+        "tokens rows in blocks of at most ");
+}
+
+ARENA_TEST(a_node_that_pins_an_extent_is_named) {
+    Bytes graph = quoted(
+        arena,
+        "{'inputs': [{'name': 'x', 'shape': ['rows', 'scores']}], 'outputs': ['y'], 'nodes': ["
+        "{'op': 'TopK', 'name': 'best', 'inputs': ['x'], 'outputs': ['y', 'at'], 'attrs': {'k': 2}}]}");
+    const char *path = write_file(arena, "top.json", (const char *)graph.data);
+    Json plan = CLFUSE_JSON("explain", path, "--target", "cpu", "--dim", "scores=2:7:9");
+    assert_string_equal(json_text(arena, json_get(plan, "pinned")),
+                        "[{\"condition\":\"scores == 7\",\"node\":\"best\"}]");
+    const char *text = ended(CLFUSE("explain", path, "--target", "cpu", "--dim", "scores=2:7:9"), EXIT_DONE);
+    assert_holds(text, "pinned by best: scores == 7");
+    assert_holds(text, "rows is free");
+    assert_int_equal(json_count(json_get(CLFUSE_JSON("explain", EXAMPLE("dense")), "pinned")), 0);
+}
+
 ARENA_TEST(every_kernel_and_reason_is_shown) {
     Json plan =
         CLFUSE_JSON("explain", EXAMPLE("dense"), "--disable-rule", "epilogue", "--disable-rule", "stage");
@@ -78,6 +108,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_target_needs_no_driver),
         cmocka_unit_test(free_axes_are_shown_by_name_unless_they_are_pinned),
+        cmocka_unit_test(only_json_gives_the_guards_on_very_large_sizes),
+        cmocka_unit_test(a_block_that_follows_the_shape_is_shown_by_its_largest_size),
+        cmocka_unit_test(a_node_that_pins_an_extent_is_named),
         cmocka_unit_test(every_kernel_and_reason_is_shown),
         cmocka_unit_test(declined_siblings_and_packs_are_shown_once),
         cmocka_unit_test(names_stay_text),

@@ -153,6 +153,18 @@ public class RunnerTest extends Fixture {
     }
 
     @Test
+    public void pinsADimensionOrGivesItARange() {
+        assertPlanHolds("\"extents\": [\"1\", \"3\"]", new ClfOptions().dim("batch", 1));
+        assertPlanHolds("\"low\": 1, \"typical\": 4, \"high\": 8", new ClfOptions().dim("x[0]", 1, 4, 8));
+        try (ClfRunner pinned = ClfRunner.create(context, model, new ClfOptions().dim("batch", 2))) {
+            assertRefused("pins it to 2", () -> assertRunsDense(pinned));
+        }
+        try (ClfRunner ranged = ClfRunner.create(context, model, new ClfOptions().dim("batch", 2, 4, 8))) {
+            assertRefused("allows 2 to 8", () -> assertRunsDense(ranged));
+        }
+    }
+
+    @Test
     public void reports() {
         runner.setInput("x", X);
         assertTrue(runner.report(ClfRunner.Report.SOURCE).contains("__kernel"));

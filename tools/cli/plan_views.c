@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/table.h"
@@ -149,12 +150,19 @@ static void print_free_tensors(Arena *arena, Json tensors, const char *role) {
     }
 }
 
+/* A limit such as the range of an index, which few requests come near. */
+static bool is_large_limit(const char *condition) {
+    enum { LARGE = 1 << 24 };
+    const char *sign = strstr(condition, " <= ");
+    return sign && strtoll(sign + strlen(" <= "), NULL, 10) >= LARGE;
+}
+
 static void print_guards(Arena *arena, Json guards) {
     enum { MOST_SHOWN = 6, LONGEST_SHOWN = 60 };
     int shown = 0, count = json_count(guards);
     JSON_EACH(guard, guards) {
         const char *condition = string_at(guard, "condition");
-        if (shown < MOST_SHOWN && strlen(condition) <= LONGEST_SHOWN)
+        if (shown < MOST_SHOWN && strlen(condition) <= LONGEST_SHOWN && !is_large_limit(condition))
             printf("%s%s", shown++ ? "; " : "guards: ", printable(arena, condition));
     }
     if (shown < count)
