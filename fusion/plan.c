@@ -3,6 +3,7 @@
 #include "fusion/fuse/connect_groups.h"
 #include "fusion/fuse/form_groups.h"
 #include "fusion/fuse/merge_groups.h"
+#include "fusion/fuse/split_keys.h"
 #include "fusion/memory/arguments.h"
 #include "fusion/schedule/estimates.h"
 #include "fusion/target/kinds.h"
@@ -44,6 +45,7 @@ static void run_passes(const PlanContext *context, const Graph *lowered, Prim *c
     find_patterns(fusion);  /* Marks the prims of each attention. */
     form_groups(fusion);    /* Gives each prim its state, and makes the groups. */
     connect_groups(fusion); /* Adds the groups' stores and producers. */
+    split_keys(fusion);     /* Makes two groups of an attention with few queries. */
 
     /* From groups to launches. The rules ask the scheduler for estimates, and the scheduler changes no group.
      */

@@ -1,7 +1,8 @@
 /* Flash attention by a work-group, over a CHUNK of keys at a time. A TEAM of workers shares TILE_ROWS queries, which
  * are the lanes of a `Rows`, and one of the chunk's SLICES. Each worker scores OWN_KEYS keys, passes their weights
  * to its team through local memory, and sums TILE_VECTORS of the values' vectors. Each slice keeps its own running
- * maximum and sum, and they are merged at the end. If STAGES, the keys and then the values go through local memory. */
+ * maximum and sum, and they are merged at the end. If STAGES, the keys and then the values go through local memory.
+ * With several PIECES, that many work-groups take the chunks in turn, and store partial results for attention_merge. */
 
 #define TEAMS (WORKERS / TEAM)
 #define ROW_TILES (TEAMS / SLICES)
@@ -93,7 +94,7 @@ HOOK void THIS(mix_value)(ARGS, Vector (*mixed)[TILE_SIZE], int outer, int head,
  * if it is so for both extreme products. An infinity or a NaN among the keys or values shows even through a mask. */
 HOOK bool THIS(can_skip)(ARGS, Rows peak, int outer, int head, int query, int count, int key, int worker) {
     bool can = true;
-    ROLLED for (int n = 0; n < OWN_KEYS && can && OWN_ROW(0) < count && IS_KEY(OWN_KEY(n)); n++) {
+    ROLLED for (int n = 0; n < OWN_KEYS && can && OWN_ROW(0) < count && OWN_KEY(n) < KEYS; n++) {
         UNROLLED for (int i = 0; i < 2 * TILE_ROWS; i++) {
             const float score = SCORE(i / 2, OWN_KEY(n), i % 2 ? LARGEST_PRODUCT : -LARGEST_PRODUCT);
             can &= score == -INFINITY || score - ROW(peak, i / 2) < -128.0f;
@@ -110,14 +111,24 @@ HOOK bool THIS(can_skip)(ARGS, Rows peak, int outer, int head, int query, int co
 }
 #endif
 
-HOOK void THIS(store_mean)(ARGS, int head, int row, int count, int i, int j, Vector sum, float total, int worker) {
-    if (OWN_ROW(i) < count && j * TEAM + TEAM_LANE < VECTORS)
-        THIS(store)(PASS, head, row + OWN_ROW(i), OWN_COLUMN(j),
+/* Row i and vector j of the register tile. */
+HOOK void THIS(store_result)(ARGS, int part, int row, int count, int i, int j, Vector sum, float peak, float total, int worker) {
+    if (OWN_ROW(i) < count && j * TEAM + TEAM_LANE < VECTORS) {
+#if PIECES > 1
+        THIS(store_sum)(PASS, part / PIECES, row + OWN_ROW(i), part % PIECES, OWN_COLUMN(j), sum);
+        if (OWN_COLUMN(j) == 0) {
+            THIS(store_statistic)(PASS, part / PIECES, row + OWN_ROW(i), part % PIECES, 0, peak);
+            THIS(store_statistic)(PASS, part / PIECES, row + OWN_ROW(i), part % PIECES, 1, total);
+        }
+#else
+        THIS(store)(PASS, part, row + OWN_ROW(i), OWN_COLUMN(j),
                      NAN_TO_ZERO && !(total > 0.0f) ? (Vector)0.0f : sum * (1.0f / total));
+#endif
+    }
 }
 
 /* Adds up the workers' totals, merges the slices, and stores the results. */
-HOOK void THIS(finish)(ARGS, Vector (*mixed)[TILE_SIZE], Rows peak, Rows total, int head, int row, int count, int worker,
+HOOK void THIS(finish)(ARGS, Vector (*mixed)[TILE_SIZE], Rows peak, Rows total, int part, int row, int count, int worker,
                         __local float *scratch) {
     __local Rows *const peaks = (__local Rows *)(scratch + PEAKS_AT), *const totals = peaks + TEAMS;
     OF_TEAM(TEAM_AT, TEAM_LANE) = total;
@@ -128,7 +139,7 @@ HOOK void THIS(finish)(ARGS, Vector (*mixed)[TILE_SIZE], Rows peak, Rows total, 
     for (int other = 0; other < TEAM; other++)
         total += OF_TEAM(TEAM_AT, other);
 #if SLICES == 1
-    EACH_IN_TILE THIS(store_mean)(PASS, head, row, count, i, j, (*mixed)[IN_TILE], ROW(total, i), worker);
+    EACH_IN_TILE THIS(store_result)(PASS, part, row, count, i, j, (*mixed)[IN_TILE], ROW(peak, i), ROW(total, i), worker);
 #else
     __local Vector *const parts = (__local Vector *)(scratch + QUERIES_AT);
     Rows highest = peak;
@@ -146,26 +157,27 @@ HOOK void THIS(finish)(ARGS, Vector (*mixed)[TILE_SIZE], Rows peak, Rows total, 
             sum += parts[n * WORKERS + other * TEAM + TEAM_LANE];
             whole += ((__local float *)totals)[other * TILE_ROWS + n / TILE_VECTORS];
         }
-        THIS(store_mean)(PASS, head, row, count, n / TILE_VECTORS, n % TILE_VECTORS, sum, whole, worker);
+        THIS(store_result)(PASS, part, row, count, n / TILE_VECTORS, n % TILE_VECTORS, sum,
+                            ROW(highest, n / TILE_VECTORS), whole, worker);
     }
 #endif
     barrier(CLK_LOCAL_MEM_FENCE);
 }
 
-HOOK void THIS(attend)(ARGS, int outer, int head, int query, int count, int worker, __local float *scratch) {
-    const int start = OWN_SLICE * SLICE_KEYS;
+HOOK void THIS(attend)(ARGS, int outer, int part, int query, int count, int worker, __local float *scratch) {
+    const int head = part / PIECES, first_key = part % PIECES * CHUNK, start = OWN_SLICE * SLICE_KEYS;
     __local int *const wanted = (__local int *)scratch; /* The latest chunk that some worker cannot skip. */
     const bool has_modest_queries = THIS(stage_queries)(PASS, head, outer * QUERIES + query, count, worker, scratch);
     Rows peak = (Rows)(-INFINITY), total = (Rows)0.0f;
     Vector mixed[TILE_SIZE];
     EACH_IN_TILE mixed[IN_TILE] = (Vector)0.0f;
     if (SKIPS && worker == 0)
-        *wanted = 0;
+        *wanted = first_key;
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    ROLLED for (int key = 0; key < KEYS; key += CHUNK) {
+    ROLLED for (int key = first_key; key < KEYS; key += PIECES * CHUNK) {
         const bool is_wanted = !SKIPS || *wanted == key;
-        const bool works = is_wanted && IS_KEY(key + start) && (WHOLE_TILES || OWN_ROW(0) < count);
+        const bool works = is_wanted & IS_KEY(key + start) & (WHOLE_TILES || OWN_ROW(0) < count);
 #if STAGES
         for (int item = worker * LEFT_LANES; is_wanted && item < CHUNK * DEPTH; item += WORKERS * LEFT_LANES)
             STAGED(Left, item / DEPTH, item % DEPTH) = THIS(key)(PASS, outer, head, CLAMPED(key + item / DEPTH), item % DEPTH);
@@ -204,13 +216,13 @@ HOOK void THIS(attend)(ARGS, int outer, int head, int query, int count, int work
                 THIS(mix_value)(PASS, &mixed, outer, head, key, start, k, worker, scratch);
         }
 #if SKIPS
-        if (key + CHUNK < KEYS &&
-            !(has_modest_queries && THIS(can_skip)(PASS, peak, outer, head, query, count, key + CHUNK, worker)))
-            *wanted = key + CHUNK;
+        const int next = key + PIECES * CHUNK;
+        if (next < KEYS && !(has_modest_queries && THIS(can_skip)(PASS, peak, outer, head, query, count, next, worker)))
+            *wanted = next;
 #endif
         barrier(CLK_LOCAL_MEM_FENCE);
     }
-    THIS(finish)(PASS, &mixed, peak, total, head, outer * QUERIES + query, count, worker, scratch);
+    THIS(finish)(PASS, &mixed, peak, total, part, outer * QUERIES + query, count, worker, scratch);
 }
 
 TEMPLATE THIS(run)(RUN_ARGS, TILE) {

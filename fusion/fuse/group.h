@@ -73,8 +73,11 @@ struct FusionGroup {
     ARRAY(Store) stores;
     int size; /* Of its expressions, in nodes. */
 
-    const Attention *attention; /* For TEMPLATE_ATTENTION. */
+    const Attention *attention; /* For TEMPLATE_ATTENTION and TEMPLATE_MERGE. */
     const Gemm *gemm;           /* For a contraction with nothing fused into it; else NULL. */
+
+    int key_pieces;   /* That an attention's keys are split into; or 0. */
+    Buffer *partials; /* The pieces' results, by row, head and piece; or NULL. */
 
     GroupList producers; /* The groups whose stores it reads. */
     GroupList siblings;  /* Contractions of the same left operand, which it computes as further columns. */

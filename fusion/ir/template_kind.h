@@ -13,12 +13,13 @@ typedef enum TemplateKind {
     TEMPLATE_WINOGRAD,
     TEMPLATE_ATTENTION,
     TEMPLATE_LIBRARY, /* A matrix product by CLBlast. */
+    TEMPLATE_MERGE,   /* Of the partial results of an attention. */
 } TemplateKind;
 
 /* As reports name it. */
 static inline const char *template_kind_name(TemplateKind kind) {
-    static const char *const names[] = {"map",      "transpose", "row",       "window", "scan",
-                                        "contract", "winograd",  "attention", "clblast"};
+    static const char *const names[] = {"map",      "transpose", "row",       "window",  "scan",
+                                        "contract", "winograd",  "attention", "clblast", "merge"};
     return names[kind];
 }
 

@@ -1,11 +1,17 @@
 #include "fusion/schedule/attention.h"
 
+#include "fusion/fuse/split_keys.h"
+
 static const HookSpec query_hook = {"query", RESULT_OPERAND, {SLOT_BATCH, SLOT_ROW, SLOT_DEPTH}};
 static const HookSpec key_hook = {"key", RESULT_OPERAND, {SLOT_OUTER, SLOT_BATCH, SLOT_KEY, SLOT_DEPTH}};
 static const HookSpec value_hook = {"value", RESULT_OPERAND, {SLOT_OUTER, SLOT_BATCH, SLOT_KEY, SLOT_COLUMN}};
 static const HookSpec score_hook = {
     "score", RESULT_ACCUMULATOR, {SLOT_OUTER, SLOT_BATCH, SLOT_QUERY, SLOT_KEY, SLOT_PRODUCT}};
 static const HookSpec store_hook = {"store", RESULT_NONE, {SLOT_BATCH, SLOT_ROW, SLOT_COLUMN, SLOT_VALUE}};
+static const HookSpec store_sum_hook = {
+    "store_sum", RESULT_NONE, {SLOT_BATCH, SLOT_ROW, SLOT_TILE, SLOT_COLUMN, SLOT_VALUE}};
+static const HookSpec store_statistic_hook = {
+    "store_statistic", RESULT_NONE, {SLOT_BATCH, SLOT_ROW, SLOT_TILE, SLOT_X, SLOT_VALUE}};
 
 Heads heads_of(const FusionGroup *group) {
     const Extents *shape = &group->anchor->shape;
@@ -84,8 +90,50 @@ static const Expr *add_operand_hooks(CodeBuilder *builder, const Heads *heads, i
     return add_score_hook(builder, heads, batch, key);
 }
 
-const Expr *instantiate_attention(CodeBuilder *builder, bool loads_vectors) {
+void add_attention_epilogue(CodeBuilder *builder) {
     Algebra *algebra = builder->algebra;
+    const LoopNest *nest = builder->nest;
+    const FusionGroup *group = nest->group;
+    Heads heads = heads_of(group);
+    int lanes = lanes_for(nest->target, fixed(heads.columns));
+    const Index *column = vector_index(algebra, SLOT_COLUMN, fixed(heads.columns), lanes);
+    Coords position =
+        loop_position(algebra, &group->space, nest->axes, slot_index(algebra, SLOT_BATCH, heads.heads),
+                      slot_index(algebra, SLOT_ROW, nest->rows), column);
+    add_epilogue_case(builder, add_hook(builder, &store_hook, lanes, fixed(heads.columns)), group, &position);
+}
+
+const Index *partial_address(const CodeBuilder *builder, const Index *element) {
+    Algebra *algebra = builder->algebra;
+    Heads heads = heads_of(builder->nest->group);
+    Extents shape = {4,
+                     {builder->nest->rows, heads.heads, fixed(builder->nest->group->key_pieces),
+                      fixed(partial_floats(heads.columns))}};
+    Coords coords = {4,
+                     {slot_index(algebra, SLOT_ROW, shape.dims[0]),
+                      slot_index(algebra, SLOT_BATCH, shape.dims[1]),
+                      slot_index(algebra, SLOT_TILE, shape.dims[2]), element}};
+    return coords_position(algebra, &coords, &shape, ~0U);
+}
+
+const Index *statistic_element(const CodeBuilder *builder) {
+    return index_affine(builder->algebra, slot_index(builder->algebra, SLOT_X, fixed(2)), 1,
+                        fixed(heads_of(builder->nest->group).columns));
+}
+
+/* A hook that stores `count` elements of each partial result. */
+static void add_partial_store(CodeBuilder *builder, const HookSpec *spec, int lanes, int64_t count,
+                              const Index *element) {
+    const FusionGroup *group = builder->nest->group;
+    Extent results = axes_span(&group->space, ~group->axes.columns);
+    HookCase *only = add_case(builder, add_hook(builder, spec, lanes, fixed(count)), NULL, NULL, NULL, 0);
+    PUSH(builder->arena, only->effects,
+         (Effect){group->partials, partial_address(builder, element),
+                  expr_parameter(builder->algebra, F32, SLOT_VALUE, 0, lanes > 1),
+                  .count = extent_affine(results, group->key_pieces * count, 0)});
+}
+
+const Expr *instantiate_attention(CodeBuilder *builder, bool loads_vectors) {
     const LoopNest *nest = builder->nest;
     const FusionGroup *group = nest->group;
     Heads heads = heads_of(group);
@@ -107,10 +155,12 @@ const Expr *instantiate_attention(CodeBuilder *builder, bool loads_vectors) {
     define_number(builder, "EXACT_EXP", nest_options(nest)->exact);
     define_number(builder, "LEFT_LANES", depth_lanes);
     const Expr *score = add_operand_hooks(builder, &heads, depth_lanes, loads_vectors ? lanes : 1);
-    const Index *column = vector_index(algebra, SLOT_COLUMN, fixed(heads.columns), lanes);
-    Coords position =
-        loop_position(algebra, &group->space, nest->axes, slot_index(algebra, SLOT_BATCH, heads.heads),
-                      slot_index(algebra, SLOT_ROW, nest->rows), column);
-    add_epilogue_case(builder, add_hook(builder, &store_hook, lanes, fixed(heads.columns)), group, &position);
+    if (group->partials) {
+        add_partial_store(builder, &store_sum_hook, lanes, heads.columns,
+                          vector_index(builder->algebra, SLOT_COLUMN, fixed(heads.columns), lanes));
+        add_partial_store(builder, &store_statistic_hook, 1, 2, statistic_element(builder));
+    } else {
+        add_attention_epilogue(builder);
+    }
     return score;
 }

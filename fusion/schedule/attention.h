@@ -24,4 +24,14 @@ double attention_seconds(const LoopNest *nest, const Tiling *tiling, int64_t at_
  * and values are loaded one element at a time. Returns the expression of a score. */
 const Expr *instantiate_attention(CodeBuilder *builder, bool loads_vectors);
 
+/* Adds the hook `store`, which runs the epilogue. */
+void add_attention_epilogue(CodeBuilder *builder);
+
+/* Where an element of a partial result is, at the parameters `row`, `batch` (the head) and `tile` (the
+ * piece). */
+const Index *partial_address(const CodeBuilder *builder, const Index *element);
+
+/* The element that holds the maximum score if the parameter `x` is 0, and the sum of weights if it is 1. */
+const Index *statistic_element(const CodeBuilder *builder);
+
 #endif

@@ -15,7 +15,8 @@
     X(winograd2)                                                                                             \
     X(winograd4)                                                                                             \
     X(attention_group)                                                                                       \
-    X(attention_private)
+    X(attention_private)                                                                                     \
+    X(attention_merge)
 
 #define DECLARE(name) extern const Variant name##_variant;
 #define ROW(name) &name##_variant,

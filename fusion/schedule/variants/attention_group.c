@@ -24,6 +24,10 @@ static int64_t own_keys(const Tiling *tiling) {
     return tiling->chunk_depth / tiling->slices / tiling->team;
 }
 
+static int64_t pieces(const LoopNest *nest) {
+    return max64(nest->group->key_pieces, 1);
+}
+
 static bool stages(const Target *target, const Tiling *tiling) {
     return target->stages_operands && row_tiles(target, tiling) >= FEWEST_TILES_TO_STAGE;
 }
@@ -95,7 +99,8 @@ static bool supports(const LoopNest *nest) {
     return 4 * smallest_tiling(nest->target, &heads).scratch_floats <= nest->target->on_chip_bytes;
 }
 
-static void add_if_fits(Candidates *found, TileBudget budget, Tiling tiling) {
+static void add_if_fits(const LoopNest *nest, Candidates *found, TileBudget budget, Tiling tiling) {
+    tiling.parts = extent_affine(tiling.parts, pieces(nest), 0);
     tiling.block = budget.block ? budget.block : tiling.block;
     if (4 * tiling.scratch_floats <= budget.room_bytes)
         add_candidate(found, tiling);
@@ -112,15 +117,15 @@ static void candidates(const LoopNest *nest, TileBudget budget, Candidates *foun
                 for (int keys = 1; keys <= MAX_OWN_KEYS; keys *= 2) {
                     Tiling tiling = make_tiling(target, &heads, rows, team, slices, keys);
                     if (tiling.block < 2 * queries &&
-                        (keys == 1 || tiling.chunk_depth < 2 * typical_count(heads.keys)) &&
+                        (keys == 1 || tiling.chunk_depth * pieces(nest) < 2 * typical_count(heads.keys)) &&
                         registers(target, &heads, &tiling) <= target->device.registers)
-                        add_if_fits(found, budget, tiling);
+                        add_if_fits(nest, found, budget, tiling);
                 }
             }
         }
     }
     if (!found->count)
-        add_if_fits(found, budget, smallest);
+        add_if_fits(nest, found, budget, smallest);
 }
 
 /* Counts one worker's time in scalar instructions. A cache delivers far fewer vectors than that in a cycle.
@@ -145,7 +150,7 @@ static double estimate(const LoopNest *nest, const Tiling *tiling) {
     double merging = tiling->slices * (LOCAL_LOAD + rows) + rows * EXPONENTIAL + BARRIER +
                      fmax(tiling->slices, sums / lanes) * (2 * LOCAL_LOAD + lanes);
     int64_t at_once = queries_at_once(target, tiling);
-    double pass = (double)ceil_div(typical_count(heads.keys), tiling->chunk_depth) * chunk +
+    double pass = (double)ceil_div(typical_count(heads.keys), tiling->chunk_depth * pieces(nest)) * chunk +
                   (double)at_once * depth * copy + across_team + 3 * BARRIER + (tiling->slices > 1) * merging;
     /* A whole register tile has enough independent work to make up for some of the work-groups that its local
      * memory crowds out. */
@@ -186,6 +191,7 @@ static void instantiate(CodeBuilder *builder) {
     LocalArrays at = local_arrays(target, &heads, tiling);
     int64_t at_once = queries_at_once(target, tiling);
     bool tiles_are_whole = tiling->block % at_once == 0 && extent_content(heads.queries) % at_once == 0;
+    define_number(builder, "PIECES", pieces(builder->nest));
     define_number(builder, "TEAM", tiling->team);
     define_number(builder, "SLICES", tiling->slices);
     define_number(builder, "TILE_ROWS", tiling->tile_rows);
