@@ -14,6 +14,7 @@
     X(contract_blocked)                                                                                      \
     X(winograd2)                                                                                             \
     X(winograd4)                                                                                             \
+    X(winograd_group)                                                                                        \
     X(attention_group)                                                                                       \
     X(attention_private)                                                                                     \
     X(attention_merge)
