@@ -9,12 +9,12 @@ static void print_chain(Printer *printer, const ChainSchedule *chain, int number
     Text *text = &printer->text;
     bool is_staged = chain->instances.count > 1;
     const char *block = print_extent(printer, chain->block), *rows = print_extent(printer, chain->rows);
-    const char *parts = is_staged ? "1" : print_extent(printer, chain->parts);
-    text_format(text, "%*sconst int first = tile / %s * %s, end = min(first + %s, %s);\n", indent, "", parts,
-                block, block, rows);
+    bool has_parts = !is_staged && (!extent_is(chain->parts, 1) || printer->plan->target.minimises_kernels);
+    text_format(text, "%*sconst int first = %s * %s, end = min(first + %s, %s);\n", indent, "",
+                has_parts ? print_division(printer, "tile", chain->parts, false) : "tile", block, block, rows);
     if (!is_staged) {
-        text_format(text, "%*sKERNEL(s%d_run)(PASS_TILE, tile %% %s, worker, shared);\n", indent, "", number,
-                    parts);
+        text_format(text, "%*sKERNEL(s%d_run)(PASS_TILE, %s, worker, shared);\n", indent, "", number,
+                    has_parts ? print_division(printer, "tile", chain->parts, true) : "0");
         return;
     }
     for (int i = 0; i < chain->instances.count; i++) {

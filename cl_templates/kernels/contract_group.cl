@@ -181,7 +181,7 @@ HOOK void THIS(finish)(ARGS, Vector sum, int n, int batch, int row, int end, int
 }
 
 TEMPLATE THIS(run)(RUN_ARGS, TILE) {
-    const int batch = part / COLUMN_PARTS, tile = part % COLUMN_PARTS;
+    const int batch = IS_BATCHED ? (uint)part / COLUMN_PARTS : 0, tile = part - batch * COLUMN_PARTS;
 #if PASSES > 1
     for (int row = first; row < end; row += GROUP_ROWS) {
 #else

@@ -29,5 +29,5 @@ const TargetKindInfo mobile_target = {
     {TARGET_MOBILE, .argument_bytes = 1024, .pointer_bytes = 8, .work_group_size = 128, .local_bytes = 16384,
      .allocation_bytes = MEBIBYTES(512), .image_texels = 1 << 27, .has_int64 = true, .compute_units = 4,
      .items_per_unit = 512, .registers = 64, .vector_width = 4, .flush_interval = 20, .prefers_images = true,
-     .launch_seconds = 40e-6, .bytes_per_second = 25e9, .flops_per_second = 500e9},
+     .launch_seconds = 20e-6, .bytes_per_second = 25e9, .flops_per_second = 500e9},
     describe};

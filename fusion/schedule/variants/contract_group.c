@@ -205,6 +205,7 @@ static void instantiate(CodeBuilder *builder) {
     const Product *product = product_of(builder->nest);
     const Tiling *tiling = builder->tiling;
     define_product(builder);
+    define_number(builder, "IS_BATCHED", !extent_is(product->batches, 1));
     define_number(builder, "TEAM", tiling->team);
     define_number(builder, "SLICES", tiling->slices);
     define_number(builder, "ROUND", round_size(target, tiling, tiling->scratch_floats));
