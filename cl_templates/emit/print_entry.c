@@ -11,7 +11,8 @@ static void print_chain(Printer *printer, const ChainSchedule *chain, int number
     const char *block = print_extent(printer, chain->block), *rows = print_extent(printer, chain->rows);
     bool has_parts = !is_staged && (!extent_is(chain->parts, 1) || printer->plan->target.minimises_kernels);
     text_format(text, "%*sconst int first = %s * %s, end = min(first + %s, %s);\n", indent, "",
-                has_parts ? print_division(printer, "tile", chain->parts, false) : "tile", block, block, rows);
+                has_parts ? print_division(printer, "tile", chain->parts, false) : "tile", block, block,
+                rows);
     if (!is_staged) {
         text_format(text, "%*sKERNEL(s%d_run)(PASS_TILE, %s, worker, shared);\n", indent, "", number,
                     has_parts ? print_division(printer, "tile", chain->parts, true) : "0");

@@ -77,8 +77,10 @@ HOOK void THIS(sum)(ARGS, Vector *sums, int batch, int row, int end, int tile, i
     THIS(fetch)(PASS, left, right, batch, row, end, tile * GROUP_VECTORS, 0, worker);
     ROLLED for (int step = 0; step < TAPS * DEPTH; step += CHUNK) {
         __local float *buffer = scratch + step / CHUNK % 2 * BUFFER_FLOATS;
+        AFTER_BARRIER;
         THIS(stash)(buffer, left, right, worker);
         barrier(CLK_LOCAL_MEM_FENCE);
+        AFTER_BARRIER;
         THIS(fetch)(PASS, left, right, batch, row, end, tile * GROUP_VECTORS, step + CHUNK, worker);
         THIS(multiply)(sums, buffer, SLICE, OWN_ROW, TEAM_LANE);
     }
@@ -144,7 +146,10 @@ HOOK void THIS(sum)(ARGS, Vector *sums, int batch, int row, int end, int tile, i
     ROLLED for (int tap = 0; tap < TAPS; tap++) {
         UNROLLED for (int i = 0; i < TILE_ROWS; i++)
             lefts[i] = THIS(left_starts)(PASS, batch, rows[i], tap);
-        ROLLED for (int depth = SLICE * LEFT_LANES, step = tap * DEPTH + depth; depth < DEPTH; depth += SLICES * LEFT_LANES, step += SLICES * LEFT_LANES) {
+        int depth = SLICE * LEFT_LANES, step = tap * DEPTH + depth;
+        if (depth >= DEPTH)
+            break;
+        ROLLED do { /* Phones' compilers leave a test at the top of a loop there, and wait for it. */
             Left a[TILE_ROWS];
             UNROLLED for (int i = 0; i < TILE_ROWS; i++)
                 a[i] = THIS(left)(PASS, batch, rows[i], tap, depth, lefts[i]);
@@ -164,7 +169,8 @@ HOOK void THIS(sum)(ARGS, Vector *sums, int batch, int row, int end, int tile, i
                 MULTIPLY_TILE(sums, LANE_OF(LEFT_LANES, a[i], k), b[j]);
             }
 #endif
-        }
+            step += SLICES * LEFT_LANES;
+        } while ((depth += SLICES * LEFT_LANES) < DEPTH);
     }
 #if HALF_PRODUCTS
     THIS(redo_overflow)(PASS, sums, batch, row, end, tile, worker);
@@ -190,7 +196,9 @@ TEMPLATE THIS(run)(RUN_ARGS, TILE) {
 #endif
         Vector sums[TILE_SIZE];
         EACH_IN_TILE sums[IN_TILE] = (Vector)0.0f;
+        AFTER_BARRIER;
         THIS(sum)(PASS, sums, batch, row, end, tile, worker, scratch);
+        AFTER_BARRIER;
 #if SLICES > 1 /* The slices add up their sums, a ROUND of vectors at a time, and share out the epilogue. */
         __local Vector *shared = (__local Vector *)scratch;
 #if ROUND < TILE_SIZE
@@ -204,6 +212,7 @@ TEMPLATE THIS(run)(RUN_ARGS, TILE) {
             UNROLLED for (int n = ROUND; n < TILE_SIZE; n++)
                 sums[n - ROUND] = sums[n];
             barrier(CLK_LOCAL_MEM_FENCE);
+            AFTER_BARRIER;
             ROLLED for (int n = SLICE; n < ROUND; n += SLICES) {
                 Vector sum = (Vector)0.0f;
                 for (int other = 0; other < SLICES; other++)

@@ -6,6 +6,7 @@ TEMPLATE THIS(run)(RUN_ARGS, TILE) {
         if (first + far < end && column + near < COLUMNS)
             scratch[far * (SIDE + 1) + near] = THIS(load)(PASS, first + far, column + near);
     barrier(CLK_LOCAL_MEM_FENCE);
+    AFTER_BARRIER;
     for (int far = worker / SIDE; far < SIDE; far += WORKERS / SIDE)
         if (first + near < end && column + far < COLUMNS)
             THIS(store)(PASS, first + near, column + far, scratch[near * (SIDE + 1) + far]);
