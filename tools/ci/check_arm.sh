@@ -114,7 +114,7 @@ test_java() {
 # test_under_qemu ABI PROCESSOR TRIPLET CLANG-TRIPLET
 test_under_qemu() (
     folder=$BUILD_DIR/android/$1
-    build "$folder" clfuse_jar -DCLF_BUILD_TESTS=ON
+    build "$folder" clfuse_jar -DCLF_BUILD_TESTS=ON -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=OFF
     mapfile -t chosen < <(ctest --test-dir "$folder" --show-only --tests-regex "$tests" 2>&1 | sed -n 's/^ *Test *#[0-9]*: //p')
     cmake --build "$folder" --parallel "$JOBS" --target "${chosen[@]}"
     [ "$mode" != --device ] || use_pocl "$roots/$2" "$3" "$4"
