@@ -54,10 +54,21 @@ static Prim *winners(Node *node, Prim *keys, int64_t k, ScalarOp best) {
 }
 
 /* [rows, n] as [rows * heats, size]. */
-static Prim *in_heats(Node *node, Prim *x, int64_t size, Prim *fill) {
-    int64_t entrants = extent_number(x->shape.dims[1]);
-    x = compose_pad_axis(node, x, 1, fixed(0), fixed(round_up(entrants, size) - entrants), fill);
-    return reshape(node, x, (Extents){2, {extent_exact_div(x->count, fixed(size)), fixed(size)}});
+static Prim *in_heats(Node *node, Prim *x, Extent heats, int64_t size, Prim *fill) {
+    Extent entrants = x->shape.dims[1];
+    x = compose_pad_axis(node, x, 1, fixed(0), extent_sub(extent_affine(heats, size, 0), entrants), fill);
+    return reshape(node, x, (Extents){2, {extent_mul(x->shape.dims[0], heats), fixed(size)}});
+}
+
+/* A fixed row is cut into equal heats. A symbolic row has heats of the largest size, and a guard on whether
+ * one holds it. So a plan serves all extents that take the same number of rounds. */
+static Extent count_heats(Extent entrants, int64_t k, int64_t *size) {
+    *size = max64(HEAT_FACTOR * k, SMALLEST_HEAT);
+    Extent heats =
+        extent_test_le(entrants, fixed(*size)) ? fixed(1) : extent_ceil_div(entrants, fixed(*size));
+    if (extent_is_fixed(entrants))
+        *size = ceil_div(entrants.constant, heats.constant);
+    return heats;
 }
 
 /* For keys of [rows, n], the indices of the best k in each row. */
@@ -66,25 +77,24 @@ static Prim *tournament(Node *node, Prim *keys, int64_t k, ScalarOp best) {
     Prim *worst = build_identity(node->graph, best, keys->dtype);
     Prim *indices = build_broadcast(node->graph, compose_positions(node, &keys->shape, 1), &keys->shape);
     do {
-        int64_t entrants = extent_number(keys->shape.dims[1]);
-        int64_t heats = ceil_div(entrants, max64(HEAT_FACTOR * k, SMALLEST_HEAT)),
-                size = ceil_div(entrants, heats);
-        keys = in_heats(node, keys, size, worst);
-        indices = in_heats(node, indices, size, number(node, indices, 0));
-        Extents next = {2, {rows, extent_affine(extent_exact_div(keys->shape.dims[0], rows), k, 0)}};
+        int64_t size;
+        Extent heats = count_heats(keys->shape.dims[1], k, &size);
+        keys = in_heats(node, keys, heats, size, worst);
+        indices = in_heats(node, indices, heats, size, number(node, indices, 0));
+        Extents next = {2, {rows, extent_affine(heats, k, 0)}};
         Prim *places = winners(node, keys, k, best);
         keys = reshape(node, build_gather(node->graph, keys, places, 1, false), next);
         indices = reshape(node, build_gather(node->graph, indices, places, 1, false), next);
-    } while (extent_number(keys->shape.dims[1]) > k);
+    } while (!extent_is(keys->shape.dims[1], k));
     return indices;
 }
 
 static Prim *lower_top_k(Node *node) {
     Prim *x = node->inputs[0];
     int axis = attr_axis(node, -1), last = x->shape.rank - 1;
-    /* These two decide the number of rounds. */
-    int64_t k = operand_integer(node, 1, "k"), extent = extent_pin(x->shape.dims[axis]);
-    if (k < 0 || k > extent)
+    int64_t k = operand_integer(node, 1, "k");
+    Extent extent = x->shape.dims[axis];
+    if (k < 0 || k > MAX_ELEMENTS || !extent_test_le(fixed(k), extent))
         fail(STATUS_BAD_INPUT, "cannot take the best %" PRId64 " along axis %d of %s", k, axis,
              operand_label(node, 0));
     Prim *keys = compose_move_axis(node, x, axis, last);
@@ -93,7 +103,7 @@ static Prim *lower_top_k(Node *node) {
     if (!extent_is(extents_count(&shape), 0)) {
         if (dtype_is_float(x->dtype)) /* Ranks need a total order. */
             keys = choose(node, unary(node, OP_IS_NAN, keys), number(node, keys, INFINITY), keys);
-        keys = reshape(node, keys, (Extents){2, {extent_exact_div(x->count, fixed(extent)), fixed(extent)}});
+        keys = reshape(node, keys, (Extents){2, {extents_span(&shape, 0, last), extent}});
         indices = tournament(node, keys, k, attr_integer(node, "largest", 1) ? OP_MAX : OP_MIN);
     }
     indices = compose_move_axis(node, reshape(node, indices, shape), last, axis);

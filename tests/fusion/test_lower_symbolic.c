@@ -436,7 +436,6 @@ ARENA_TEST(what_cannot_be_followed_pins_only_its_own_extent) {
     } cases[] = {
         {SHAPE "f Cast b {'to':1}; r Sqrt f; t Cast r {'to':7}; u Concat a t {'axis':0}; y Expand 1.5 u", 8},
         {SHAPE "f Cast b {'to':11}; r Sqrt f; t Cast r {'to':1}; y Mul x t", 6},
-        {"v,y TopK x [2] {'axis':1}", 0},
         {"y Resize x _ [1.0,1.2345678,1.0]", 0},
     };
     for (int i = 0; i < COUNT_OF(cases); i++) {
@@ -448,6 +447,18 @@ ARENA_TEST(what_cannot_be_followed_pins_only_its_own_extent) {
         compare(arena, &symbolic, &other);
         symbols_bind(symbolic.symbols, (int64_t[]){3, 10});
         assert_non_null(failed_guard(symbolic.symbols));
+    }
+}
+
+/* Heats of 64 send 2 on, so two rounds rank 65 to 2048 elements. */
+ARENA_TEST(top_k_has_one_graph_for_each_number_of_rounds) {
+    Case test = {SEQUENCE, "v,y TopK x [2] {'axis':1}"};
+    Lowering symbolic = lower_for(arena, &test, load_case(arena, &test), (Request){2, 70}, true);
+    assert_null(first_pin(symbolic.symbols));
+    static const int64_t lengths[] = {64, 65, 2048, 2049};
+    for (int i = 0; i < COUNT_OF(lengths); i++) {
+        symbols_bind(symbolic.symbols, (int64_t[]){3, lengths[i]});
+        assert_int_equal(!failed_guard(symbolic.symbols), lengths[i] == 65 || lengths[i] == 2048);
     }
 }
 
@@ -475,6 +486,7 @@ int main(void) {
         cmocka_unit_test(cheap_forms_survive_free_axes),
         cmocka_unit_test(extents_for_kernels_fit_32_bits),
         cmocka_unit_test(what_cannot_be_followed_pins_only_its_own_extent),
+        cmocka_unit_test(top_k_has_one_graph_for_each_number_of_rounds),
         cmocka_unit_test(a_request_that_needs_another_graph_fails_a_guard),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
