@@ -139,9 +139,31 @@ static Buffer **create_outputs(Fusion *fusion) {
     return next;
 }
 
+/* An epilogue can read only what an earlier group has stored. So the values that free axes keep from being
+ * folded, such as masks and the divisors of an average pool, come before all that depends on an input. */
+static PrimList visiting_order(const Fusion *fusion) {
+    Arena *arena = fusion->context->arena;
+    PrimList live = fusion->analysis->live, order = {0};
+    bool *is_early = NEW_N(arena, bool, fusion->analysis->rewritten->graph->prims.count);
+    for (int at = live.count - 1; at >= 0; at--) {
+        const Prim *prim = live.items[at];
+        is_early[prim->id] |= prim->is_shape_only && !prim->known;
+        for (int i = 0; is_early[prim->id] && i < prim->input_count; i++)
+            is_early[prim->inputs[i]->id] = true;
+    }
+    EACH(Prim *, prim, live)
+        if (is_early[(*prim)->id])
+            PUSH(arena, order, *prim);
+    EACH(Prim *, prim, live)
+        if (!is_early[(*prim)->id])
+            PUSH(arena, order, *prim);
+    return order;
+}
+
 void form_groups(Fusion *fusion) {
     Buffer **next = create_outputs(fusion);
-    EACH(Prim *, prim, fusion->analysis->live) {
+    PrimList order = visiting_order(fusion);
+    EACH(Prim *, prim, order) {
         visit(fusion, *prim);
         for (Buffer *output = fusion->buffers->first_output[(*prim)->id]; output; output = next[output->port])
             store_output(fusion, *prim, output);

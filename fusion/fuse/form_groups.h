@@ -11,7 +11,8 @@ Fusion *fusion_create(const PlanContext *context, const Analysis *analysis);
 /* Offers each prim to the rules of PHASE_PATTERN. */
 void find_patterns(Fusion *fusion);
 
-/* Offers each prim, in order, to the rules of PHASE_JOIN and PHASE_INLINE. One that none takes opens a group.
+/* Offers each prim, after its operands, to the rules of PHASE_JOIN and PHASE_INLINE. One that none takes
+ * opens a group.
  */
 void form_groups(Fusion *fusion);
 
