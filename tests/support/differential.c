@@ -198,11 +198,21 @@ static const Table *random_tuning(Arena *arena, const Sample *sample, const Job 
     return tuning;
 }
 
+/* A list sets the option once for each of its values. */
+static void set_option(Arena *arena, Options *options, Json option) {
+    if (json_kind(option) != JSON_ARRAY) {
+        options_set(arena, options, json_key(option), json_string(option));
+        return;
+    }
+    JSON_EACH(value, option)
+        options_set(arena, options, json_key(option), json_string(value));
+}
+
 Job sample_job(Arena *arena, const Sample *sample, const Setting *setting, const DeviceFacts *device) {
     Options options = {.disable_rule = setting->disabled};
     options_set(arena, &options, "fusion", setting->level);
     JSON_MEMBERS(option, json_find(sample->metadata, "options"))
-        options_set(arena, &options, json_key(option), json_string(option));
+        set_option(arena, &options, option);
     DeviceFacts facts = target_facts(arena, setting->target, device);
     JSON_MEMBERS(fact, json_find(sample->metadata, "device"))
         override_fact(arena, &facts, fact, device);

@@ -181,15 +181,16 @@ static void release_runner(void *runner) {
 }
 
 clf_runner *sample_runner(Arena *arena, const Sample *sample, const Setting *setting) {
-    PlanOptions options = sample_job(arena, sample, setting, &watched_context()->facts).options;
+    Job job = sample_job(arena, sample, setting, &watched_context()->facts);
     clf_model *model = shared_create(sizeof *model, borrow_model, sample->model);
     clf_runner *runner;
     clf_status status = clf_runner_create(context, model, NULL, &runner);
     clf_model_release(model);
     fail_again((Status)status);
     arena_defer(arena, release_runner, runner);
-    runner->job.options = options;
-    wants_images = options.device.prefers_images;
+    runner->job.options = job.options;
+    runner->job.dimensions = job.dimensions;
+    wants_images = job.options.device.prefers_images;
     return runner;
 }
 
