@@ -29,7 +29,7 @@ double operand_bytes(const LoopNest *nest) {
     return bytes;
 }
 
-static int64_t tile_count(const LoopNest *nest, const Tiling *tiling) {
+int64_t tile_count(const LoopNest *nest, const Tiling *tiling) {
     return ceil_div(typical_rows(nest), tiling->block) * typical_count(tiling->parts);
 }
 

@@ -18,10 +18,12 @@ static inline int64_t accumulator_words(const FusionGroup *group) {
     return dtype_bits(group->anchor->dtype) > 32 ? 2 : 1;
 }
 
+enum { SHORTEST_RUN = 16 }; /* Fewer neighbouring floats than this waste the bandwidth of a GPU's memory. */
+
 /* On a GPU, the operations that a load or a store is worth, if neighbouring workers cover `run` neighbouring
  * elements. Memory moves in whole sectors, so short runs waste some of each. */
 static inline double access_work(int64_t run) {
-    return 3 * (1 + 8 / (double)run);
+    return 3 * (1 + 8 / (double)min64(run, 64));
 }
 
 /* The same, for a write to local memory, a barrier, and reading so many vectors that other workers wrote. */
@@ -32,6 +34,8 @@ static inline double exchange_work(double reads) {
 /* For a group that spends `work` operations on each of a row's `vectors`. */
 Tiling tile_rows_of_vectors(const LoopNest *nest, TileBudget budget, Extent vectors, double work,
                             bool may_split_rows);
+
+int64_t tile_count(const LoopNest *nest, const Tiling *tiling);
 
 /* For all tiles of a group that has a launch to itself. */
 double computing_seconds(const LoopNest *nest, const Tiling *tiling);

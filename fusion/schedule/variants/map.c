@@ -14,6 +14,19 @@ static void candidates(const LoopNest *nest, TileBudget budget, Candidates *foun
                                          fused_work(nest->group), true);
     tiling.lanes = lanes;
     add_candidate(found, tiling);
+
+    /* A smaller team that divides a short row leaves no worker idle. */
+    Extent vectors = vector_count(nest_columns(nest), lanes);
+    int team = (int)gcd64(nest->target->workers, extent_content(vectors));
+    if (team >= tiling.team || team * lanes < SHORTEST_RUN)
+        return;
+    tiling.team = team;
+    if (!budget.block) {
+        tiling.block = nest->target->workers / team;
+        tiling.part_size = team;
+        tiling.parts = extent_exact_div(vectors, fixed(team));
+    }
+    add_candidate(found, tiling);
 }
 
 static double estimate(const LoopNest *nest, const Tiling *tiling) {

@@ -142,7 +142,8 @@ static void add_best_shape(const LoopNest *nest, TileBudget budget, Tiling tilin
             continue;
         Tiling each = with_part_size(nest, budget, tiling, size);
         double seconds = computing_seconds(nest, &each);
-        best = seconds < least ? each : best;
+        if (seconds < least || (seconds == least && tile_count(nest, &each) < tile_count(nest, &best)))
+            best = each;
         least = fmin(least, seconds);
     }
     add_candidate(found, best);
@@ -168,7 +169,8 @@ static void candidates(const LoopNest *nest, TileBudget budget, Candidates *foun
     tiling.tile_rows = 1;
     tiling.lanes = (int)min64(tiling.lanes, 4 / words);
     tiling.scratch_floats = (int64_t)target->workers * tiling.lanes * words;
-    int64_t most = min64(target->workers, taps);
+    int64_t run = min64(typical_count(nest_columns(nest)), SHORTEST_RUN);
+    int64_t most = min64(target->workers / ceil_div(run, tiling.lanes), taps);
     for (tiling.slices = 2; tiling.slices <= most && 4 * tiling.scratch_floats <= budget.room_bytes;
          tiling.slices *= 2)
         add_best_shape(nest, budget, tiling, found);
