@@ -99,6 +99,11 @@ static int64_t pieces_wanted(const Target *target, const Prim *reduce, int64_t e
     /* A work-group's workers share the taps of a few vectors of results, and it has a small share of the
      * bandwidth. */
     bool shares = target_cooperates(target);
+    /* An image that a kernel computed has its channels last in memory, so its pixels are summed down columns.
+     */
+    Axes axes = reduce->reduce.axes;
+    along_rows &= !(shares && axes & (axes - 1) && results >= 4 * (int64_t)target->lanes &&
+                    reduce->inputs[0]->kind != PRIM_INPUT);
     int64_t owners = along_rows ? results : ceil_div(results, (int64_t)target->lanes * (shares ? 4 : 1));
     int64_t length = typical_count(reduce->inputs[0]->count) / results,
             least = along_rows ? LONG_ROW / (shares ? 4 : 1) : LONG_COLUMN;
