@@ -75,9 +75,9 @@
 #define clamp(x, low, high) min(max(x, low), high)
 #endif
 
-#if defined(cl_intel_subgroups)
+#if defined(DEVICE_HAS_SUB_GROUPS) && defined(cl_intel_subgroups)
 #define HAS_SUB_GROUPS 1
-#elif defined(cl_khr_subgroups) && __OPENCL_C_VERSION__ >= 200
+#elif defined(DEVICE_HAS_SUB_GROUPS) && defined(cl_khr_subgroups) && __OPENCL_C_VERSION__ >= 200
 #pragma OPENCL EXTENSION cl_khr_subgroups : enable
 #define HAS_SUB_GROUPS 1
 #else

@@ -1,6 +1,6 @@
 #include "fusion/schedule/reduction.h"
 
-enum { LONGEST_LINE = 1024, UNROLLED_LINES = 3 };
+enum { LONGEST_LINE = 1024 };
 
 static const HookSpec identity_hook = {"identity", RESULT_ACCUMULATOR, {SLOT_LEVEL}, SLOT_LEVEL};
 static const HookSpec combine_hook = {
@@ -104,11 +104,11 @@ Extent line_length(const FusionGroup *group) {
     return fixed(length);
 }
 
-const Index *define_lines(CodeBuilder *builder, Extent points, bool may_unroll_lines) {
+const Index *define_lines(CodeBuilder *builder, Extent points) {
     Algebra *algebra = builder->algebra;
     Extent lines = extent_exact_div(tap_count(builder->nest->group), points);
     bool unrolls_points = is_at_most(points, UNROLLED_LINE);
-    bool unrolls_lines = unrolls_points && may_unroll_lines && is_at_most(lines, UNROLLED_LINES);
+    bool unrolls_lines = unrolls_points && is_at_most(lines, UNROLLED_LINES);
     if (unrolls_points)
         define_number(builder, "POINTS", points.constant);
     else

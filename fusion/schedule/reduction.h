@@ -25,7 +25,7 @@ Coords instantiate_reduction(CodeBuilder *builder, const ReductionHooks *hooks, 
 
 /* ---- A window takes its taps as lines (y) of points (x) */
 
-enum { UNROLLED_LINE = 7 }; /* The most points that are unrolled. */
+enum { UNROLLED_LINE = 7, UNROLLED_LINES = 3 }; /* The most points, and lines, that are unrolled. */
 
 static inline bool is_at_most(Extent x, int64_t limit) {
     return extent_is_fixed(x) && x.constant <= limit;
@@ -36,6 +36,6 @@ Extent line_length(const FusionGroup *group);
 
 /* Defines POINTS and LINES, and UNROLLS: 1 if the points are unrolled, and 2 if the lines are too. Returns
  * the tap. */
-const Index *define_lines(CodeBuilder *builder, Extent points, bool may_unroll_lines);
+const Index *define_lines(CodeBuilder *builder, Extent points);
 
 #endif

@@ -46,7 +46,7 @@ struct Programs {
 /* Those kernels of a request that are compiled with the same flags, while they are being made. */
 /* Compiler flags that would change all of a program, so the kernels that need them get programs of their own.
  */
-enum { NEEDS_ROUNDING = 1, NEEDS_LATER_VERSION = 2, SETS_OF_NEEDS = 4 };
+enum { NEEDS_ROUNDING = 1, NEEDS_SUB_GROUPS = 2, SETS_OF_NEEDS = 4 };
 
 typedef struct KernelBatch {
     Programs *programs;
@@ -182,31 +182,34 @@ static bool load_cached(Program *program, const KernelBatch *batch, Bytes binary
 
 /* ---- Building */
 
+/* Intel's sub-groups work in OpenCL C 1.2, and those of cl_khr_subgroups do not. Some compilers define these
+ * extensions' macros for devices that lack them, so the kernels also wait for a macro of ours. */
+static const char *sub_group_flags(const Device *device) {
+    if (device->opencl_version < 200 || device_has_extension(device, "cl_intel_subgroups"))
+        return "-cl-std=CL1.2 -DDEVICE_HAS_SUB_GROUPS";
+    return device->opencl_version < 300 ? "-cl-std=CL2.0 -cl-uniform-work-group-size -DDEVICE_HAS_SUB_GROUPS"
+                                        : "-cl-std=CL3.0 -cl-uniform-work-group-size -DDEVICE_HAS_SUB_GROUPS";
+}
+
 /* Some drivers print a count of their warnings, in the host's name. NVIDIA's would use so many registers that
  * only one work-group fitted a compute unit. */
 static const char *flags_for(Arena *arena, const Device *device, unsigned needs) {
-    const char *version = !(needs & NEEDS_LATER_VERSION) ? "1.2"
-                          : device->opencl_version < 300 ? "2.0 -cl-uniform-work-group-size"
-                                                         : "3.0 -cl-uniform-work-group-size";
     const char *flags = arena_format(
-        arena, "-w -cl-std=CL%s%s", version,
+        arena, "-w %s%s", needs & NEEDS_SUB_GROUPS ? sub_group_flags(device) : "-cl-std=CL1.2",
         needs & NEEDS_ROUNDING ? " -cl-fp32-correctly-rounded-divide-sqrt -DDIVISION_IS_ROUNDED" : "");
     if (!device_has_extension(device, "cl_nv_compiler_options"))
         return flags;
     return arena_format(arena, "%s -cl-nv-maxrregcount=%d", flags, (int)device->facts.registers);
 }
 
-/* Intel's sub-groups work in OpenCL C 1.2, and those of cl_khr_subgroups do not. */
 static unsigned needs_of(const KernelBatch *batch, const KernelSource *kernel) {
     const Device *device = batch->programs->device;
     if (batch->request->binary.data)
         return 0;
     bool rounds =
         device->rounds_division && (batch->request->exact || strstr(kernel->source, ROUNDED_DIVISION));
-    bool is_later = device->facts.has_sub_groups && device->opencl_version >= 200 &&
-                    !device_has_extension(device, "cl_intel_subgroups") &&
-                    strstr(kernel->source, USES_SUB_GROUPS);
-    return (rounds ? NEEDS_ROUNDING : 0) | (is_later ? NEEDS_LATER_VERSION : 0);
+    bool has_sub_groups = device->facts.has_sub_groups && strstr(kernel->source, USES_SUB_GROUPS);
+    return (rounds ? NEEDS_ROUNDING : 0) | (has_sub_groups ? NEEDS_SUB_GROUPS : 0);
 }
 
 /* Each kernel once. */

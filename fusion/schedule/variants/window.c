@@ -104,7 +104,7 @@ static void instantiate(CodeBuilder *builder) {
     Extent points = line_length(nest->group), lines = extent_exact_div(tap_count(nest->group), points);
     define_vectors(builder, nest_columns(nest), tiling->lanes);
     define_extent(builder, "PART_VECTORS", fixed(tiling->part_size));
-    const Index *tap = define_lines(builder, points, true);
+    const Index *tap = define_lines(builder, points);
     define_number(builder, "BUNDLE", tiling->tile_vectors);
     define_number(builder, "SWEEP", sweep_size(builder, points, lines));
     define_number(builder, "SUMS_LINES",

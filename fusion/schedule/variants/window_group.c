@@ -8,7 +8,7 @@ enum {
     SHORT_SUM = 128,      /* So many taps are added up accurately in one run. */
     SMALL_WINDOW = 25,    /* One worker has the loads of so many taps in flight, so slices would add none. */
     INDEX_WORK = 10,      /* Operations to find a worker's position, which its pixels share. */
-    INDEX_REGISTERS = 20, /* For that position, addresses and guards. */
+    INDEX_REGISTERS = 16, /* For that position, addresses and guards. */
 };
 
 #define TAP SLOT_COLUMN, SLOT_Y, SLOT_X, SLOT_SUMS
@@ -84,10 +84,11 @@ static int64_t line_loads(const LoopNest *nest, int64_t points, int pixels) {
     return loads->shared * points + loads->sliding * span + loads->separate * points * pixels;
 }
 
-/* A compiler starts about half the loads of the unrolled lines before it uses any. */
-static bool fits_registers(const LoopNest *nest, const Tiling *tiling, int64_t lines) {
-    int64_t points = min64(typical_count(line_length(nest->group)), UNROLLED_LINE);
-    int64_t vectors = tiling->tile_rows + lines * line_loads(nest, points, tiling->tile_rows) / 2;
+/* A compiler starts about a third of the unrolled loads before it uses any. */
+static bool fits_registers(const LoopNest *nest, const Tiling *tiling) {
+    int64_t points = clamp64(typical_count(line_length(nest->group)), 1, UNROLLED_LINE);
+    int64_t lines = min64(typical_count(tap_count(nest->group)) / points, UNROLLED_LINES);
+    int64_t vectors = tiling->tile_rows + lines * line_loads(nest, points, tiling->tile_rows) / 3;
     int64_t words = accumulator_words(nest->group);
     return vectors * tiling->lanes * words + INDEX_REGISTERS <= nest->target->device.registers;
 }
@@ -156,7 +157,7 @@ static void candidates(const LoopNest *nest, TileBudget budget, Candidates *foun
     for (tiling.tile_rows = 2; tiling.tile_rows <= MAX_PIXELS; tiling.tile_rows++)
         if (may_take_pixels(nest, tiling.tile_rows) && budget.block % tiling.tile_rows == 0 &&
             line_loads(nest, 3, tiling.tile_rows) < tiling.tile_rows * line_loads(nest, 3, 1) &&
-            fits_registers(nest, &tiling, 1))
+            fits_registers(nest, &tiling))
             add_best_shape(nest, budget, tiling, found);
 
     int64_t taps = typical_count(tap_count(nest->group));
@@ -182,8 +183,6 @@ static void instantiate(CodeBuilder *builder) {
     Algebra *algebra = builder->algebra;
     int pixels = tiling->tile_rows;
     Extent taps = tap_count(nest->group), points = tiling->slices > 1 ? taps : line_length(nest->group);
-    bool may_unroll_lines =
-        nest->facts && fits_registers(nest, tiling, typical_count(extent_exact_div(taps, points)));
     define_vectors(builder, nest_columns(nest), tiling->lanes);
     define_number(builder, "PART_VECTORS", tiling->part_size);
     define_number(builder, "ROUNDS", rounds(nest->target, tiling));
@@ -191,7 +190,7 @@ static void instantiate(CodeBuilder *builder) {
     define_number(builder, "SLICES", tiling->slices);
     define_number(builder, "LEADERS", leaders(tiling->slices));
     define_number(builder, "SUMS_LINES", !is_at_most(taps, SHORT_SUM));
-    const Index *tap = define_lines(builder, points, may_unroll_lines);
+    const Index *tap = define_lines(builder, points);
 
     /* With a step that divides the last axis, the pixels' addresses differ only by constants. */
     const Index *first =
