@@ -112,11 +112,17 @@ public class RunnerTest extends Fixture {
     @Test
     public void preparesWithProgress() {
         List<String> heard = new ArrayList<>();
-        assertRefused("not bound", runner::prepare);
         runner.setInputShape("x", DataType.F32, 1, 3);
         runner.prepare((activity, done, total) -> heard.add(activity + " " + (done == total)));
         assertEquals("compiling false", heard.get(0));
         assertEquals("compiling true", heard.get(heard.size() - 1));
+        assertRunsDense(runner);
+    }
+
+    @Test
+    public void preparesWithNoInputBound() {
+        runner.prepare();
+        assertRefused("is missing", runner::run);
         assertRunsDense(runner);
     }
 
