@@ -1,10 +1,12 @@
-/* A contraction on a matrix unit, written against matrix_units.cl. The work-group's waves form rows of a TEAM, and each
- * sums TILE_ROWS by TILE_VECTORS of the instruction's results. A CHUNK of both operands sits in local memory as halves,
- * while the next is on its way to the other buffer. The sums then pass through local memory, so that the epilogue sees
- * whole vectors and neighbouring workers store neighbouring columns. All strides are padded against bank conflicts. */
+/* A contraction on a matrix unit, written against matrix_units.cl. The work-group's waves form rows of a TEAM, in SLICES
+ * that split the depth; each sums TILE_ROWS by TILE_VECTORS of the instruction's results. A CHUNK of both operands sits in
+ * local memory as halves, while the next is on its way to the other buffer. The sums then pass through local memory, so
+ * that the slices add up, the epilogue sees whole vectors, and neighbouring workers store neighbouring columns. All
+ * strides are padded against bank conflicts. */
 
 #define STEPS (TAPS * DEPTH)
-#define BAND_ROWS (WORKERS / MATRIX_WAVE / TEAM * MATRIX_ROWS) /* One instruction's rows from each row of waves. */
+#define SLICE_WAVES (WORKERS / MATRIX_WAVE / SLICES)
+#define BAND_ROWS (SLICE_WAVES / TEAM * MATRIX_ROWS) /* One instruction's rows from each row of waves. */
 #define GROUP_ROWS (BAND_ROWS * TILE_ROWS)
 #define GROUP_COLUMNS (TEAM * TILE_VECTORS * MATRIX_COLUMNS)
 #define GROUP_VECTORS (GROUP_COLUMNS / LANES)
@@ -75,9 +77,10 @@ HOOK void THIS(stash)(__local uint *buffer, const float *left, const float *righ
 }
 
 HOOK void THIS(multiply)(MatrixSums *sums, __local const uint *buffer, __local uint *exchange, int own_row, int own_column, uint worker) {
-    const int lane = worker % MATRIX_WAVE;
-    __local const uint *left = buffer + own_row * LEFT_STRIDE, *right = buffer + GROUP_ROWS * LEFT_STRIDE + own_column;
-    EACH_INSTRUCTION for (int pair = 0; pair < CHUNK / 2; pair += MATRIX_DEPTH / 2) {
+    const int lane = worker % MATRIX_WAVE, own_pair = worker / MATRIX_WAVE / SLICE_WAVES % SLICES * (MATRIX_DEPTH / 2);
+    __local const uint *left = buffer + own_row * LEFT_STRIDE + own_pair;
+    __local const uint *right = buffer + GROUP_ROWS * LEFT_STRIDE + own_pair * RIGHT_STRIDE + own_column;
+    EACH_INSTRUCTION for (int pair = 0; pair < CHUNK / 2; pair += SLICES * MATRIX_DEPTH / 2) {
         uint a[MATRIX_LEFT_WORDS], b[TILE_VECTORS][MATRIX_RIGHT_WORDS];
         UNROLLED for (int j = 0; j < TILE_VECTORS; j++)
             load_right_fragment(b[j], right + pair * RIGHT_STRIDE + j * MATRIX_COLUMNS, RIGHT_STRIDE, lane);
@@ -105,7 +108,7 @@ HOOK void THIS(share)(__local float *to, const MatrixSums *sums, int band, int l
 TEMPLATE THIS(run)(RUN_ARGS, TILE) {
     const int batch = part / COLUMN_PARTS, vector = part % COLUMN_PARTS * GROUP_VECTORS;
     const uint wave = (uint)worker / MATRIX_WAVE;
-    const int own_row = wave / TEAM * MATRIX_ROWS, own_column = wave % TEAM * TILE_VECTORS * MATRIX_COLUMNS;
+    const int own_row = wave % SLICE_WAVES / TEAM * MATRIX_ROWS, own_column = wave % TEAM * TILE_VECTORS * MATRIX_COLUMNS;
     __local uint *const words = (__local uint *)scratch;
 #if PASSES > 1
     for (int row = first; row < end; row += GROUP_ROWS) {
@@ -129,12 +132,14 @@ TEMPLATE THIS(run)(RUN_ARGS, TILE) {
         barrier(CLK_LOCAL_MEM_FENCE);
 
         ROLLED for (int band = 0; band < TILE_ROWS; band++) {
-            THIS(share)(scratch + own_row * RIGHT_STRIDE + own_column, sums, band, (uint)worker % MATRIX_WAVE);
+            THIS(share)(scratch + wave / TEAM * MATRIX_ROWS * RIGHT_STRIDE + own_column, sums, band, (uint)worker % MATRIX_WAVE);
             barrier(CLK_LOCAL_MEM_FENCE);
             ROLLED for (uint item = worker; item < BAND_ROWS * GROUP_VECTORS; item += WORKERS) {
                 const int in_band = item / GROUP_VECTORS, in_row = item % GROUP_VECTORS;
                 const int at_row = row + band * BAND_ROWS + in_band, at_vector = vector + in_row;
-                const Vector sum = ((__local const Vector *)(scratch + in_band * RIGHT_STRIDE))[in_row];
+                Vector sum = ((__local const Vector *)(scratch + in_band * RIGHT_STRIDE))[in_row];
+                UNROLLED for (int slice = 1; slice < SLICES; slice++)
+                    sum += ((__local const Vector *)(scratch + (slice * BAND_ROWS + in_band) * RIGHT_STRIDE))[in_row];
                 if (at_row < end && at_vector < VECTORS)
                     THIS(store)(PASS, batch, at_row, at_vector * LANES, sum);
             }
@@ -145,6 +150,7 @@ TEMPLATE THIS(run)(RUN_ARGS, TILE) {
 }
 
 #undef STEPS
+#undef SLICE_WAVES
 #undef BAND_ROWS
 #undef GROUP_ROWS
 #undef GROUP_COLUMNS

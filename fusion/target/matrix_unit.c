@@ -3,7 +3,7 @@
 static const MatrixUnitInfo units[MATRIX_UNIT_COUNT] = {
     [MATRIX_NONE] = {"none"},
     [MATRIX_NVIDIA_MMA] = {"nvidia_mma", 16, 8, .wave = 32, .left_words = 4, .right_words = 2,
-                           .spare_registers = 32, .speedup = 4},
+                           .spare_registers = 28, .speedup = 4},
     [MATRIX_INTEL_DPAS8] = {"intel_dpas8", 8, 8, .wave = 8, .left_words = 8, .right_words = 8,
                             .spare_registers = 48, .speedup = 8},
     [MATRIX_INTEL_DPAS16] = {"intel_dpas16", 16, 8, .wave = 16, .left_words = 8, .right_words = 4,
