@@ -114,7 +114,7 @@ static double estimate(const LoopNest *nest, const Tiling *tiling) {
     if (slices > 1 && ((const TapLoads *)nest->facts)->has_lines)
         work += (double)(taps * levels) * INDEX_WORK;
     if (slices > 1)
-        work += levels * (leaders(slices) < slices ? exchange_work(slices / leaders(slices)) : 0) +
+        work += levels * (leaders(slices) < slices ? exchange_work((double)slices / leaders(slices)) : 0) +
                 levels * exchange_work(leaders(slices));
     return operation_seconds(nest->target,
                              (double)(rounds(nest->target, tiling) * nest->target->workers) * work);
