@@ -48,7 +48,7 @@ TEMPLATE THIS(run)(RUN_ARGS, TILE) {
     ROLLED for (int depth = 0; depth < DEPTH; depth += CHUNK) {
         THIS(transform_patch)(PASS, scratch + own_channel * STRIDE + own_patch, min(first + own_patch, end - 1), depth + own_channel);
         barrier(CLK_LOCAL_MEM_FENCE);
-        UNROLLED for (int k = 0; k < CHUNK; k++) {
+        ROLLED for (int k = 0; k < CHUNK; k++) { /* Unrolled, it takes 200 registers on NVIDIA. */
             const int step = POINT * DEPTH + (DEPTH % CHUNK ? min(depth + k, DEPTH - 1) : depth + k);
             float4 a[TILE_ROWS / 4];
             Vector b[TILE_VECTORS];

@@ -150,7 +150,8 @@ const char *explain_schedule(Explainer *explainer, const ChainSchedule *chain, c
     if (tiling->team > 1)
         text_format(&text, ", teams of %d", tiling->team);
     if (tiling->slices > 1)
-        text_format(&text, ", depth in %d slices", tiling->slices);
+        text_format(&text, ", %s in %d slices", traits->kind == TEMPLATE_ATTENTION ? "keys" : "depth",
+                    tiling->slices);
     return text_string(&text);
 }
 

@@ -171,6 +171,10 @@ static void override_fact(Arena *arena, DeviceFacts *facts, Json value, const De
         facts->matrix_unit = read_matrix_unit(arena, value);
         return;
     }
+    if (strcmp(json_key(value), "flops_per_second") == 0) {
+        facts->flops_per_second = (double)json_integer(value, 1, (int64_t)1 << 50);
+        return;
+    }
     const FactField *field = fact_fields;
     while (field->key && strcmp(field->key, json_key(value)) != 0)
         field++;

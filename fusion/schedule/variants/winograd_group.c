@@ -38,16 +38,17 @@ static void candidates(const LoopNest *nest, TileBudget budget, Candidates *foun
 }
 
 /* In the units of contract_group: a load from local memory is 1.5 operations, and one from a cache 3. A chunk
- * waits for its inputs and then for its weights. */
+ * waits for its inputs, and each step for its weights. */
 static double estimate(const LoopNest *nest, const Tiling *tiling) {
     enum { TRANSFORM_IN = POINTS * 3 + 32 / 4 + POINTS * 3 / 2, TRANSFORM_OUT = 40, BARRIERS = 16 };
     const Target *target = nest->target;
     double size = tiling->tile_rows * tiling->tile_vectors, depth = (double)winograd_channels(nest);
     double step = size + 1.5 * tiling->tile_rows / 4 + 3 * tiling->tile_vectors;
-    double chunk = operation_seconds(
-        target, target->workers * ((double)tiling->chunk_depth * step + TRANSFORM_IN + BARRIERS));
+    double each = overlapped_seconds(operation_seconds(target, target->workers * step), target->load_seconds);
+    double transform = overlapped_seconds(
+        operation_seconds(target, target->workers * (TRANSFORM_IN + BARRIERS)), target->load_seconds);
     double multiply =
-        ceil(depth / (double)tiling->chunk_depth) * overlapped_seconds(chunk, 2 * target->load_seconds);
+        ceil(depth / (double)tiling->chunk_depth) * (transform + (double)tiling->chunk_depth * each);
     double rows = (double)tiling->block, columns = (double)tiling->part_size * tiling->lanes;
     double first_reads = columns * fmin(rows / (double)typical_rows(nest), 1);
     double fetch =
