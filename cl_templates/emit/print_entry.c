@@ -121,6 +121,12 @@ static const char *launch_index(const Printer *printer) {
                                : "get_global_id(0) + get_local_size(0) * get_group_id(1)";
 }
 
+/* A pipeline would need a port to memory for each place that reads the parameter table, so it copies the
+ * table once. */
+static bool copies_table(const Printer *printer) {
+    return printer->plan->target.ownership == OWNED_IN_TURN;
+}
+
 void print_entry(Printer *printer) {
     const Kernel *kernel = printer->kernel;
     Text *text = &printer->text;
@@ -142,6 +148,9 @@ void print_entry(Printer *printer) {
         text_add(text, "#endif\n");
     print_private_panels(printer);
     text_format(text, "    const int worker = %s;\n", cooperates(printer) ? "get_local_id(0)" : "0");
+    if (copies_table(printer))
+        text_add(text, "    int numbers[KERNEL(number_count)];\n    UNROLLED for (int i = 0; i < "
+                       "KERNEL(number_count); i++)\n        numbers[i] = table[i];\n");
     if (ownership == OWNED_IN_TURN)
         text_format(text, "    for (int index = 0; index < %s; index++) {\n",
                     print_extent(printer, kernel_tiles(kernel)));
@@ -177,17 +186,21 @@ void print_argument_macros(const Printer *printer, Text *text) {
         text_format(&names, i ? ", b%d" : "b%d", i);
     }
     if (printer->table.count) {
-        text_add(text, ", \\\n    __global const int *qualifier numbers");
-        text_add(&names, ", numbers");
+        text_format(text, ", \\\n    __global const int *qualifier %s",
+                    copies_table(printer) ? "table" : "numbers");
+        text_add(&names, copies_table(printer) ? ", table, numbers" : ", numbers");
     }
     const char *panel = !has_panels(kernel)   ? ""
                         : cooperates(printer) ? ", __local float *panel, int panel_row"
                                               : ", float *panel, int panel_row";
-    text_format(text, "\n#define ARGS_AS(qualifier) BUFFERS(qualifier)%s\n#define PASS %s%s\n", panel,
-                names.chars, *panel ? ", panel, panel_row" : "");
+    text_format(text, "\n#define ARGS_AS(qualifier) BUFFERS(qualifier)%s%s\n#define PASS %s%s\n",
+                copies_table(printer) ? ", const int *qualifier numbers" : "", panel, names.chars,
+                *panel ? ", panel, panel_row" : "");
     text_format(text, "#define PASS_TILE %s%s, first, end\n", names.chars,
                 !*panel               ? ""
                 : cooperates(printer) ? ", shared, first"
                                       : ", panel, first");
+    if (copies_table(printer))
+        text_format(text, "enum { KERNEL(number_count) = %d };\n", printer->table.count);
     text_add(text, "\n");
 }

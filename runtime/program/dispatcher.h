@@ -5,7 +5,8 @@
 #define RUNTIME_PROGRAM_DISPATCHER_H
 
 #include "base/text.h"
-#include "runtime/program/programs.h"
+#include "runtime/device/driver.h"
+#include "runtime/program/kernel_source.h"
 
 /* Every launch passes as many buffers as the widest function takes, so wider kernels keep their own entry. */
 enum { MAX_DISPATCHED_BUFFERS = 32 };

@@ -5,18 +5,11 @@
 #define RUNTIME_PROGRAM_PROGRAMS_H
 
 #include "base/platform.h"
-#include "cl_templates/emit/print_entry.h"
 #include "runtime/device/devices.h"
 #include "runtime/device/options.h"
+#include "runtime/program/kernel_source.h"
 
 enum { MAX_IDLE_PROGRAMS = 16 };
-
-/* The name stands for the source: kernels of one name are the same kernel. Sources are joined after the
- * prelude, so two of different names must not define the same symbol or leave a macro defined. */
-typedef struct KernelSource {
-    const char *name, *source;
-    Callable callable;
-} KernelSource;
 
 typedef struct KernelRequest {
     const char *prelude;
