@@ -150,6 +150,7 @@ HOOK void THIS(finish)(ARGS, Vector (*mixed)[TILE_SIZE], Rows peak, Rows total, 
     if (TEAM_LANE == 0)
         totals[OWN_TEAM] = total * fade;
     barrier(CLK_LOCAL_MEM_FENCE);
+    AFTER_BARRIER;
     ROLLED for (int n = OWN_SLICE; n < TILE_SIZE; n += SLICES) {
         Vector sum = (Vector)0.0f;
         float whole = 0.0f;
@@ -174,6 +175,7 @@ HOOK void THIS(attend)(ARGS, int outer, int part, int query, int count, int work
     if (SKIPS && worker == 0)
         *wanted = first_key;
     barrier(CLK_LOCAL_MEM_FENCE);
+    AFTER_BARRIER;
 
     ROLLED for (int key = first_key; key < KEYS; key += PIECES * CHUNK) {
         const bool is_wanted = !SKIPS || *wanted == key;
@@ -182,6 +184,7 @@ HOOK void THIS(attend)(ARGS, int outer, int part, int query, int count, int work
         for (int item = worker * LEFT_LANES; is_wanted && item < CHUNK * DEPTH; item += WORKERS * LEFT_LANES)
             STAGED(Left, item / DEPTH, item % DEPTH) = THIS(key)(PASS, outer, head, CLAMPED(key + item / DEPTH), item % DEPTH);
         barrier(CLK_LOCAL_MEM_FENCE);
+        AFTER_BARRIER;
 #endif
         Rows scores[OWN_KEYS], highest = peak;
         EACH_OWN_KEY scores[n] = (Rows)0.0f;
@@ -191,6 +194,7 @@ HOOK void THIS(attend)(ARGS, int outer, int part, int query, int count, int work
             OF_TEAM(TEAM_AT, TEAM_LANE) = highest;
         }
         barrier(CLK_LOCAL_MEM_FENCE);
+        AFTER_BARRIER;
 
         if (works) {
             ROLLED for (int other = 0; other < TEAM; other++)
@@ -206,6 +210,7 @@ HOOK void THIS(attend)(ARGS, int outer, int part, int query, int count, int work
             STAGED(Vector, item / COLUMNS, item % COLUMNS) = THIS(value)(PASS, outer, head, CLAMPED(key + item / COLUMNS), item % COLUMNS);
 #endif
         barrier(CLK_LOCAL_MEM_FENCE);
+        AFTER_BARRIER;
 
         if (works) {
             const int keys = min(SLICE_KEYS, KEYS - key - start);

@@ -125,6 +125,7 @@ TEMPLATE THIS(run)(RUN_ARGS, TILE) {
             __local uint *buffer = words + (uint)step / CHUNK % 2 * BUFFER_WORDS;
             THIS(stash)(buffer, left, right, worker);
             barrier(CLK_LOCAL_MEM_FENCE);
+            AFTER_BARRIER;
             if (step + CHUNK < STEPS)
                 THIS(fetch)(PASS, left, right, batch, row, end, vector, step + CHUNK, worker);
             THIS(multiply)(sums, buffer, words + 2 * BUFFER_WORDS, own_row, own_column, worker);
@@ -134,6 +135,7 @@ TEMPLATE THIS(run)(RUN_ARGS, TILE) {
         ROLLED for (int band = 0; band < TILE_ROWS; band++) {
             THIS(share)(scratch + wave / TEAM * MATRIX_ROWS * RIGHT_STRIDE + own_column, sums, band, (uint)worker % MATRIX_WAVE);
             barrier(CLK_LOCAL_MEM_FENCE);
+            AFTER_BARRIER;
             ROLLED for (uint item = worker; item < BAND_ROWS * GROUP_VECTORS; item += WORKERS) {
                 const int in_band = item / GROUP_VECTORS, in_row = item % GROUP_VECTORS;
                 const int at_row = row + band * BAND_ROWS + in_band, at_vector = vector + in_row;

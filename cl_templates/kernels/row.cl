@@ -74,6 +74,7 @@ HOOK float THIS(combine_sub_groups)(ARGS, int level, float own, int worker, __lo
     for (int i = 1; i < count; i++)
         total = THIS(combine)(PASS, level, total, (Vector)shared[worker / TEAM * count + i]);
     barrier(CLK_LOCAL_MEM_FENCE);
+    AFTER_BARRIER;
     return THIS(first_lane)(total);
 }
 #endif

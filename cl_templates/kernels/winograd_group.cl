@@ -69,6 +69,7 @@ TEMPLATE THIS(run)(RUN_ARGS, TILE) {
         UNROLLED for (int n = 4; n < TILE_SIZE; n++)
             sums[n - 4] = sums[n];
         barrier(CLK_LOCAL_MEM_FENCE);
+        AFTER_BARRIER;
         const int n = done + POINT % 4, y = POINT / 8, x = POINT / 4 % 2;
         const int patch = first + OWN_ROW + n / TILE_VECTORS, vector = (part * TILE_VECTORS + n % TILE_VECTORS) * TEAM + TEAM_LANE;
         if (patch < end && vector < VECTORS && TOP_OF(patch) + y < HEIGHT && SIDE_OF(patch) + x < WIDTH)
