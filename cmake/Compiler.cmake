@@ -27,7 +27,7 @@ endif()
 if(ANDROID)
   add_link_options(LINKER:-z,max-page-size=16384)
   # Unwind tables are an eighth of the library, and only a debugger reads them: errors unwind by longjmp().
-  add_compile_options("$<$<CONFIG:MinSizeRel>:-fno-asynchronous-unwind-tables;-fno-unwind-tables>")
+  add_compile_options("$<$<CONFIG:MinSizeRel>:-Oz;-fno-asynchronous-unwind-tables;-fno-unwind-tables>")
 endif()
 if(MINGW)
   add_compile_definitions(__USE_MINGW_ANSI_STDIO=1)

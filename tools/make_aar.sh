@@ -18,7 +18,7 @@ rm -rf "$contents" "$out/clfuse.aar"
 for abi in ${ABIS:-arm64-v8a armeabi-v7a x86_64}; do
     build "$out/$abi" clfuse_jar --toolchain "$toolchain" -DANDROID_ABI="$abi" -DANDROID_PLATFORM="android-$api" \
         -DANDROID_STL=none --no-warn-unused-cli -DCMAKE_BUILD_TYPE=MinSizeRel -DCLF_BUILD_JAVA=ON \
-        -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON \
+        -DCLF_PACK_RELOCATIONS=$((api >= 23)) \
         -DCLF_WITH_ONNX=OFF -DCLF_BUILD_{COMMAND,EXAMPLES,TESTS}=OFF -DCLF_INSTALL=OFF "${@:2}"
     mkdir -p "$contents/jni/$abi"
     cp "$out/$abi/bindings/java/libclfuse_jni.so" "$contents/jni/$abi"

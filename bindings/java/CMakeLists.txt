@@ -2,7 +2,13 @@
 
 add_library(clfuse_jni SHARED jni/clfuse_jni.c jni/signals.c)
 target_compile_definitions(clfuse_jni PRIVATE _DEFAULT_SOURCE _DARWIN_C_SOURCE)
-target_link_libraries(clfuse_jni PRIVATE clfuse::static)
+if(ANDROID) # Size matters most here. The linker can merge equal functions only among the separate objects.
+  target_link_libraries(clfuse_jni PRIVATE clf_runtime)
+  target_link_options(clfuse_jni PRIVATE LINKER:--icf=safe,-O2
+    $<$<BOOL:${CLF_PACK_RELOCATIONS}>:LINKER:--pack-dyn-relocs=android>)
+else()
+  target_link_libraries(clfuse_jni PRIVATE clfuse::static)
+endif()
 if(NOT MSVC)
   target_compile_options(clfuse_jni PRIVATE -Wno-unused-parameter) # JNI dictates the first two.
 endif()

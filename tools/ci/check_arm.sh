@@ -17,7 +17,8 @@ if [ "$mode" = --device ]; then
     need_packages junit4
 fi
 
-need_packages binutils make cmake default-jdk-headless qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross \
+need_packages binutils make cmake default-jdk-headless qemu-user clang-14 lld-14 \
+    gcc-aarch64-linux-gnu libc6-dev-arm64-cross
     gcc-arm-linux-gnueabihf libc6-dev-armhf-cross
 roots=$(realpath -m "$BUILD_DIR/roots")
 mkdir -p "$roots"/apt/{lists/partial,archives/partial,sources}
@@ -114,7 +115,7 @@ test_java() {
 # test_under_qemu ABI PROCESSOR TRIPLET CLANG-TRIPLET
 test_under_qemu() (
     folder=$BUILD_DIR/android/$1
-    build "$folder" clfuse_jar -DCLF_BUILD_TESTS=ON -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=OFF
+    build "$folder" clfuse_jar -DCLF_BUILD_TESTS=ON -DCLF_PACK_RELOCATIONS=OFF # glibc cannot read those.
     mapfile -t chosen < <(ctest --test-dir "$folder" --show-only --tests-regex "$tests" 2>&1 | sed -n 's/^ *Test *#[0-9]*: //p')
     cmake --build "$folder" --parallel "$JOBS" --target "${chosen[@]}"
     [ "$mode" != --device ] || use_pocl "$roots/$2" "$3" "$4"
