@@ -18,8 +18,7 @@ if [ "$mode" = --device ]; then
 fi
 
 need_packages binutils make cmake default-jdk-headless qemu-user clang-14 lld-14 \
-    gcc-aarch64-linux-gnu libc6-dev-arm64-cross
-    gcc-arm-linux-gnueabihf libc6-dev-armhf-cross
+    gcc-aarch64-linux-gnu libc6-dev-arm64-cross gcc-arm-linux-gnueabihf libc6-dev-armhf-cross
 roots=$(realpath -m "$BUILD_DIR/roots")
 mkdir -p "$roots"/apt/{lists/partial,archives/partial,sources}
 
