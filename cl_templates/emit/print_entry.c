@@ -186,8 +186,8 @@ void print_argument_macros(const Printer *printer, Text *text) {
         text_format(&names, i ? ", b%d" : "b%d", i);
     }
     if (printer->table.count) {
-        text_format(text, ", \\\n    __global const int *qualifier %s",
-                    copies_table(printer) ? "table" : "numbers");
+        text_format(text, ", \\\n    TABLE(qualifier, %s, %d)", copies_table(printer) ? "table" : "numbers",
+                    printer->table.count);
         text_add(&names, copies_table(printer) ? ", table, numbers" : ", numbers");
     }
     const char *panel = !has_panels(kernel)   ? ""

@@ -92,6 +92,13 @@
 #define AFTER_BARRIER
 #endif
 
+/* The parameter table. A compiler that knows its length may move a guarded read of it out of a loop. */
+#if ON_CPU_DRIVER
+#define TABLE(qualifier, name, count) __global const int name[qualifier static count]
+#else
+#define TABLE(qualifier, name, count) __global const int *qualifier name
+#endif
+
 /* PoCL would compile an inlined template three times, once for each way to launch it. Barriers must be inlined. */
 #if ON_CPU_DRIVER && WORKERS == 1
 #define TEMPLATE static __attribute__((noinline)) void

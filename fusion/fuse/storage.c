@@ -35,11 +35,14 @@ Axes preferred_inner_axes(const Fusion *fusion, const Prim *prim) {
     const NodeInfo *node = node_of(fusion, prim);
     if (node->state == NODE_MATERIALISED)
         return layout_inner_axes(&place_buffer(storage_of(fusion, prim)->place, NULL)->layout);
-    Axes inner = 0;
-    for (int axis = 0; node->state == NODE_FUSED && axis < prim->shape.rank; axis++)
-        if (member_of(fusion, prim)->coords->at[axis]->variables & node->group->inner_axes)
-            inner |= AXIS(axis);
-    return inner;
+    /* An axis that interleaves rows with columns, as after a pixel shuffle, is inner only if no other is. */
+    Axes inner = 0, interleaved = 0;
+    for (int axis = 0; node->state == NODE_FUSED && axis < prim->shape.rank; axis++) {
+        Variables variables = member_of(fusion, prim)->coords->at[axis]->variables;
+        if (variables & node->group->inner_axes)
+            *(variables & ~node->group->inner_axes ? &interleaved : &inner) |= AXIS(axis);
+    }
+    return inner ? inner : interleaved;
 }
 
 Place *storage_place(const Fusion *fusion, Prim *prim) {
