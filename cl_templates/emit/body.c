@@ -76,13 +76,13 @@ const char *lane_of(Body *body, const Expr *expr) {
 const char *load_text(Body *body, DType dtype, const char *from) {
     if (dtype == F32)
         return FORMAT("LOAD(%d, %s)", body->lanes, from);
-    return FORMAT("vload%s%d(0, %s)", dtype == F16 ? "_half" : "", body->lanes, from);
+    return FORMAT(dtype == F16 ? "LOAD_HALVES(%d, %s)" : "vload%d(0, %s)", body->lanes, from);
 }
 
 const char *store_text(Body *body, DType dtype, const char *value, const char *to) {
     if (dtype == F32)
         return FORMAT("STORE(%d, %s, %s)", body->lanes, value, to);
-    return FORMAT("vstore%s%d(%s, 0, %s)", dtype == F16 ? "_half" : "", body->lanes, value, to);
+    return FORMAT(dtype == F16 ? "STORE_HALVES(%d, %s, %s)" : "vstore%d(%s, 0, %s)", body->lanes, value, to);
 }
 
 void close_brace(Body *body) {

@@ -35,7 +35,7 @@ static const char *wrap(Body *body, const char *value, DType dtype) {
 
 static const char *round_to_half(Body *body, const char *value, int lanes) {
     const char *bits = fresh_name(body, 'a');
-    LINE("ushort %s[%d];", bits, lanes);
+    LINE("ushort %s[%d] __attribute__((aligned(32)));", bits, lanes);
     LINE("%s(%s, 0, (half *)%s);", widen(body, "vstore_half", lanes), value, bits);
     return FORMAT("%s(0, (half *)%s)", widen(body, "vload_half", lanes), bits);
 }

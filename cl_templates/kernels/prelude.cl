@@ -92,6 +92,15 @@
 #define AFTER_BARRIER
 #endif
 
+/* Halves in global memory, at any alignment. PoCL 3.1 crashes unless vstore_half8's address is aligned for a vector. */
+#if ON_CPU_DRIVER
+#define LOAD_HALVES(N, from) ({ ushort##N bits; __builtin_memcpy(&bits, from, 2 * N); vload_half##N(0, (half *)&bits); })
+#define STORE_HALVES(N, value, to) ({ ushort##N bits; vstore_half##N(value, 0, (half *)&bits); __builtin_memcpy(to, &bits, 2 * N); })
+#else
+#define LOAD_HALVES(N, from) vload_half##N(0, from)
+#define STORE_HALVES(N, value, to) vstore_half##N(value, 0, to)
+#endif
+
 /* The parameter table. A compiler that knows its length may move a guarded read of it out of a loop. */
 #if ON_CPU_DRIVER
 #define TABLE(qualifier, name, count) __global const int name[qualifier static count]
