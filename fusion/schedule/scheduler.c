@@ -124,8 +124,10 @@ void tile_groups(Scheduler *scheduler) {
 /* Answers are kept, as a chain asks about its groups again each time that it might grow. */
 const RowSplit *split_into_rows(const Scheduler *scheduler, const FusionGroup *group, Extent rows) {
     RowSplit *own = &scheduler->solo[group->id].split;
-    for (RowSplit *split = own; split; split = split->next)
-        if (extent_is(rows, 0) || extent_same(split->nest.rows, rows))
+    if (extent_is(rows, 0) || extent_same(own->nest.rows, rows))
+        return own;
+    for (RowSplit *split = own->next; split; split = split->next)
+        if (extent_same(split->nest.rows, rows))
             return split;
     RowSplit other = {own->nest, .next = own->next};
     const Variant *variant = own->nest.variant;
