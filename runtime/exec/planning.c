@@ -135,7 +135,8 @@ static void warn_of_stale_shapes(Arena *arena, const Job *job, const Lowered *lo
 static Planned *lower(Arena *arena, const Job *job, const Tensor *inputs, Symbols *symbols) {
     const Model *model = job->model;
     Planned *planned = NEW(arena, Planned);
-    *planned = (Planned){job, .symbols = symbols};
+    planned->job = job;
+    planned->symbols = symbols;
     planned->lowered =
         lower_model(arena, &(LowerRequest){model, inputs, job->outputs.items, job->outputs.count, symbols});
     warn_of_stale_shapes(arena, job, &planned->lowered);

@@ -139,7 +139,7 @@ ARENA_TEST(a_driver_that_recompiles_wide_grids_gets_none) {
         clf_runner *runner = runner_of(arena, graph, SETTINGS("target", is_mobile ? "mobile" : "gpu"));
         bind_input(runner, "x", CLF_F32, SHAPE(COUNT), x);
         must(clf_runner_run(runner));
-        assert_int_equal(memcmp(clf_tensor_data(output_of(runner, "y")), y, COUNT * sizeof *y), 0);
+        assert_memory_equal(clf_tensor_data(output_of(runner, "y")), y, COUNT * sizeof *y);
         assert_true(made.widest_grid < 65535 || !runner->context->device->quirks->recompiles_wide_grids);
     }
 }
