@@ -37,6 +37,8 @@ clf_add_tests(base base)
 clf_add_tests(graph_json graph_json)
 clf_add_tests(fusion cl_templates)
 clf_add_tests(runtime runtime)
+# It forks thousands of times, which is slow if AddressSanitizer holds much freed memory.
+set_tests_properties(runtime_interrupted_writes PROPERTIES ENVIRONMENT "${environment};ASAN_OPTIONS=quarantine_size_mb=1")
 
 # tests/graphs/ under every schedule: fused on the device, and at every level under Oclgrind where it is installed.
 function(clf_add_variant name program label)

@@ -39,10 +39,12 @@ static int round_size(const Target *target, const Tiling *tiling, int64_t floats
  */
 static int64_t registers_needed(const LoopNest *nest, const Tiling *tiling) {
     int64_t rows = tiling->tile_rows, columns = (int64_t)tiling->tile_vectors * tiling->lanes;
+    /* With taps, each row also keeps its position and its guard. */
+    int64_t addresses = (extent_is(product_of(nest)->taps, 1) ? 2 : 5) * rows + 12;
     if (tiling->half_products) /* Four steps of both operands and a row of partial sums, two to a register. */
-        return rows * columns + (4 * (rows + columns) + columns) / 2 + 2 * rows + 12;
+        return rows * columns + (4 * (rows + columns) + columns) / 2 + addresses;
     if (!tiling->chunk_depth)
-        return rows * columns + rows * product_of(nest)->depth_lanes + columns + 2 * rows + 12;
+        return rows * columns + rows * product_of(nest)->depth_lanes + columns + addresses;
     return rows * columns + rows + columns + staged_floats(nest->target, tiling) / nest->target->workers + 24;
 }
 
