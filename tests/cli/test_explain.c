@@ -43,14 +43,16 @@ ARENA_TEST(a_block_that_follows_the_shape_is_shown_by_its_largest_size) {
 ARENA_TEST(a_node_that_pins_an_extent_is_named) {
     Bytes graph = quoted(
         arena,
-        "{'inputs': [{'name': 'x', 'shape': ['rows', 'scores']}], 'outputs': ['y'], 'nodes': ["
-        "{'op': 'TopK', 'name': 'best', 'inputs': ['x'], 'outputs': ['y', 'at'], 'attrs': {'k': 2}}]}");
+        "{'inputs': [{'name': 'x', 'shape': ['rows', 'scores', 2, 2]}], 'outputs': ['y'], 'constants': ["
+        "{'name': 'w', 'shape': [7], 'random': {'seed': 1}}], 'nodes': [{'op': 'GroupNormalization', 'name': "
+        "'norm',"
+        "'inputs': ['x', 'w', 'w'], 'outputs': ['y'], 'attrs': {'num_groups': 1}}]}");
     const char *path = write_file(arena, "top.json", (const char *)graph.data);
     Json plan = CLFUSE_JSON("explain", path, "--target", "cpu", "--dim", "scores=2:7:9");
     assert_string_equal(json_text(arena, json_get(plan, "pinned")),
-                        "[{\"condition\":\"scores == 7\",\"node\":\"best\"}]");
+                        "[{\"condition\":\"scores == 7\",\"node\":\"norm\"}]");
     const char *text = ended(CLFUSE("explain", path, "--target", "cpu", "--dim", "scores=2:7:9"), EXIT_DONE);
-    assert_holds(text, "pinned by best: scores == 7");
+    assert_holds(text, "pinned by norm: scores == 7");
     assert_holds(text, "rows is free");
     assert_int_equal(json_count(json_get(CLFUSE_JSON("explain", EXAMPLE("dense")), "pinned")), 0);
 }
