@@ -111,6 +111,7 @@ static void print_store_if_short(Body *body, const Effect *effect) {
 }
 
 void print_effect(Body *body, const Effect *effect) {
+    print_index_values(body, effect->index);
     bool is_vector =
         has_lanes(effect->index->variables) && moves_as_vector(body, effect->buffer, effect->index, NULL);
     if (is_vector && !body->short_extent && print_half_store(body, effect))

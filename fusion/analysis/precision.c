@@ -183,7 +183,8 @@ static Size estimate_size(const Chooser *chooser, const Prim *prim) {
     default: break;
     }
     Size size = size_of(chooser, prim->inputs[0]);
-    for (int i = 1; prim->kind == PRIM_CONCAT && i < prim->input_count; i++) {
+    int parts = prim->kind == PRIM_CONCAT ? prim->input_count : prim->kind == PRIM_SCATTER ? 2 : 1;
+    for (int i = 1; i < parts; i++) {
         Size part = size_of(chooser, prim->inputs[i]);
         if (part.nominal > 0)
             size = size.nominal > 0

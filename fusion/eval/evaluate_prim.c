@@ -259,6 +259,24 @@ static View evaluate_gather(Arena *arena, const Prim *prim, const View *x, const
     return views[0];
 }
 
+static View evaluate_scatter(Arena *arena, const Prim *prim, const View *operands) {
+    int axis = prim->gather.axis;
+    View result = copied(arena, common_dtype(prim, operands, 2), operands);
+    View views[] = {operands[2], operands[1], result};
+    views[2].strides[axis] = 0;
+    Cell indices[MAX_ROW], updates[MAX_ROW];
+    for (Walk walk = walk_begin(views, COUNT_OF(views)); walk_next(&walk);) {
+        view_load(&views[0], walk.at[0], walk.step[0], walk.length, indices);
+        view_load(&views[1], walk.at[1], walk.step[1], walk.length, updates);
+        for (int i = 0; i < walk.length; i++) {
+            int64_t index = checked_index(indices[i].integer, result.shape.dims[axis], prim->gather.checked);
+            view_store(&result, walk.at[2] + i * walk.step[2] + index * result.strides[axis], 0, 1,
+                       &updates[i]);
+        }
+    }
+    return result;
+}
+
 static Cell identity_of(ScalarOp op, DType dtype) {
     double value = op == OP_ADD ? 0 : op == OP_MUL ? 1 : op == OP_MAX ? -INFINITY : INFINITY;
     Cell cell = {.real = dtype == BOOL ? fmax(value, 0) : value};
@@ -321,6 +339,7 @@ View evaluate_prim(Arena *arena, const Prim *prim, const View *operands) {
     case PRIM_PAD: return evaluate_pad(arena, prim, operands);
     case PRIM_CONCAT: return evaluate_concat(arena, prim, operands);
     case PRIM_GATHER: return evaluate_gather(arena, prim, &operands[0], &operands[1]);
+    case PRIM_SCATTER: return evaluate_scatter(arena, prim, operands);
     case PRIM_REDUCE: return evaluate_reduce(arena, prim, operands);
     case PRIM_CONTRACT: return evaluate_contract(arena, prim, &operands[0], &operands[1]);
     case PRIM_SCAN: return evaluate_scan(arena, prim, operands);

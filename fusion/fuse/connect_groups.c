@@ -69,8 +69,11 @@ void connect_groups(Fusion *fusion) {
         fusion->groups.items[kept++] = *group;
     }
     fusion->groups.count = kept;
-    EACH(FusionGroup *, group, fusion->groups)
+    EACH(FusionGroup *, group, fusion->groups) {
         EACH(Prim *, read, (*group)->reads)
             add_writers_of(&connector, *group, *read);
+        EACH(FusionGroup *, writer, (*group)->overwritten)
+            add_producer(&connector, *group, *writer);
+    }
     arena_release(fusion->scratch);
 }

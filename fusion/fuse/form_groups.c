@@ -5,6 +5,7 @@
 #include "fusion/fuse/members.h"
 #include "fusion/fuse/offer.h"
 #include "fusion/fuse/plain_gemm.h"
+#include "fusion/fuse/scatter.h"
 #include "fusion/fuse/storage.h"
 
 Fusion *fusion_create(const PlanContext *context, const Analysis *analysis) {
@@ -83,6 +84,8 @@ static void visit(Fusion *fusion, Prim *prim) {
         open_plain_gemm(fusion, prim);
     } else if (prim->kind == PRIM_CONTRACT) {
         open_contraction(fusion, prim);
+    } else if (prim->kind == PRIM_SCATTER) {
+        materialise_scatter(fusion, prim);
     } else if (prim->kind == PRIM_SCAN) {
         open_scan(fusion, prim);
     } else if (prim->kind == PRIM_REDUCE) {

@@ -17,6 +17,7 @@ typedef ARRAY(Buffer *) BufferList;
 typedef struct Store {
     Prim *prim;
     const Place *place;
+    const Prim *scatter; /* If set, `prim` is its updates, and goes to its indices within the place. */
 } Store;
 
 /* How the axes of a group's space are used. Any axis that is in none of the sets is reduced. */
@@ -79,10 +80,11 @@ struct FusionGroup {
     int key_pieces;   /* That an attention's keys are split into; or 0. */
     Buffer *partials; /* The pieces' results, by row, head and piece; or NULL. */
 
-    GroupList producers; /* The groups whose stores it reads. */
-    GroupList siblings;  /* Contractions of the same left operand, which it computes as further columns. */
-    FusionGroup *host;   /* The group that it is a sibling in; else itself. */
-    Chain *chain;        /* NULL for a sibling, which is in its host's. */
+    GroupList overwritten; /* The groups that store the bases of its scatters. */
+    GroupList producers;   /* Those, and the groups whose stores it reads. */
+    GroupList siblings;    /* Contractions of the same left operand, which it computes as further columns. */
+    FusionGroup *host;     /* The group that it is a sibling in; else itself. */
+    Chain *chain;          /* NULL for a sibling, which is in its host's. */
 
     GroupNotes notes;
 };

@@ -192,15 +192,21 @@ static const Expr *checked_index(Scope *scope, const Prim *gather, const Expr *i
     return index;
 }
 
-static const Expr *gathered_value(Scope *scope, Prim *gather, const Coords *coords, const Guard *guard) {
+/* The position in its first operand that a gather reads, or a scatter writes. */
+static Coords indexed_coords(Scope *scope, const Prim *gather, const Coords *coords, const Guard *guard) {
     Algebra *algebra = scope->fusion->context->algebra;
-    const Expr *index = guarded_value(scope, gather->inputs[1], coords, guard);
+    const Expr *index = guarded_value(scope, gather->inputs[gather->input_count - 1], coords, guard);
     if (gather->gather.checked)
         index = checked_index(scope, gather, index, guard);
     index = expr_apply(algebra, OP_CAST, I32, index, NULL, NULL);
     Coords inner = *coords;
     int axis = gather->gather.axis;
     inner.at[axis] = index_value(algebra, index, index->variables, gather->inputs[0]->shape.dims[axis]);
+    return inner;
+}
+
+static const Expr *gathered_value(Scope *scope, Prim *gather, const Coords *coords, const Guard *guard) {
+    Coords inner = indexed_coords(scope, gather, coords, guard);
     return guarded_value(scope, gather->inputs[0], &inner, guard);
 }
 
@@ -343,7 +349,9 @@ void scope_enter(Scope *scope, const Coords *position) {
 
 Effect store_at(Scope *scope, const Store *store) {
     const Member *member = find_member(scope, store->prim);
+    Coords coords =
+        store->scatter ? indexed_coords(scope, store->scatter, &member->coords, NULL) : member->coords;
     return (Effect){place_buffer(store->place, NULL),
-                    place_address(scope->fusion->context->algebra, store->place, &member->coords),
-                    member->value, .count = store->prim->count};
+                    place_address(scope->fusion->context->algebra, store->place, &coords), member->value,
+                    .count = store->prim->count};
 }

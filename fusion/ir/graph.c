@@ -118,7 +118,7 @@ Prim *build_cast(Graph *graph, Prim *x, DType dtype) {
 
 /* ---- Gathers, reductions and contractions */
 
-Prim *build_gather(Graph *graph, Prim *x, Prim *indices, int axis, bool checked) {
+static void require_indices(const Prim *x, const Prim *indices, int axis) {
     if (indices->dtype != I32 && indices->dtype != I64)
         fail(STATUS_BAD_INPUT, "indices must be i32 or i64, but are %s", dtype_name(indices->dtype));
     REQUIRE(axis >= 0 && axis < x->shape.rank && indices->shape.rank == x->shape.rank);
@@ -126,11 +126,28 @@ Prim *build_gather(Graph *graph, Prim *x, Prim *indices, int axis, bool checked)
         REQUIRE(i == axis || extent_test_equal(indices->shape.dims[i], x->shape.dims[i]));
     if (prim_is_empty(x) && !prim_is_empty(indices))
         fail(STATUS_BAD_INPUT, "every index is out of range: the axis is empty");
+}
+
+Prim *build_gather(Graph *graph, Prim *x, Prim *indices, int axis, bool checked) {
+    require_indices(x, indices, axis);
     Prim draft;
     prim_draft(&draft, PRIM_GATHER, x->dtype, &indices->shape);
     draft.gather.axis = axis;
     draft.gather.checked = checked;
     return prim_intern(graph, &draft, (Prim *[]){x, indices}, 2);
+}
+
+Prim *build_scatter(Graph *graph, Prim *base, Prim *updates, Prim *indices, int axis, bool checked) {
+    require_same_dtype(base, updates);
+    require_indices(base, indices, axis);
+    REQUIRE(extents_test_equal(&updates->shape, &indices->shape));
+    if (prim_is_empty(updates))
+        return base;
+    Prim draft;
+    prim_draft(&draft, PRIM_SCATTER, base->dtype, &base->shape);
+    draft.gather.axis = axis;
+    draft.gather.checked = checked;
+    return prim_intern(graph, &draft, (Prim *[]){base, updates, indices}, 3);
 }
 
 Prim *build_reduce(Graph *graph, ScalarOp op, Prim *x, uint32_t axes) {

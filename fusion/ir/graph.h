@@ -34,6 +34,11 @@ Prim *build_cast(Graph *graph, Prim *x, DType dtype);
  * extent). */
 Prim *build_gather(Graph *graph, Prim *x, Prim *indices, int axis, bool checked);
 
+/* The base, with result[..., indices[..., i, ...], ...] = updates[..., i, ...]. `indices` has the shape of
+ * `updates`, which is the base's but along `axis`; broadcast it to get there. `checked` is as for a gather.
+ * Of updates with one index, any may be kept. */
+Prim *build_scatter(Graph *graph, Prim *base, Prim *updates, Prim *indices, int axis, bool checked);
+
 /* `op` is OP_ADD, OP_MUL, OP_MAX or OP_MIN. Reduced axes stay, with extent 1. */
 Prim *build_reduce(Graph *graph, ScalarOp op, Prim *x, uint32_t axes);
 

@@ -29,6 +29,7 @@ typedef enum PrimKind {
     PRIM_REDUCE,
     PRIM_CONTRACT,
     PRIM_SCAN,
+    PRIM_SCATTER, /* Its operands are a base, updates and indices. */
 } PrimKind;
 
 enum { MAX_WINDOW_AXES = 3 };
@@ -73,7 +74,7 @@ struct Prim {
         struct {
             int axis;
             bool checked; /* Indices come from the user: they may be negative, or out of range. */
-        } gather;
+        } gather;         /* PRIM_GATHER, PRIM_SCATTER */
         struct {
             ScalarOp op;
             uint32_t axes; /* A bit per axis. */

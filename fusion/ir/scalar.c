@@ -45,6 +45,8 @@ INTEGER(rem, b == 0 || b == -1 ? 0 : a % b)
 INTEGER(max, a > b ? a : b)             INTEGER(min, a < b ? a : b)
 INTEGER(equal, a == b)                  INTEGER(less, a < b)            INTEGER(less_equal, a <= b)
 INTEGER(not, !a)    INTEGER(and, a && b)    INTEGER(or, a || b)         INTEGER(xor, !a != !b)
+INTEGER(bit_and, a & b)                 INTEGER(bit_or, a | b)          INTEGER(bit_xor, a ^ b)
+INTEGER(shift_left, (uint64_t)a << (b & 63))    INTEGER(shift_right, a >> (b & 63))
 
 /* On the device a bool is an int that is 0 or 1; $U is the unsigned twin of $T, which wraps where $T may not. */
 #define LIBRARY(name, cost) {#name, 1, cost, false, false, real_##name, NULL, #name "($0)"}
@@ -89,6 +91,11 @@ static const ScalarInfo table[OP_COUNT] = {
     [OP_AND]     = {"and", 2, 1, true, false, NULL, integer_and, NULL, "$0 && $1"},
     [OP_OR]      = {"or", 2, 1, true, false, NULL, integer_or, NULL, "$0 || $1"},
     [OP_XOR]     = {"xor", 2, 1, true, false, NULL, integer_xor, NULL, "!$0 != !$1"},
+    [OP_BIT_AND] = {"bit_and", 2, 1, false, false, NULL, integer_bit_and, NULL, "$0 & $1"},
+    [OP_BIT_OR]  = {"bit_or", 2, 1, false, false, NULL, integer_bit_or, NULL, "$0 | $1"},
+    [OP_BIT_XOR] = {"bit_xor", 2, 1, false, false, NULL, integer_bit_xor, NULL, "$0 ^ $1"},
+    [OP_SHIFT_LEFT]  = {"shift_left", 2, 1, false, false, NULL, integer_shift_left, NULL, "as_$T(as_$U($0) << as_$U($1))"},
+    [OP_SHIFT_RIGHT] = {"shift_right", 2, 1, false, false, NULL, integer_shift_right, NULL, "$0 >> $1"},
     [OP_SELECT]  = {"select", 3, 1, false, false, NULL, NULL, "$0 ? $1 : $2", "$0 ? $1 : $2"},
 };
 /* clang-format on */

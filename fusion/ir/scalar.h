@@ -47,7 +47,12 @@ typedef enum ScalarOp {
     OP_AND,
     OP_OR,
     OP_XOR,
-    OP_SELECT, /* condition, if true, if false */
+    OP_BIT_AND,
+    OP_BIT_OR,
+    OP_BIT_XOR,
+    OP_SHIFT_LEFT,  /* The count is from 0 to one less than the dtype's bits. */
+    OP_SHIFT_RIGHT, /* The same. It keeps the sign of a signed dtype. */
+    OP_SELECT,      /* condition, if true, if false */
     OP_COUNT
 } ScalarOp;
 

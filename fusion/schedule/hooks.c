@@ -180,6 +180,7 @@ HookCase *add_case(CodeBuilder *builder, Hook *hook, Scope *scope, const Expr *r
     for (int i = 0; i < count; i++) {
         PUSH(builder->arena, added.effects, store_at(scope, &stores[i]));
         walk_expr(&walk, added.effects.items[i].value);
+        walk_index(&walk, added.effects.items[i].index);
     }
     for (int i = 0; scope && i < scope->checks.count; i++) {
         /* Among reductions, a value that this case does not use may depend on sums that are not there yet. */

@@ -91,7 +91,10 @@ static const char *deed_along(const Prim *prim, int operand, int axis) {
     case PRIM_CONCAT: return is_resized ? "adds rows to the batch" : NULL;
     case PRIM_REDUCE: return is_resized ? "reduces over the rows of the batch" : NULL;
     case PRIM_SCAN: return axis == prim->axis ? "sums over the rows of the batch" : NULL;
-    default: REQUIRE(prim->kind == PRIM_MAP || prim->kind == PRIM_BROADCAST); return NULL;
+    case PRIM_SCATTER: return axis == prim->gather.axis ? "stores among the rows of the batch" : NULL;
+    case PRIM_MAP:
+    case PRIM_BROADCAST: return NULL;
+    default: return "has a loop that cannot be cut by rows";
     }
 }
 

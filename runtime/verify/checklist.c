@@ -39,7 +39,8 @@ static void list_stores(Lister *lister, const Kernel *kernel, const FusionGroup 
         if (buffer->kind == BUFFER_PANEL || prim_is_empty(store->prim))
             continue;
         REQUIRE(buffer->id >= 0);
-        PUSH(lister->arena, check->stored, new_checked_output(lister, kernel, store->prim, store->place));
+        const Prim *prim = store->scatter ? store->scatter : store->prim;
+        PUSH(lister->arena, check->stored, new_checked_output(lister, kernel, prim, store->place));
         if (!store->place->within || lister->last_writer[buffer->id] != kernel->id)
             continue;
         lister->last_writer[buffer->id] = -1;
@@ -91,7 +92,8 @@ static void find_rounding_sensitive(Lister *lister, KernelCheck *check, Referenc
             }
         }
         bool is_float = dtype_is_float(prim->dtype);
-        bool moves = prim_is_view(prim) || prim->kind == PRIM_CONCAT || prim->kind == PRIM_GATHER;
+        bool moves = prim_is_view(prim) || prim->kind == PRIM_CONCAT || prim->kind == PRIM_GATHER ||
+                     prim->kind == PRIM_SCATTER;
         if (*own == ROUNDED && prim->kind == PRIM_MAP && (scalar_info(prim->op)->jumps || !is_float)) {
             PUSH(lister->arena, check->rounding_sensitive, roughest);
             *own = STEPPED;

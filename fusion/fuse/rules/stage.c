@@ -66,6 +66,10 @@ static const char *legality(const Fusion *fusion, Merge *merge) {
     EACH(FusionGroup *, group, longer->groups)
         if (!traits_of(fusion, *group)->works_by_rows)
             return "one of them has an algorithm that does not work row by row";
+    for (int i = 0; i <= merge->group->siblings.count; i++)
+        EACH(FusionGroup *, writer, nth_sibling(merge->group, i)->overwritten)
+            if ((*writer)->host->chain == merge->into_chain)
+                return "it may overwrite any row of what comes before";
     longer->rows = common_rows(fusion, merge);
     if (extent_is(longer->rows, 0))
         return "they do not work on the same rows";
