@@ -192,10 +192,14 @@ static Node gather_operands(const Lowering *lowering, const ModelNode *source) {
         .output_count = source->outputs.count,
         .inputs = NEW_N(lowering->scratch, Prim *, room_for(source->inputs.count, row->most)),
         .outputs = NEW_N(lowering->scratch, Prim *, room_for(source->outputs.count, row->results)),
+        .counts = NEW_N(lowering->scratch, Count, room_for(source->outputs.count, row->results)),
     };
     for (int i = 0; i < node.input_count; i++)
-        if (source->inputs.items[i] != NO_VALUE)
+        if (source->inputs.items[i] != NO_VALUE) {
+            if (lowering->result.counts[source->inputs.items[i]].length)
+                fail(STATUS_UNSUPPORTED, "the length of an operand is known only once the model runs");
             node.inputs[i] = lowering->result.values[source->inputs.items[i]];
+        }
     return node;
 }
 
@@ -223,10 +227,12 @@ static void lower_node(Lowering *lowering, const ModelNode *source) {
         if (id == NO_VALUE || !lowering->needed[id])
             continue;
         Prim *result = node.outputs[i];
+        lowering->result.counts[id] = node.counts[i];
         if (result->shape.rank > MAX_USER_RANK)
             fail(STATUS_UNSUPPORTED, "the result has %d axes, and the limit is %d", result->shape.rank,
                  MAX_USER_RANK);
-        check_declared(node.scratch, &lowering->model->values.items[id], result->dtype, &result->shape);
+        if (!node.counts[i].length)
+            check_declared(node.scratch, &lowering->model->values.items[id], result->dtype, &result->shape);
         lowering->result.values[id] =
             touches_f64(&node, result) ? folded_from_f64(&node, result) : folded(&node, result);
     }
@@ -275,7 +281,7 @@ Lowered lower_model(Arena *arena, const LowerRequest *request) {
         .request = request,
         .model = model,
         .result = {graph_create(arena), NEW_N(arena, Prim *, model->values.count),
-                   NEW_N(arena, bool, model->inputs.count)},
+                   NEW_N(arena, bool, model->inputs.count), NEW_N(arena, Count, model->values.count)},
         .needed = lower_needed(arena, model, request->outputs, request->output_count),
         .scratch = arena_child(arena),
     };

@@ -2,8 +2,7 @@
 #ifndef FUSION_LOWER_LOWER_H
 #define FUSION_LOWER_LOWER_H
 
-#include "fusion/ir/graph.h"
-#include "graph_json/model.h"
+#include "fusion/lower/operator.h"
 
 typedef struct LowerRequest {
     const Model *model;
@@ -22,6 +21,7 @@ typedef struct Lowered {
     Graph *graph;
     Prim **values;      /* For each of model->values; NULL if not needed. */
     bool *shapes_graph; /* For each of model->inputs: the graph holds only for this input's present value. */
+    Count *counts;      /* For each of model->values. Only an output may have one. */
 } Lowered;
 
 /* Fails with a message that names the file, the node and the cause. */

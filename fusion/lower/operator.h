@@ -23,6 +23,13 @@ enum {
 
 typedef struct Operator Operator;
 
+/* The true length of a result whose length is data. The result itself is padded along `axis` to an upper
+ * bound. The host reads the count and drops the padding, so that may hold anything. */
+typedef struct Count {
+    Prim *length; /* A scalar of I32 or I64, from 0 to the bound; NULL if the result is not padded. */
+    int axis;
+} Count;
+
 /* The node being lowered. Its operands and attributes have been checked against its row. */
 typedef struct Node {
     Graph *graph;
@@ -35,6 +42,7 @@ typedef struct Node {
     int input_count, output_count;
     Prim **inputs;  /* NULL where skipped, and up to the row's `most`, if that is not MANY. */
     Prim **outputs; /* For results after the first; with room for the row's `results`, if that is not MANY. */
+    Count *counts;  /* For each result, of a row that `is_counted`. */
 } Node;
 
 struct Operator {
@@ -52,6 +60,7 @@ struct Operator {
     unsigned read;    /* Operands whose values are read while lowering, as they decide shapes. */
     unsigned unread;  /* Operands of which only the shape and dtype matter. */
     bool in_f32;      /* Other operands than `read` are cast to F32, and the first result back. */
+    bool is_counted;  /* The length of some result is data: it sets Node.counts. */
     bool since_first; /* It meant something else before FIRST_OPSET, with nothing in the node to show it. */
 
     /* Why a node cannot be lowered, beyond what the rest of the row says; else NULL. May itself be NULL. */
