@@ -16,6 +16,13 @@ const DTypeInfo dtype_table[DTYPE_COUNT] = {
     [U8]   = {"u8",   8,    DTYPE_UNSIGNED, 2,    "|u1", "U8",   0, UINT8_MAX},
     [BOOL] = {"bool", 8,    DTYPE_BOOL,     9,    "|b1", "BOOL", 0, 1},
     [F64]  = {"f64",  64,   DTYPE_FLOAT,    11,   "<f8", "F64",  .largest_finite = DBL_MAX},
+    [BF16] = {"bf16", 16,   DTYPE_FLOAT,    16,   NULL,  "BF16", .largest_finite = 0x1.FEp127},
+    [I16]  = {"i16",  16,   DTYPE_SIGNED,   5,    "<i2", "I16",  INT16_MIN, INT16_MAX},
+    [U16]  = {"u16",  16,   DTYPE_UNSIGNED, 4,    "<u2", "U16",  0, UINT16_MAX},
+    [I4]   = {"i4",   4,    DTYPE_SIGNED,   22,   NULL,  "I4",   -8, 7},
+    [U4]   = {"u4",   4,    DTYPE_UNSIGNED, 21,   NULL,  "U4",   0, 15},
+    [I2]   = {"i2",   2,    DTYPE_SIGNED,   26,   NULL,  "I2",   -2, 1},
+    [U2]   = {"u2",   2,    DTYPE_UNSIGNED, 25,   NULL,  "U2",   0, 3},
 };
 // clang-format on
 
@@ -24,7 +31,7 @@ const char *dtype_long_name(DType dtype) {
 }
 
 bool dtype_from_name(const char *name, DType *dtype) {
-    for (int candidate = 0; candidate < FORMAT_DTYPE_COUNT; candidate++) {
+    for (int candidate = 0; candidate < DTYPE_COUNT; candidate++) {
         if (strcmp(name, dtype_name((DType)candidate)) == 0 ||
             strcmp(name, dtype_long_name((DType)candidate)) == 0) {
             *dtype = (DType)candidate;

@@ -6,9 +6,27 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The first FORMAT_DTYPE_COUNT are those of the graph format, numbered as the public clf_dtype is. F64 is
- * only for constants and the host's arithmetic on them. */
-typedef enum DType { F32, F16, I64, I32, I8, U8, BOOL, F64, DTYPE_COUNT } DType;
+/* The first FORMAT_DTYPE_COUNT may be inputs and outputs, and are numbered as the public clf_dtype is. F64 is
+ * only for constants and the host's arithmetic on them. Elements of under 8 bits share bytes, low bits first.
+ */
+typedef enum DType {
+    F32,
+    F16,
+    I64,
+    I32,
+    I8,
+    U8,
+    BOOL,
+    F64,
+    BF16,
+    I16,
+    U16,
+    I4,
+    U4,
+    I2,
+    U2,
+    DTYPE_COUNT
+} DType;
 enum { FORMAT_DTYPE_COUNT = F64 };
 
 typedef enum DTypeKind { DTYPE_FLOAT, DTYPE_SIGNED, DTYPE_UNSIGNED, DTYPE_BOOL } DTypeKind;
@@ -18,7 +36,7 @@ typedef struct DTypeInfo {
     int bits;         /* Of a stored element. */
     DTypeKind kind;
     int onnx_code;           /* Its TensorProto.DataType. */
-    const char *npy;         /* Its "descr" in a .npy header: "<f4". */
+    const char *npy;         /* Its "descr" in a .npy header: "<f4". NULL if NumPy lacks it. */
     const char *safetensors; /* Its "dtype" in a safetensors header: "F32". */
     int64_t least, greatest; /* The range of an integer or a bool; 0 for a float. */
     double largest_finite;   /* Of a float; 0 for any other kind. */
@@ -34,9 +52,25 @@ static inline int dtype_bits(DType dtype) {
     return dtype_table[dtype].bits;
 }
 
-/* In bytes. Every dtype so far is a whole number of them. */
+/* Whether several elements share a byte. */
+static inline bool dtype_is_packed(DType dtype) {
+    return dtype_bits(dtype) < 8;
+}
+
+/* The bytes that `count` elements take. */
+static inline int64_t dtype_bytes(DType dtype, int64_t count) {
+    return (count * dtype_bits(dtype) + 7) / 8;
+}
+
+/* The bytes that one element takes on its own. */
 static inline size_t dtype_size(DType dtype) {
-    return (size_t)dtype_bits(dtype) / 8;
+    return (size_t)dtype_bytes(dtype, 1);
+}
+
+/* The narrowest dtype that NumPy has and that holds all the values of this one. */
+static inline DType dtype_unpacked(DType dtype) {
+    const DTypeInfo *info = &dtype_table[dtype];
+    return info->npy ? dtype : info->kind == DTYPE_FLOAT ? F32 : info->kind == DTYPE_SIGNED ? I8 : U8;
 }
 
 static inline DTypeKind dtype_kind(DType dtype) {

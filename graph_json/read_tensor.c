@@ -22,16 +22,14 @@ static _Noreturn void fail_unknown_dtype(Arena *arena, Json json) {
 
 static DType read_dtype(Arena *arena, Json json) {
     DType dtype = F32;
-    if (json.item && !dtype_from_name(json_string(json), &dtype))
+    if (json.item && (!dtype_from_name(json_string(json), &dtype) || (int)dtype >= FORMAT_DTYPE_COUNT))
         fail_unknown_dtype(arena, json);
     return dtype;
 }
 
 static DType read_constant_dtype(Arena *arena, Json json) {
-    const char *name = json.item ? json_string(json) : "";
-    return strcmp(name, dtype_name(F64)) == 0 || strcmp(name, dtype_long_name(F64)) == 0
-               ? F64
-               : read_dtype(arena, json);
+    DType dtype;
+    return json.item && dtype_from_name(json_string(json), &dtype) ? dtype : read_dtype(arena, json);
 }
 
 static void add_axis(Json json, Shape *shape, int64_t extent) {
@@ -168,7 +166,7 @@ static void fill_random(Json json, DType dtype, void *data, int64_t count) {
 static void read_random(TensorReader *reader, Json json, Tensor *tensor) {
     json_check_keys(json, (const char *const[]){"seed", "low", "high", NULL});
     int64_t count = shape_count(&tensor->shape);
-    reader->random_bytes += count * (int64_t)dtype_size(tensor->dtype);
+    reader->random_bytes += dtype_bytes(tensor->dtype, count);
     if (reader->random_bytes > MAX_RANDOM_BYTES)
         json_fail(json, "the random constants pass the limit of %d GiB in all",
                   (int)(MAX_RANDOM_BYTES >> 30));

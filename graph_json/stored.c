@@ -14,16 +14,17 @@ static const struct {
     size_t size;
     DType dtype;
     char kind;
-} widened_types[] = {{2, F32, 'h'}, {2, I32, 'i'}, {2, I32, 'u'}, {4, I64, 'u'}, {8, I64, 'u'}};
+} widened_types[] = {{4, I64, 'u'}, {8, I64, 'u'}};
 
 StoredType stored_type_of(DType dtype) {
-    return (StoredType){dtype_table[dtype].npy[1], dtype_size(dtype), false};
+    const char *npy = dtype_table[dtype].npy;
+    return (StoredType){npy ? npy[1] : 0, dtype_size(dtype), false, dtype};
 }
 
 bool stored_dtype(StoredType type, DType *dtype) {
     for (int candidate = 0; candidate < DTYPE_COUNT; candidate++) {
         StoredType own = stored_type_of((DType)candidate);
-        if (own.kind == type.kind && own.size == type.size) {
+        if (own.kind == type.kind && own.size == type.size && (own.kind || own.dtype == type.dtype)) {
             *dtype = (DType)candidate;
             return true;
         }
@@ -55,11 +56,7 @@ static bool usable_in_place(StoredType type, DType dtype, Bytes bytes) {
 static uint64_t widen(StoredType type, uint64_t bits, const char *what) {
     if (type.kind == 'u' && bits > INT64_MAX)
         fail(STATUS_BAD_INPUT, "%s: the value %" PRIu64 " does not fit i64", what, bits);
-    if (type.kind == 'i' && type.size == 2 && bits >= 0x8000)
-        return bits - 0x10000;
-    if (type.kind == 'b')
-        return bits != 0;
-    return type.kind == 'h' ? bits << 16 : bits;
+    return type.kind == 'b' ? bits != 0 : bits;
 }
 
 Tensor stored_tensor(Arena *arena, StoredType type, const Shape *shape, Bytes bytes, const char *what) {
@@ -67,7 +64,7 @@ Tensor stored_tensor(Arena *arena, StoredType type, const Shape *shape, Bytes by
     REQUIRE(stored_dtype(type, &tensor.dtype));
     if (shape_flaw(shape))
         fail(STATUS_BAD_INPUT, "%s: the shape %s has %s", what, shape_text(arena, shape), shape_flaw(shape));
-    uint64_t needed = (uint64_t)shape_count(shape) * type.size;
+    uint64_t needed = type.kind ? (uint64_t)shape_count(shape) * type.size : tensor_bytes(&tensor);
     if (needed != bytes.size)
         fail(STATUS_BAD_INPUT, "%s: the shape %s takes %" PRIu64 " bytes, but there are %" PRIu64 "%s", what,
              shape_text(arena, shape), needed, (uint64_t)bytes.size,

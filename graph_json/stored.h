@@ -6,9 +6,10 @@
 #include "graph_json/tensor.h"
 
 typedef struct StoredType {
-    char kind; /* NumPy's letters b, i, u and f; and h for bfloat16. */
+    char kind; /* NumPy's letters b, i, u and f; or 0 for a dtype that NumPy lacks. */
     size_t size;
     bool big_endian;
+    DType dtype; /* If `kind` is 0. */
 } StoredType;
 
 /* How files store a dtype, in little-endian order. */

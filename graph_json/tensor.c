@@ -16,20 +16,34 @@ float half_to_float(uint16_t half) {
     return half & 0x8000 ? -magnitude : magnitude;
 }
 
-uint16_t half_from_double(double value) {
+/* The bits of a magnitude in a float with this many bits of fraction and this bias, rounded to nearest even.
+ * The exponent has no upper limit, so the caller decides what is too large. */
+static inline uint64_t magnitude_bits(double value, int fraction, int bias) {
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
-    uint16_t sign = (uint16_t)(bits >> 48 & 0x8000);
     int exponent = (int)(bits >> 52 & 2047) - 1023;
-    if (exponent > 15)
-        return sign | (isnan(value) ? 0x7E00 : 0x7C00);
-    if (exponent < -25)
-        return sign;
-    int kept_exponent = exponent < -14 ? -14 : exponent, dropped = 42 + kept_exponent - exponent;
+    if (exponent < -bias - fraction)
+        return 0;
+    int kept_exponent = exponent < 1 - bias ? 1 - bias : exponent;
+    int dropped = 52 - fraction + kept_exponent - exponent;
     uint64_t one = 1, significand = (bits & ((one << 52) - 1)) | one << 52;
     uint64_t rounded = (significand + (one << (dropped - 1)) - 1 + (significand >> dropped & 1)) >> dropped;
     /* The leading bit, and any carry from rounding, add themselves to the exponent. */
-    return sign | (uint16_t)(((uint64_t)(kept_exponent + 14) << 10) + rounded);
+    return ((uint64_t)(kept_exponent + bias - 1) << fraction) + rounded;
+}
+
+static inline uint16_t sixteen_bits(double value, int fraction, int bias) {
+    uint64_t infinity = (uint64_t)(2 * bias + 1) << fraction, bits = magnitude_bits(value, fraction, bias);
+    bits = isnan(value) ? infinity | 1U << (fraction - 1) : bits < infinity ? bits : infinity;
+    return (uint16_t)(signbit(value) ? bits | 0x8000 : bits);
+}
+
+uint16_t half_from_double(double value) {
+    return sixteen_bits(value, 10, 15);
+}
+
+uint16_t bfloat_from_double(double value) {
+    return sixteen_bits(value, 7, 127);
 }
 
 const char *shape_flaw(const Shape *shape) {
@@ -69,7 +83,7 @@ const char *shape_text(Arena *arena, const Shape *shape) {
 }
 
 size_t tensor_bytes(const Tensor *tensor) {
-    uint64_t bytes = (uint64_t)shape_count(&tensor->shape) * dtype_size(tensor->dtype);
+    uint64_t bytes = (uint64_t)dtype_bytes(tensor->dtype, shape_count(&tensor->shape));
     if (bytes > SIZE_MAX / 2)
         fail(STATUS_OUT_OF_MEMORY, "a tensor of %" PRIu64 " bytes does not fit in this address space", bytes);
     return (size_t)bytes;
@@ -96,6 +110,10 @@ double element_real(DType dtype, const void *data, int64_t at) {
     switch (dtype) {
     case F32: LOAD(single); return single;
     case F16: LOAD(half); return half_to_float(half);
+    case BF16:
+        LOAD(half);
+        memcpy(&single, &(uint32_t){(uint32_t)half << 16}, sizeof single);
+        return single;
     case F64: LOAD(wide); return wide;
     default: return (double)element_integer(dtype, data, at);
     }
@@ -105,10 +123,13 @@ double element_real(DType dtype, const void *data, int64_t at) {
 static uint64_t integer_bits(DType dtype, const void *data, int64_t at) {
     uint64_t wide;
     uint32_t narrow;
-    switch (dtype_bits(dtype)) {
+    uint16_t half;
+    int bits = dtype_bits(dtype);
+    switch (bits) {
     case 64: LOAD(wide); return wide;
     case 32: LOAD(narrow); return narrow;
-    default: REQUIRE(dtype_bits(dtype) == 8); return ((const uint8_t *)data)[at];
+    case 16: LOAD(half); return half;
+    default: return ((const uint8_t *)data)[at * bits >> 3] >> (at * bits & 7) & ((1U << bits) - 1);
     }
 }
 
@@ -126,6 +147,7 @@ void element_set_real(DType dtype, void *data, int64_t at, double value) {
     switch (dtype) {
     case F32: STORE(float, value); break;
     case F16: STORE(uint16_t, half_from_double(value)); break;
+    case BF16: STORE(uint16_t, bfloat_from_double(value)); break;
     case F64: STORE(double, value); break;
     case BOOL: STORE(uint8_t, value != 0); break;
     default: element_set_integer(dtype, data, at, saturate(value));
@@ -136,7 +158,14 @@ static void set_integer_bits(DType dtype, void *data, int64_t at, uint64_t bits)
     switch (dtype_bits(dtype)) {
     case 64: STORE(uint64_t, bits); break;
     case 32: STORE(uint32_t, bits); break;
-    default: REQUIRE(dtype_bits(dtype) == 8); STORE(uint8_t, bits);
+    case 16: STORE(uint16_t, bits); break;
+    case 8: STORE(uint8_t, bits); break;
+    default: {
+        int64_t first = at * dtype_bits(dtype);
+        uint8_t *byte = (uint8_t *)data + (first >> 3);
+        unsigned mask = ((1U << dtype_bits(dtype)) - 1) << (first & 7);
+        *byte = (uint8_t)((*byte & ~mask) | (bits << (first & 7) & mask));
+    }
     }
 }
 
@@ -152,7 +181,7 @@ void element_set_integer(DType dtype, void *data, int64_t at, int64_t value) {
 bool dtype_holds_integer(DType dtype, int64_t value) {
     if (!dtype_is_float(dtype))
         return value >= dtype_least(dtype) && value <= dtype_greatest(dtype);
-    unsigned char element[sizeof(double)];
+    unsigned char element[sizeof(double)] = {0};
     element_set_integer(dtype, element, 0, value);
     return isfinite(element_real(dtype, element, 0));
 }
@@ -161,7 +190,7 @@ bool dtype_holds_real(DType dtype, double value) {
     if (!dtype_is_float(dtype))
         return value >= -0x1p63 && value < 0x1p63 && value == floor(value) &&
                dtype_holds_integer(dtype, (int64_t)value);
-    unsigned char element[sizeof(double)];
+    unsigned char element[sizeof(double)] = {0};
     element_set_real(dtype, element, 0, value);
     return !isfinite(value) || isfinite(element_real(dtype, element, 0));
 }

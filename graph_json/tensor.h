@@ -11,6 +11,9 @@
 float half_to_float(uint16_t half);
 uint16_t half_from_double(double value);
 
+/* bfloat16, which is the upper half of a float. */
+uint16_t bfloat_from_double(double value);
+
 /* A user's tensor has up to MAX_USER_RANK axes; windows and splits inside the compiler add more. */
 enum { MAX_USER_RANK = 8, MAX_RANK = 16 };
 

@@ -54,9 +54,10 @@ Tensor tensor_convert(Arena *arena, const Tensor *tensor, DType dtype, const cha
 }
 
 void tensor_save_npy(Arena *scratch, const Tensor *tensor, const char *path) {
-    Bytes header = npy_header(scratch, tensor);
+    Tensor saved = tensor_convert(scratch, tensor, dtype_unpacked(tensor->dtype), path);
+    Bytes header = npy_header(scratch, &saved);
     FileWriter *file = file_create(scratch, path);
     file_write(file, header.data, header.size);
-    file_write(file, tensor->data, tensor_bytes(tensor));
+    file_write(file, saved.data, tensor_bytes(&saved));
     file_commit(file);
 }

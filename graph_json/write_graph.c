@@ -176,11 +176,11 @@ static Features features_of(const Model *model) {
         used.hints |= declared && declared->is_hint;
         used.overridable |= value->overridable != NULL;
         used.any_rank |= value->kind == VALUE_INPUT && declared && !declared->has_shape;
-        used.f64 |= value->constant && value->constant->dtype == F64;
+        used.f64 |= value->constant && value->constant->dtype >= F64;
     }
     EACH(ModelNode, node, model->nodes)
         EACH(Attr, attr, node->attrs)
-            used.f64 |= attr->kind == ATTR_TENSOR && attr->tensor->dtype == F64;
+            used.f64 |= attr->kind == ATTR_TENSOR && attr->tensor->dtype >= F64;
     return used;
 }
 

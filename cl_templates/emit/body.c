@@ -76,6 +76,8 @@ const char *lane_of(Body *body, const Expr *expr) {
 const char *load_text(Body *body, DType dtype, const char *from) {
     if (dtype == F32)
         return FORMAT("LOAD(%d, %s)", body->lanes, from);
+    if (dtype == BF16)
+        return FORMAT("LOAD_SHORTS(%d, %s)", body->lanes, from);
     return FORMAT(dtype == F16 ? "LOAD_HALVES(%d, %s)" : "vload%d(0, %s)", body->lanes, from);
 }
 

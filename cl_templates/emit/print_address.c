@@ -32,6 +32,8 @@ bool is_split(const Body *body, const Buffer *buffer) {
 }
 
 bool moves_as_vector(const Body *body, const Buffer *buffer, const Index *index, const Guard *guard) {
+    if (dtype_is_packed(buffer->dtype))
+        return body->lanes * dtype_bits(buffer->dtype) >= 8 && lanes_are_aligned(index, guard, body->lanes);
     return lanes_are_contiguous(index, guard) && !is_split(body, buffer);
 }
 

@@ -40,18 +40,32 @@ static const char *round_to_half(Body *body, const char *value, int lanes) {
     return FORMAT("%s(0, (half *)%s)", widen(body, "vload_half", lanes), bits);
 }
 
+/* To nearest even, in the upper half of each float. */
+static const char *round_to_bfloat(Body *body, const char *value, int lanes) {
+    const char *x = fresh_name(body, 'v'), *type = widen(body, "float", lanes);
+    const char *bits = FORMAT("as_%s(%s)", widen(body, "uint", lanes), x);
+    LINE("const %s %s = %s;", type, x, value);
+    return FORMAT("%s != %s ? (%s)NAN : as_%s((%s + 0x7FFF + (%s >> 16 & 1)) & 0xFFFF0000u)", x, x, type,
+                  type, bits, bits);
+}
+
 static const char *cast_text(Body *body, const Expr *expr, int lanes) {
     DType from = expr->operands[0]->dtype, to = expr->dtype;
     const char *x = name_of(body, expr->operands[0]), *type = type_of(body, to, lanes);
     if (to == BOOL)
         return as_bool(body, FORMAT("%s != 0", x), lanes);
     if (dtype_is_float(from) && !dtype_is_float(to)) {
+        if (dtype_is_packed(to))
+            return FORMAT("convert_%s(%s != %s ? (%s)0.0f : fmin(fmax(%s, %d.0f), %d.0f))", type, x, x,
+                          type_of(body, from, lanes), x, (int)dtype_least(to), (int)dtype_greatest(to));
         const char *narrow = is_narrow(to) ? widen(body, element_type(to), lanes) : type;
         return FORMAT("convert_%s(convert_%s_sat(%s != %s ? (%s)0.0f : %s))", type, narrow, x, x,
                       type_of(body, from, lanes), x);
     }
     x = dtype_is_float(from) ? x : FORMAT("convert_%s(%s)", type, x);
-    return to == F16 ? round_to_half(body, x, lanes) : wrap(body, x, to);
+    return to == F16    ? round_to_half(body, x, lanes)
+           : to == BF16 ? round_to_bfloat(body, x, lanes)
+                        : wrap(body, x, to);
 }
 
 static const char *select_text(Body *body, const Expr *expr, int lanes) {

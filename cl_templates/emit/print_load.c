@@ -16,11 +16,31 @@ const char *stored_vector(Body *body, const Buffer *buffer, const Index *index, 
                : FORMAT("vload%d(0, %s + (%s))", body->lanes, buffer_name(body, buffer), at);
 }
 
+/* Elements that share bytes. The lanes are read as whole words, and each is shifted out of its word. */
+static const char *packed_load(Body *body, const Buffer *buffer, const char *at, int lanes) {
+    int bits = dtype_bits(buffer->dtype), all = bits * lanes, sign = (int)-dtype_least(buffer->dtype);
+    const char *from = FORMAT("%s + ((%s) >> %d)", buffer_name(body, buffer), at, bits == 4 ? 1 : 2);
+    const char *word = all > 32 ? "int2" : all > 16 ? "int" : all > 8 ? "ushort" : "uchar";
+    const char *words = FORMAT("*(__global const %s *)(%s)", word, from);
+    Text shifts = {.arena = body->arena};
+    for (int lane = 0; lane < lanes; lane++)
+        text_format(&shifts, "%s%d", lane ? ", " : "", lane * bits % 32);
+    const char *value = lanes == 1 ? FORMAT("%s >> ((%s) & %d) * %d", words, at, 8 / bits - 1, bits)
+                        : all > 32 ? FORMAT("(%s).s0000000011111111 >> (int16)(%s)", words, shifts.chars)
+                                   : FORMAT("(int%d)(%s) >> (int%d)(%s)", lanes, words, lanes, shifts.chars);
+    value = FORMAT("(%s & %d)", value, (1 << bits) - 1);
+    return sign ? FORMAT("((%s ^ %d) - %d)", value, sign, sign) : value;
+}
+
 static const char *scalar_load(Body *body, const Expr *load) {
     const Buffer *buffer = load->buffer;
     const char *name = buffer_name(body, buffer), *at = load_address(body, load, 1);
     if (buffer->dtype == F16)
         return FORMAT("vload_half(%s, %s)", at, name);
+    if (buffer->dtype == BF16)
+        return FORMAT("as_float((uint)%s[%s] << 16)", name, at);
+    if (dtype_is_packed(buffer->dtype))
+        return packed_load(body, buffer, at, 1);
     if (is_split(body, buffer))
         return FORMAT("%s[%s].x", name, at);
     return FORMAT(buffer->dtype == BOOL ? "(%s[%s] != 0)" : "%s[%s]", name, at);
@@ -33,10 +53,14 @@ static const char *vector_load(Body *body, const Expr *expr) {
     const char *name = buffer_name(body, buffer), *at = load_address(body, expr, lanes);
     if (reads_image(body, expr))
         return FORMAT("read_imagef(%s, %s)", name, at);
+    if (dtype_is_packed(buffer->dtype))
+        return packed_load(body, buffer, at, lanes);
     const char *from = FORMAT("%s + (%s)", name, at);
     const char *load = !moves_aligned(body, buffer, index) ? load_text(body, buffer->dtype, from)
                        : buffer->dtype == F16              ? FORMAT("load_halves%d(%s)", lanes, from)
                                                            : aligned_vector(body, buffer, at);
+    if (buffer->dtype == BF16)
+        return FORMAT("as_float%d(convert_uint%d(%s) << 16)", lanes, lanes, load);
     if (!dtype_is_float(buffer->dtype) && dtype_bits(buffer->dtype) < 32)
         load = FORMAT("convert_int%d(%s)", lanes, load);
     return buffer->dtype == BOOL ? FORMAT("min(%s, (int%d)1)", load, lanes) : load;

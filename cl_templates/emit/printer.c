@@ -66,7 +66,8 @@ const char *element_type(DType dtype) {
                                            [DTYPE_UNSIGNED] = {"uchar", "ushort", "uint", "ulong"},
                                            [DTYPE_BOOL] = {"uchar"}};
     int bits = dtype_bits(dtype);
-    return names[dtype_kind(dtype)][(bits > 8) + (bits > 16) + (bits > 32)];
+    return names[dtype_table[dtype].npy ? dtype_kind(dtype) : DTYPE_UNSIGNED]
+                [(bits > 8) + (bits > 16) + (bits > 32)];
 }
 
 const char *compute_type(const Printer *printer, DType dtype) {

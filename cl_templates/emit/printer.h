@@ -43,7 +43,8 @@ const char *print_division(Printer *printer, const char *x, Extent divisor, bool
 /* Guards that a kernel's 32-bit integers hold all values in this range, or fails. */
 void require_32_bit_range(Extent low, Extent high);
 
-/* The OpenCL C type with the kind and the bits of a dtype. */
+/* The OpenCL C type with the kind and the bits of a dtype. Where there is none, its bits are held unsigned.
+ */
 const char *element_type(DType dtype);
 
 /* The type that values of a dtype are computed in. A bool is 0 or 1. */

@@ -96,7 +96,9 @@
 #if ON_CPU_DRIVER
 #define LOAD_HALVES(N, from) ({ ushort##N bits; __builtin_memcpy(&bits, from, 2 * N); vload_half##N(0, (half *)&bits); })
 #define STORE_HALVES(N, value, to) ({ ushort##N bits; vstore_half##N(value, 0, (half *)&bits); __builtin_memcpy(to, &bits, 2 * N); })
+#define LOAD_SHORTS(N, from) ({ ushort##N bits; __builtin_memcpy(&bits, from, 2 * N); bits; })
 #else
+#define LOAD_SHORTS(N, from) vload##N(0, from)
 #define LOAD_HALVES(N, from) vload_half##N(0, from)
 #define STORE_HALVES(N, value, to) vstore_half##N(value, 0, to)
 #endif

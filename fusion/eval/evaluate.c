@@ -142,27 +142,10 @@ void evaluate(Arena *arena, const Prim *const *roots, int count, const Given *gi
     fail_again(status);
 }
 
-static void saturate_to_half(Cell *row, int count) {
-    for (int i = 0; i < count; i++)
-        if (fabs(row[i].real) > LARGEST_HALF && isfinite(row[i].real))
-            row[i].real = copysign(LARGEST_HALF, row[i].real);
-}
-
-static void convert(const View *to, const View *from, DType dtype) {
-    Cell row[MAX_ROW];
-    for (Walk walk = walk_begin((View[]){*to, *from}, 2); walk_next(&walk);) {
-        view_load(from, walk.at[1], walk.step[1], walk.length, row);
-        evaluate_cast(row, walk.length, dtype, dtype_is_float(to->dtype) ? F64 : to->dtype);
-        if (to->dtype == F16)
-            saturate_to_half(row, walk.length);
-        view_store(to, walk.at[0], walk.step[0], walk.length, row);
-    }
-}
-
 static void evict_constants(const Evaluation *run) {
     for (int i = 0; i < run->order.count; i++) {
         const Prim *used = run->order.items[i]->prim;
-        size_t size = (size_t)extent_now(used->count) * dtype_size(used->dtype);
+        size_t size = (size_t)dtype_bytes(used->dtype, extent_now(used->count));
         if (used->kind == PRIM_CONSTANT && size >= SMALLEST_EVICTED)
             file_evict((Bytes){used->data, size});
     }
@@ -172,7 +155,7 @@ static void write_known(Arena *scratch, const Prim *prim, const View *destinatio
     Evaluation run = {.scratch = scratch, .slots = {.arena = scratch}};
     Slot *root = add_root(&run, prim);
     compute_all(&run);
-    convert(destination, &root->view, prim->dtype);
+    view_convert(destination, &root->view, prim->dtype);
     evict_constants(&run);
 }
 
@@ -180,6 +163,8 @@ void evaluate_into(const Prim *prim, DType dtype, void *destination) {
     Arena scratch = {0};
     Shape shape = extents_now(&prim->shape);
     View view = view_dense(dtype, &shape, destination);
+    if (dtype_is_packed(dtype) && shape_count(&shape)) /* No element may fill the last bits. */
+        ((uint8_t *)destination)[dtype_bytes(dtype, shape_count(&shape)) - 1] = 0;
     Status status;
     CATCH(status, write_known(&scratch, prim, &view));
     arena_release(&scratch);

@@ -10,11 +10,11 @@ enum { MAX_WORK_BITS = 36 };
 
 View evaluate_allocate(Arena *arena, DType dtype, const Shape *shape) {
     int64_t count = shape_count(shape);
-    if (count > (int64_t)1 << MAX_HELD_BITS)
+    if (count > most_held(dtype))
         fail(STATUS_UNSUPPORTED,
              "a tensor of shape %s is too large to compute on the host: the limit is 2^%d elements",
-             shape_text(arena, shape), MAX_HELD_BITS);
-    return view_dense(dtype, shape, arena_alloc(arena, (size_t)count, dtype_size(dtype)));
+             shape_text(arena, shape), ilogb((double)most_held(dtype)));
+    return view_dense(dtype, shape, arena_alloc(arena, tensor_bytes(&(Tensor){dtype, *shape}), 1));
 }
 
 static View allocate_result(Arena *arena, DType dtype, const Prim *prim) {
@@ -91,39 +91,6 @@ bool evaluate_as_view(const Prim *prim, View *view) {
     }
     *view = to;
     return true;
-}
-
-static void round_row(Cell *row, int count, DType dtype) {
-    if (dtype == F32)
-        for (int i = 0; i < count; i++)
-            row[i].real = (float)row[i].real;
-    else if (dtype == F16)
-        for (int i = 0; i < count; i++)
-            row[i].real = half_to_float(half_from_double(row[i].real));
-}
-
-static int64_t saturated(double value, DType dtype) {
-    int64_t whole = element_integer(F64, &value, 0);
-    switch (dtype) {
-    case I32: return clamp64(whole, INT32_MIN, INT32_MAX);
-    case I8: return clamp64(whole, INT8_MIN, INT8_MAX);
-    case U8: return clamp64(whole, 0, UINT8_MAX);
-    case BOOL: return value != 0;
-    default: return whole;
-    }
-}
-
-void evaluate_cast(Cell *row, int count, DType from, DType to) {
-    if (dtype_is_float(to)) {
-        if (!dtype_is_float(from))
-            for (int i = 0; i < count; i++)
-                row[i].real = (double)row[i].integer;
-        round_row(row, count, to);
-    } else if (dtype_is_float(from)) {
-        round_row(row, count, from);
-        for (int i = 0; i < count; i++)
-            row[i].integer = saturated(row[i].real, to);
-    }
 }
 
 /* a = op(a, b), along two rows. */

@@ -13,7 +13,4 @@ View evaluate_prim(Arena *arena, const Prim *prim, const View *operands);
 /* Zeroed and dense. Refuses what is too large for the host to compute. */
 View evaluate_allocate(Arena *arena, DType dtype, const Shape *shape);
 
-/* Converts a row in place, as OP_CAST does. */
-void evaluate_cast(Cell *row, int count, DType from, DType to);
-
 #endif

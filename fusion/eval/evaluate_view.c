@@ -60,10 +60,11 @@ static Cell cell_at(const void *data, int64_t at) {
 static inline Cell element_at(DType dtype, const void *data, int64_t at) {
     switch (dtype) {
     case F32: return (Cell){.real = float_at(data, at)};
-    case F16: return (Cell){.real = element_real(dtype, data, at)};
     case F64:
     case I64: return cell_at(data, at);
-    default: return (Cell){.integer = element_integer(dtype, data, at)};
+    default:
+        return dtype_is_float(dtype) ? (Cell){.real = element_real(dtype, data, at)}
+                                     : (Cell){.integer = element_integer(dtype, data, at)};
     }
 }
 
@@ -97,19 +98,41 @@ void view_store(const View *view, int64_t at, int64_t step, int count, const Cel
     else if (view->dtype == F64 || view->dtype == I64)
         for (int i = 0; i < count; i++)
             memcpy(data + (at + i * step) * (int64_t)sizeof(Cell), &cells[i], sizeof(Cell));
-    else if (view->dtype == F16)
+    else if (dtype_is_float(view->dtype))
         for (int i = 0; i < count; i++)
-            element_set_real(F16, data, at + i * step, cells[i].real);
+            element_set_real(view->dtype, data, at + i * step, cells[i].real);
     else
         for (int i = 0; i < count; i++)
             element_set_integer(view->dtype, data, at + i * step, cells[i].integer);
 }
 
-void view_copy(const View *to, const View *from) {
-    Cell row[MAX_ROW];
-    for (Walk walk = walk_begin((View[]){*to, *from}, 2); walk_next(&walk);) {
-        view_load(from, walk.at[1], walk.step[1], walk.length, row);
-        view_store(to, walk.at[0], walk.step[0], walk.length, row);
+void round_row(Cell *row, int count, DType dtype) {
+    if (dtype == F32)
+        for (int i = 0; i < count; i++)
+            row[i].real = (float)row[i].real;
+    else if (dtype != F64 && dtype_is_float(dtype))
+        for (int i = 0; i < count; i++) {
+            uint16_t element = 0;
+            element_set_real(dtype, &element, 0, row[i].real);
+            row[i].real = element_real(dtype, &element, 0);
+        }
+}
+
+static int64_t saturated(double value, DType dtype) {
+    int64_t whole = element_integer(F64, &value, 0);
+    return dtype == BOOL ? value != 0 : clamp64(whole, dtype_least(dtype), dtype_greatest(dtype));
+}
+
+void evaluate_cast(Cell *row, int count, DType from, DType to) {
+    if (dtype_is_float(to)) {
+        if (!dtype_is_float(from))
+            for (int i = 0; i < count; i++)
+                row[i].real = (double)row[i].integer;
+        round_row(row, count, to);
+    } else if (dtype_is_float(from)) {
+        round_row(row, count, from);
+        for (int i = 0; i < count; i++)
+            row[i].integer = saturated(row[i].real, to);
     }
 }
 

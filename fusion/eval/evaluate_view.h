@@ -35,6 +35,15 @@ void view_store(const View *view, int64_t at, int64_t step, int count, const Cel
 /* The shapes are equal, and the dtypes are both floats or both not. */
 void view_copy(const View *to, const View *from);
 
+/* The same for any dtypes, where `from` holds values of `dtype`. To F16, finite values saturate. */
+void view_convert(const View *to, const View *from, DType dtype);
+
+/* Rounds a row of floats to a dtype. Leaves integers as they are. */
+void round_row(Cell *row, int count, DType dtype);
+
+/* Converts a row in place, as OP_CAST does. */
+void evaluate_cast(Cell *row, int count, DType from, DType to);
+
 enum { MAX_ROW = 256, MAX_WALKED = 4 };
 
 /* Visits the same elements of several views of one shape, as rows in no promised order:

@@ -16,7 +16,7 @@ Buffer *new_buffer(const Fusion *fusion, BufferKind kind, const Prim *prim, DTyp
 }
 
 Buffer *new_temporary(const Fusion *fusion, const Prim *prim, Axes inner) {
-    DType dtype = prim->dtype;
+    DType dtype = dtype_unpacked(prim->dtype);
     if (dtype_is_float(dtype) && (dtype == F16 || fusion->context->options->half_storage))
         dtype = fusion->analysis->precision[prim->id].keeps_float ? F32 : F16;
     Buffer *buffer = new_buffer(fusion, BUFFER_TEMPORARY, prim, dtype);

@@ -77,7 +77,7 @@ static const Expr *weight_at(const Fusion *fusion, Prim *prim, const Coords *coo
 /* One too large for a buffer is cut in halves along its longest axis, and the load picks among them. */
 static const Expr *weight_in_pieces(const Fusion *fusion, Prim *prim, const Coords *coords,
                                     const Guard *guard, bool halved, int cuts) {
-    if (extent_number(prim->count) * (int64_t)dtype_size(prim->dtype) <=
+    if (dtype_bytes(prim->dtype, extent_number(prim->count)) <=
             fusion->context->options->device.allocation_bytes ||
         cuts == MAX_WEIGHT_CUTS)
         return weight_at(fusion, prim, coords, guard, halved);

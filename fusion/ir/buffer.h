@@ -42,6 +42,8 @@ Buffer *place_buffer(const Place *place, Extent *origin);
 const Index *place_address(Algebra *algebra, const Place *place, const Coords *coords);
 
 static inline Extent buffer_bytes(const Buffer *buffer) {
+    if (dtype_is_packed(buffer->dtype))
+        return extent_ceil_div(buffer->count, fixed(8 / dtype_bits(buffer->dtype)));
     return extent_affine(buffer->count, (int64_t)dtype_size(buffer->dtype), 0);
 }
 

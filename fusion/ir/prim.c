@@ -81,6 +81,8 @@ static double evaluation_steps(const Prim *prim) {
         return 4 * (double)prim->inputs[0]->count.constant;
     if (prim->kind == PRIM_CONSTANT || (prim_is_view(prim) && prim->kind != PRIM_PAD))
         return 0;
+    if (prim->kind == PRIM_PAD || prim->kind == PRIM_CONCAT) /* A copy costs by the byte. */
+        return (double)prim->count.constant / (double)(most_held(prim->dtype) >> MAX_HELD_BITS);
     Contraction axes = prim->contraction;
     Extent depth = prim->kind == PRIM_CONTRACT ? extents_span(&prim->inputs[1]->shape, axes.batch, axes.depth)
                                                : fixed(1);
@@ -103,13 +105,14 @@ static void judge_known(Prim *prim) {
         return;
     double steps = evaluation_steps(prim);
     prim->effort += prim->input_count ? fmax(steps, (double)MOST_EFFORT / LONGEST_PATH) : 0;
-    prim->known = prim->effort <= MOST_EFFORT && (steps == 0 || prim->count.constant <= 1 << MAX_HELD_BITS);
+    prim->known =
+        prim->effort <= MOST_EFFORT && (steps == 0 || prim->count.constant <= most_held(prim->dtype));
 }
 
 Prim *intern_constant(Graph *graph, DType dtype, const Extents *shape, const void *data) {
     Prim draft;
     prim_draft(&draft, PRIM_CONSTANT, dtype, shape);
-    size_t size = (size_t)extent_number(draft.count) * dtype_size(dtype);
+    size_t size = (size_t)dtype_bytes(dtype, extent_number(draft.count));
     Hash hash = hash_more(prim_hash(&draft, NULL, 0), data, size);
     Prim *prim = find(graph, hash);
     if (prim)

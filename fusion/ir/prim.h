@@ -37,6 +37,14 @@ enum { MAX_WINDOW_AXES = 3 };
 /* The most elements that the host holds of a tensor that it computes. */
 enum { MAX_HELD_BITS = 28 };
 
+/* Of quantised weights it holds more: as many bytes as those floats would take. */
+static inline int64_t most_held(DType dtype) {
+    return (int64_t)(dtype_bits(dtype) <= 8 && !dtype_is_float(dtype) && dtype != BOOL
+                         ? 32 / dtype_bits(dtype)
+                         : 1)
+           << MAX_HELD_BITS;
+}
+
 /* Slides over `count` neighbouring axes from `axis` on: [lead, in..., rest] -> [lead, out..., size..., rest],
  * where element (o, k) is the operand's o * stride + k * dilation. Only whole windows count. */
 typedef struct Window {

@@ -257,10 +257,9 @@ static void lower_all(Lowering *lowering) {
     set_source(lowering, NO_SOURCE);
     for (int i = 0; i < lowering->request->output_count; i++) {
         int id = lowering->request->outputs[i];
-        if (lowering->result.values[id]->dtype == F64)
-            fail(STATUS_UNSUPPORTED,
-                 "output \"%s\" is float64, which only constants may be; cast it to float32",
-                 model->values.items[id].name);
+        if (lowering->result.values[id]->dtype >= F64)
+            fail(STATUS_UNSUPPORTED, "output \"%s\" is %s, which only constants may be; cast it to float32",
+                 model->values.items[id].name, dtype_long_name(lowering->result.values[id]->dtype));
     }
 }
 

@@ -52,7 +52,8 @@ static inline bool rule_enabled(const PlanContext *context, Rule rule) {
 
 /* The most elements of one packed weight, which the host makes whole and the device holds in one buffer. */
 static inline int64_t largest_weight(const PlanContext *context, DType dtype) {
-    return min64(context->target->device.allocation_bytes / (int64_t)dtype_size(dtype), 1 << MAX_HELD_BITS);
+    return min64(context->target->device.allocation_bytes / dtype_bits(dtype) * 8,
+                 min64(most_held(dtype), INT32_MAX));
 }
 
 #endif

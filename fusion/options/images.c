@@ -11,7 +11,7 @@ static const char *decision_name(BufferKind kind) {
 bool can_be_image(const PlanContext *context, BufferKind kind, DType dtype, Extent count) {
     const DeviceFacts *device = &context->target->device;
     return (device->prefers_images || target_cooperates(context->target)) &&
-           (kind == BUFFER_WEIGHT || kind == BUFFER_TEMPORARY) && dtype_is_float(dtype) &&
+           (kind == BUFFER_WEIGHT || kind == BUFFER_TEMPORARY) && (dtype == F32 || dtype == F16) &&
            extent_content(count) % 4 == 0 &&
            typical_count(count) <= 4 * min64(device->image_texels, INT32_MAX);
 }

@@ -69,7 +69,8 @@ static const char *import_type(Arena *arena, const Clf__Onnx__Type *type, Declar
     if (!tensor)
         return NULL;
     const char *unsupported = tensor->shape ? import_shape(arena, tensor->shape, declared) : NULL;
-    declared->has_dtype = dtype_from_onnx(tensor->elem_type, &declared->dtype) && declared->dtype != F64;
+    declared->has_dtype =
+        dtype_from_onnx(tensor->elem_type, &declared->dtype) && (int)declared->dtype < FORMAT_DTYPE_COUNT;
     if (!declared->has_dtype)
         declared->dtype = F32;
     if (tensor->elem_type && !declared->has_dtype)

@@ -11,11 +11,7 @@ enum { EXTERNAL = 1 }; /* TensorProto.DataLocation */
 
 /* By TensorProto.DataType. The size is 0 if it cannot be read. */
 static StoredType stored_type(int code) {
-    static const StoredType widened[] = {[4] = {'u', 2, false},
-                                         [5] = {'i', 2, false},
-                                         [12] = {'u', 4, false},
-                                         [13] = {'u', 8, false},
-                                         [16] = {'h', 2, false}};
+    static const StoredType widened[] = {[12] = {'u', 4, false}, [13] = {'u', 8, false}};
     DType dtype;
     if (dtype_from_onnx(code, &dtype))
         return stored_type_of(dtype);
@@ -126,7 +122,8 @@ const Tensor *proto_tensor(ProtoReader *reader, const Clf__Onnx__Tensor *proto, 
     Shape shape = {.rank = (int)proto->n_dims};
     for (int axis = 0; axis < shape.rank; axis++)
         shape.dims[axis] = proto->dims[axis];
-    uint64_t needed = shape_flaw(&shape) ? 0 : (uint64_t)shape_count(&shape) * type.size;
+    int64_t count = shape_flaw(&shape) ? 0 : shape_count(&shape);
+    uint64_t needed = type.kind ? (uint64_t)count * type.size : (uint64_t)dtype_bytes(type.dtype, count);
     Bytes bytes = proto->data_location == EXTERNAL ? external_bytes(reader, proto, needed, what)
                                                    : inner_bytes(reader->arena, proto, type);
     Tensor tensor = stored_tensor(reader->arena, type, &shape, bytes, what);

@@ -117,7 +117,7 @@ KernelFacts explain_kernel(Explainer *explainer, const Kernel *kernel) {
         EACH(Access, access, instance->code->accesses)
             if (access->buffer->kind != BUFFER_PANEL)
                 *(access->writes ? &facts.bytes_written : &facts.bytes_read) +=
-                    extent_now(access->elements) * (int64_t)dtype_size(access->buffer->dtype);
+                    dtype_bytes(access->buffer->dtype, extent_now(access->elements));
         add_group_nodes(explainer, &facts, instance->nest.group);
     }
     if (facts.nodes.count)
@@ -194,7 +194,7 @@ static void add_edges(Explainer *explainer, Edges *edges, const Kernel *kernel, 
                  (Edge){writer->host->chain->pack->id, kernel->id, store->prim->source,
                         reader->anchor->source, explain_tensor(explainer, named),
                         reason_for(explainer, writer, store->prim, reader),
-                        extent_now(store->prim->count) * (int64_t)dtype_size(buffer->dtype)});
+                        dtype_bytes(buffer->dtype, extent_now(store->prim->count))});
         }
     }
 }

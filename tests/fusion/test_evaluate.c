@@ -192,6 +192,33 @@ ARENA_TEST(views_of_a_weight_are_not_copied) {
     assert_int_equal(destination[17], 512 + 1);
 }
 
+/* The larger sizes are shared among threads, and the odd ones start rows in the middle of bytes. */
+ARENA_TEST(narrow_weights_are_permuted_and_padded_as_they_are) {
+    static const struct {
+        DType dtype;
+        int rows, columns;
+    } cases[] = {{U4, 2048, 1030}, {I4, 1023, 2051}, {U2, 68, 77}, {I4, 3, 5}, {BF16, 120, 50}};
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        DType dtype = cases[i].dtype;
+        int64_t rows = cases[i].rows, columns = cases[i].columns;
+        uint8_t *data = arena_alloc(arena, (size_t)(rows * columns), 2), *result;
+        for (int64_t k = 0; k < rows * columns; k++)
+            element_set_integer(dtype, data, k, k * 7 % 251);
+        Graph *graph = graph_create(arena);
+        Prim *weight = build_weight(graph, &(Tensor){dtype, {2, {rows, columns}}, data});
+        weight =
+            build_pad(graph, weight, (Extent[2]){{0}}, (Extent[2]){{0}, {2}}, build_integer(graph, dtype, 1));
+        result = arena_alloc(arena, (size_t)dtype_bytes(dtype, rows * (columns + 2)), 1);
+        evaluate_into(build_permute(graph, weight, (int[]){1, 0}), dtype, result);
+        int wrong = 0;
+        for (int64_t column = 0; column < columns + 2; column++)
+            for (int64_t row = 0; row < rows; row++)
+                wrong += element_integer(dtype, result, column * rows + row) !=
+                         (column < columns ? element_integer(dtype, data, row * columns + column) : 1);
+        assert_int_equal(wrong, 0);
+    }
+}
+
 ARENA_TEST(absurd_sizes_are_refused) {
     Graph *graph = graph_create(arena);
     Prim *vast = build_broadcast(graph, build_real(graph, F32, 2), &(Extents){1, {fixed(MAX_ELEMENTS)}});
@@ -216,6 +243,7 @@ int main(void) {
         cmocka_unit_test(gathers_check_their_indices),
         cmocka_unit_test(long_chains_need_no_stack),
         cmocka_unit_test(views_of_a_weight_are_not_copied),
+        cmocka_unit_test(narrow_weights_are_permuted_and_padded_as_they_are),
         cmocka_unit_test(absurd_sizes_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

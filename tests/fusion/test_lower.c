@@ -99,7 +99,7 @@ ARENA_TEST(all_problems_are_told_at_once) {
     assert_holds(last_error(),
                  "node 2 (Softmax): unknown or unsupported attribute \"axsi\"; did you mean \"axis\"?");
     assert_holds(last_error(), "must be none or tanh; did you mean \"tanh\"?");
-    assert_holds(last_error(), "unsupported dtype bfloat16");
+    assert_holds(last_error(), "unsupported dtype complex64");
     assert_holds(last_error(), "takes 2 inputs, but has 1");
     assert_holds(last_error(), "\"axis\" must be an integer");
 }

@@ -172,8 +172,8 @@ ARENA_TEST(weights_are_used_in_place_and_checked) {
         STATUS_BAD_INPUT, "w: tensor \"w\": the shape [1] takes 4 bytes",
         load_with(arena, model, safetensors(arena, arena_format(arena, entry, "F32"), BYTES("12"))));
     const Model *foreign =
-        load_with(arena, model, safetensors(arena, arena_format(arena, entry, "BF16"), BYTES("12")));
-    assert_holds(value_of(foreign, "w")->unsupported, "BF16");
+        load_with(arena, model, safetensors(arena, arena_format(arena, entry, "C64"), BYTES("12")));
+    assert_holds(value_of(foreign, "w")->unsupported, "C64");
 }
 
 ARENA_TEST(weights_stay_within_the_folder) {

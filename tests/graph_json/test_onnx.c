@@ -36,7 +36,7 @@ static Bytes string(Arena *arena, Bytes before, uint64_t field, const char *text
     return nested(arena, before, field, (Bytes){(const unsigned char *)text, strlen(text)});
 }
 
-enum { FLOAT = 1, INT8 = 3, INT64 = 7, FLOAT16 = 10, DOUBLE = 11, BFLOAT16 = 16 };
+enum { FLOAT = 1, INT8 = 3, INT64 = 7, FLOAT16 = 10, DOUBLE = 11, COMPLEX64 = 14, BFLOAT16 = 16 };
 
 /* A vector named "w", as yet without values. */
 static Bytes vector(Arena *arena, int dtype, int64_t length) {
@@ -72,7 +72,8 @@ ARENA_TEST(values_are_read_from_any_field) {
         float, 1, 2);
     assert_elements(parse(arena, number(arena, vector(arena, INT8, 1), 5, -3)), I8, int8_t, -3);
     assert_elements(parse(arena, number(arena, vector(arena, FLOAT16, 1), 5, 0xBC00)), F16, uint16_t, 0xBC00);
-    assert_elements(parse(arena, number(arena, vector(arena, BFLOAT16, 1), 5, 0x3FC0)), F32, float, 1.5F);
+    assert_elements(parse(arena, number(arena, vector(arena, BFLOAT16, 1), 5, 0x3FC0)), BF16, uint16_t,
+                    0x3FC0);
     assert_elements(parse(arena, number(arena, vector(arena, INT64, 1), 7, INT64_MIN)), I64, int64_t,
                     INT64_MIN);
     assert_elements(parse(arena, nested(arena, vector(arena, DOUBLE, 1), 10, BYTES("\0\0\0\0\0\0\0\x40"))),
@@ -148,7 +149,7 @@ ARENA_TEST(what_the_format_lacks_is_never_dropped) {
     Bytes op = node(arena, "If", "w");
     Bytes branch = nested(arena, attribute(arena, "then_branch", 5), 6, none),
           word = string(arena, attribute(arena, "s", 3), 4, "inf");
-    assert_loads_but_is_not_saved(arena, model_of(arena, 5, vector(arena, BFLOAT16, 0)), "bfloat16");
+    assert_loads_but_is_not_saved(arena, model_of(arena, 5, vector(arena, COMPLEX64, 0)), "complex64");
     assert_loads_but_is_not_saved(arena, model_of(arena, 1, nested(arena, op, 5, branch)), "is a subgraph");
     assert_loads_but_is_not_saved(arena, model_of(arena, 1, nested(arena, op, 5, word)),
                                   "read back as a number");

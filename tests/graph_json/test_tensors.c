@@ -46,7 +46,7 @@ ARENA_TEST(npy_files_load_in_any_order_of_axes_and_bytes) {
                     1, 2, 3, 4, 5, 6);
     assert_elements(parse(arena, npy(arena, "'>f4'", "False", "()", BYTES("\x3F\xC0\0\0"))), F32, float,
                     1.5F);
-    assert_elements(parse(arena, npy(arena, "'>i2'", "False", "(2L,)", BYTES("\xFF\xFE\1\0"))), I32, int32_t,
+    assert_elements(parse(arena, npy(arena, "'>i2'", "False", "(2L,)", BYTES("\xFF\xFE\1\0"))), I16, int16_t,
                     -2, 256);
     assert_elements(parse(arena, npy(arena, "'<u4'", "False", "(1,)", BYTES("\xFF\xFF\xFF\xFF"))), I64,
                     int64_t, 0xFFFFFFFF);
@@ -85,7 +85,9 @@ ARENA_TEST(saved_tensors_load_again) {
         tensor_save_npy(arena, &tensor, path);
         Tensor back = tensor_load(arena, path);
         assert_true(shape_equal(&back.shape, &tensor.shape));
-        assert_tensor(&back, tensor.dtype, data, tensor_bytes(&tensor));
+        assert_int_equal(back.dtype, dtype_unpacked(tensor.dtype));
+        for (int64_t at = 0; at < shape_count(&tensor.shape); at++)
+            assert_true(element_real(back.dtype, back.data, at) == element_real(tensor.dtype, data, at));
     }
 }
 
@@ -114,13 +116,13 @@ static void each_dtype_row_agrees_with_its_elements_and_spellings(void **state) 
         assert_true(dtype_from_onnx(info->onnx_code, &found) && found == dtype);
         assert_true(dtype_from_safetensors(info->safetensors, &found) && found == dtype);
         assert_true(stored_dtype(stored_type_of(dtype), &found) && found == dtype);
-        assert_int_equal(dtype_from_name(info->name, &found), i < FORMAT_DTYPE_COUNT);
-        assert_int_equal(8 * (info->npy[2] - '0'), info->bits);
-        unsigned char element[sizeof(double)];
+        assert_true(dtype_from_name(info->name, &found) && found == dtype);
+        assert_true(!info->npy || 8 * (info->npy[2] - '0') == info->bits);
+        unsigned char element[sizeof(double)] = {0};
         if (dtype_is_float(dtype)) {
             element_set_real(dtype, element, 0, dtype_largest_finite(dtype));
             assert_true(element_real(dtype, element, 0) == dtype_largest_finite(dtype));
-            element_set_real(dtype, element, 0, dtype_largest_finite(dtype) * 1.001);
+            element_set_real(dtype, element, 0, dtype_largest_finite(dtype) * 1.002);
             assert_true(isinf(element_real(dtype, element, 0)));
             continue;
         }
