@@ -80,23 +80,40 @@ static const char *matrix_prelude(Arena *arena, const DeviceFacts *device) {
         unit->left_words, unit->right_words, matrix_sums(unit), template_matrix_units);
 }
 
-Specialised specialise_matrix_self_test(Arena *arena, const Target *target) {
+static Specialised self_test(Arena *arena, int workers, const char *functions, const char *kernel) {
     const char *text =
-        arena_format(arena, "#define WORKERS %d\n\n%s\n%s%s", target->workers, template_prelude,
-                     matrix_prelude(arena, &target->device), template_matrix_self_test);
+        arena_format(arena, "#define WORKERS %d\n\n%s\n%s%s", workers, template_prelude, functions, kernel);
     char digits[HASH_TEXT_SIZE];
     const char *name = arena_format(arena, "self_test_%.16s", hash_text(hash_string(text), digits));
     return (Specialised){name, arena_format(arena, "#define ENTRY %s\n%s", name, text)};
 }
 
+Specialised specialise_matrix_self_test(Arena *arena, const Target *target) {
+    return self_test(arena, target->workers, matrix_prelude(arena, &target->device),
+                     template_matrix_self_test);
+}
+
+Specialised specialise_dot_self_test(Arena *arena) {
+    return self_test(arena, 1, template_dot, template_dot_self_test);
+}
+
+static bool uses_dot(const Plan *plan) {
+    EACH(Kernel *, kernel, plan->kernels)
+        EACH_INSTANCE(instance, *kernel)
+    if (instance->code->uses_dot)
+        return true;
+    return false;
+}
+
 const char *specialise_prelude(Arena *arena, const Plan *plan) {
     return arena_format(arena,
                         "%s#pragma OPENCL FP_CONTRACT %s\n#define HAS_INT64 %d\n#define WORKERS %d\n#define "
-                        "UNROLL_COUNT %d\n\n%s\n%s\n%s%s",
+                        "UNROLL_COUNT %d\n\n%s\n%s\n%s%s%s",
                         has_half_type(&plan->options) ? "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
                                                       : "",
                         plan->options.exact ? "OFF" : "ON", plan->options.device.has_int64,
                         plan->target.workers, (int)max64(plan->target.unroll_count, 1), template_prelude,
                         template_math, half_moves(arena, &plan->target),
-                        plan_matrix_unit(plan) ? matrix_prelude(arena, &plan->target.device) : "");
+                        plan_matrix_unit(plan) ? matrix_prelude(arena, &plan->target.device) : "",
+                        uses_dot(plan) ? template_dot : "");
 }

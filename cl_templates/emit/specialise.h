@@ -18,7 +18,12 @@ Specialised specialise(Arena *arena, const Plan *plan, const Kernel *kernel);
 /* What must come before a plan's kernels in a program. */
 const char *specialise_prelude(Arena *arena, const Plan *plan);
 
-/* matrix_self_test.cl for the target's matrix unit. Its source is a whole program, and needs no prelude. */
+/* A prelude that has this text has dot.cl. */
+#define USES_DOT "#define USES_DOT 1"
+
+/* matrix_self_test.cl for the target's matrix unit, and dot_self_test.cl. The source of each is a whole
+ * program, and needs no prelude. */
 Specialised specialise_matrix_self_test(Arena *arena, const Target *target);
+Specialised specialise_dot_self_test(Arena *arena);
 
 #endif

@@ -71,6 +71,7 @@ typedef struct GroupCode {
     DType accumulator;         /* Of the sums that it keeps. */
     bool
         has_half_operands; /* Its operand hooks are bare vector loads of halves, and give them as they are. */
+    bool uses_dot;         /* Its template calls the functions of cl_templates/kernels/dot.cl. */
     ARRAY(TemplateConstant) constants;
     ARRAY(Hook *) hooks;
     AccessList accesses;

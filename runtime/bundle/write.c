@@ -12,6 +12,7 @@
 #include "runtime/exec/execution.h"
 #include "runtime/exec/explanation.h"
 #include "runtime/exec/tuning_file.h"
+#include "runtime/program/dot_self_test.h"
 #include "runtime/program/matrix_self_test.h"
 
 enum { WEIGHT_ALIGNMENT = 64 };
@@ -73,6 +74,7 @@ static void list_kernels(Writer *writer) {
 static int64_t compile_kernels(Writer *writer, clf_context *context) {
     KernelRequest request = {writer->executable.prelude, writer->kernels.items, writer->kernels.count,
                              writer->executable.exact};
+    choose_dot_instruction(context, &request, true);
     writer->binary = programs_binary(context->programs, writer->arena, &request);
     Arena *scratch = arena_child(writer->arena);
     int64_t limit = execution_group_limit(execution_create(

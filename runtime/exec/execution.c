@@ -4,6 +4,7 @@
 
 #include "base/integers.h"
 #include "runtime/exec/tensor.h"
+#include "runtime/program/dot_self_test.h"
 
 static int64_t bytes_of(const Execution *execution, int memory) {
     return execution->sizes[execution->executable->memories.items[memory].bytes];
@@ -229,6 +230,7 @@ static void build_and_allocate(Execution *execution, const ExecutionRequest *req
     EACH(Launch, launch, executable->launches)
         if (!launch->gemm)
             sources[kernels.count++] = launch->kernel;
+    choose_dot_instruction(execution->context, &kernels, false);
     cl_kernel *built = programs_kernels(execution->context->programs, execution->arena, &kernels);
     execution->kernels = NEW_N(execution->arena, cl_kernel, executable->launches.count);
     for (int i = 0; i < executable->launches.count; i++)

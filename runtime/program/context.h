@@ -22,8 +22,9 @@ struct clf_context {
     Lock profiling_lock;
     cl_command_queue profiling_queue;
 
-    Lock matrix_unit_lock;
+    Lock self_test_lock;
     bool matrix_unit_is_tested, matrix_unit_works;
+    unsigned working_dots, unusable_dots; /* A bit for each dot-product instruction that has been tried. */
 };
 
 /* Opens the devices that the options name. The caller has the one reference. */

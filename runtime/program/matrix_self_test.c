@@ -2,6 +2,7 @@
 
 #include "cl_templates/emit/specialise.h"
 #include "fusion/target/kinds.h"
+#include "runtime/program/self_test.h"
 
 /* cl_templates/kernels/matrix_self_test.cl takes two blocks of rows, of steps and of columns. */
 enum { STEPS = 2 * MATRIX_DEPTH };
@@ -12,17 +13,6 @@ static float *test_values(Arena *arena, int count, int seed) {
     for (int i = 0; i < count; i++)
         values[i] = (float)((i * i + seed * i) % 1009 % 61 - 30);
     return values;
-}
-
-static cl_mem set_buffer(Arena *arena, const clf_context *context, cl_kernel kernel, cl_uint place,
-                         float *values, int count) {
-    cl_int error;
-    cl_mem buffer = cl.CreateBuffer(context->context, CL_MEM_COPY_HOST_PTR, (size_t)count * sizeof *values,
-                                    values, &error);
-    check_cl(error, "allocate memory");
-    own_memory(arena, buffer);
-    check_cl(cl.SetKernelArg(kernel, place, sizeof(cl_mem), (const void *)&buffer), "set an argument");
-    return buffer;
 }
 
 static void check_wave(const MatrixUnitInfo *unit, int wave, const float *left, const float *right,
@@ -42,24 +32,12 @@ static void run_test(Arena *arena, clf_context *context, const Target *target) {
     const MatrixUnitInfo *unit = matrix_unit_info(target->device.matrix_unit);
     Specialised test = specialise_matrix_self_test(arena, target);
     KernelRequest request = {"", &(KernelSource){test.name, test.source}, 1};
-    cl_kernel kernel = programs_kernels(context->programs, arena, &request)[0];
-
     int left_count = 2 * unit->rows * STEPS, right_count = STEPS * 2 * unit->columns;
     int count = target->workers * matrix_sums(unit);
     float *left = test_values(arena, left_count, 7), *right = test_values(arena, right_count, 12);
     float *results = NEW_N(arena, float, count);
-    set_buffer(arena, context, kernel, 0, left, left_count);
-    set_buffer(arena, context, kernel, 1, right, right_count);
-    cl_mem buffer = set_buffer(arena, context, kernel, 2, results, count);
-
-    cl_command_queue queue =
-        context_profiling_queue(context); /* An adopted queue may be waiting for its owner. */
-    size_t workers = (size_t)target->workers;
-    check_cl(cl.EnqueueNDRangeKernel(queue, kernel, 1, NULL, &workers, &workers, 0, NULL, NULL),
-             "launch a kernel");
-    check_cl(cl.EnqueueReadBuffer(queue, buffer, CL_TRUE, 0, (size_t)count * sizeof *results, results, 0,
-                                  NULL, NULL),
-             "read a result");
+    TestBuffer buffers[] = {{left, left_count}, {right, right_count}, {results, count}};
+    run_self_test(arena, context, &request, target->workers, buffers, COUNT_OF(buffers));
     for (int wave = 0; wave < target->workers / unit->wave; wave++)
         check_wave(unit, wave, left, right, results);
 }
@@ -85,7 +63,7 @@ DeviceFacts tested_facts(clf_context *context, const Options *options) {
     DeviceFacts facts = context->facts;
     bool is_wanted = facts.matrix_unit && options->precision == PRECISION_OPTION_F16 && !options->exact;
     if (is_wanted)
-        WITH_LOCK(&context->matrix_unit_lock, test_once(context, options));
+        WITH_LOCK(&context->self_test_lock, test_once(context, options));
     if (!is_wanted || !context->matrix_unit_works)
         facts.matrix_unit = MATRIX_NONE;
     return facts;

@@ -43,11 +43,11 @@ struct Programs {
     Program *list; /* The most recently used first. */
 };
 
-/* Those kernels of a request that are compiled with the same flags, while they are being made. */
 /* Compiler flags that would change all of a program, so the kernels that need them get programs of their own.
  */
 enum { NEEDS_ROUNDING = 1, NEEDS_SUB_GROUPS = 2, SETS_OF_NEEDS = 4 };
 
+/* Those kernels of a request that are compiled with the same flags, while they are being made. */
 typedef struct KernelBatch {
     Programs *programs;
     const KernelRequest *request;
@@ -182,21 +182,26 @@ static bool load_cached(Program *program, const KernelBatch *batch, Bytes binary
 
 /* ---- Building */
 
-/* Intel's sub-groups work in OpenCL C 1.2, and those of cl_khr_subgroups do not. Some compilers define these
- * extensions' macros for devices that lack them, so the kernels also wait for a macro of ours. */
-static const char *sub_group_flags(const Device *device) {
-    if (device->opencl_version < 200 || device_has_extension(device, "cl_intel_subgroups"))
-        return "-cl-std=CL1.2 -DDEVICE_HAS_SUB_GROUPS";
-    return device->opencl_version < 300 ? "-cl-std=CL2.0 -cl-uniform-work-group-size -DDEVICE_HAS_SUB_GROUPS"
-                                        : "-cl-std=CL3.0 -cl-uniform-work-group-size -DDEVICE_HAS_SUB_GROUPS";
+/* Intel's sub-groups work in OpenCL C 1.2. Those of cl_khr_subgroups do not, nor do Khronos's dot products.
+ */
+static const char *language_flags(const Device *device, unsigned needs, const char *dot) {
+    bool needs_later = (needs & NEEDS_SUB_GROUPS && !device_has_extension(device, "cl_intel_subgroups")) ||
+                       (dot && strcmp(dot, KHRONOS_DOT) == 0);
+    if (device->opencl_version < 200 || !needs_later)
+        return "-cl-std=CL1.2";
+    return device->opencl_version < 300 ? "-cl-std=CL2.0 -cl-uniform-work-group-size"
+                                        : "-cl-std=CL3.0 -cl-uniform-work-group-size";
 }
 
 /* Some drivers print a count of their warnings, in the host's name. NVIDIA's would use so many registers that
- * only one work-group fitted a compute unit. */
-static const char *flags_for(Arena *arena, const Device *device, unsigned needs) {
+ * only one work-group fitted a compute unit. Some define the macros of sub-group extensions for devices that
+ * lack them, so the kernels also wait for a macro of ours. */
+static const char *flags_for(Arena *arena, const Device *device, unsigned needs, const char *dot) {
     const char *flags = arena_format(
-        arena, "-w %s%s", needs & NEEDS_SUB_GROUPS ? sub_group_flags(device) : "-cl-std=CL1.2",
-        needs & NEEDS_ROUNDING ? " -cl-fp32-correctly-rounded-divide-sqrt -DDIVISION_IS_ROUNDED" : "");
+        arena, "-w %s%s%s%s%s", language_flags(device, needs, dot),
+        needs & NEEDS_SUB_GROUPS ? " -DDEVICE_HAS_SUB_GROUPS" : "",
+        needs & NEEDS_ROUNDING ? " -cl-fp32-correctly-rounded-divide-sqrt -DDIVISION_IS_ROUNDED" : "",
+        dot ? " -DDOT_" : "", dot ? dot : "");
     if (!device_has_extension(device, "cl_nv_compiler_options"))
         return flags;
     return arena_format(arena, "%s -cl-nv-maxrregcount=%d", flags, (int)device->facts.registers);
@@ -341,7 +346,7 @@ cl_kernel *programs_kernels(Programs *programs, Arena *arena, const KernelReques
                                arena,
                                arena_child(arena),
                                (unsigned)i,
-                               flags_for(arena, programs->device, (unsigned)i),
+                               flags_for(arena, programs->device, (unsigned)i, request->dot),
                                .meanwhile = &meanwhile,
                                .kernels = kernels};
         batch->flavour = request->binary.data
@@ -367,8 +372,9 @@ cl_kernel *programs_kernels(Programs *programs, Arena *arena, const KernelReques
 Bytes programs_binary(Programs *programs, Arena *arena, const KernelRequest *request) {
     Arena *scratch = arena_child(arena);
     const char *source = joined_source(scratch, request->prelude, request->kernels, request->count);
-    const char *flags = flags_for(scratch, programs->device,
-                                  request->exact && programs->device->rounds_division ? NEEDS_ROUNDING : 0);
+    const char *flags =
+        flags_for(scratch, programs->device,
+                  request->exact && programs->device->rounds_division ? NEEDS_ROUNDING : 0, request->dot);
     Bytes binary =
         program_binary(arena, compile_source(scratch, programs->context, programs->device, source, flags));
     arena_release(scratch);

@@ -11,6 +11,9 @@
 
 enum { MAX_IDLE_PROGRAMS = 16 };
 
+/* The one dot-product instruction that needs a later OpenCL C. */
+#define KHRONOS_DOT "khr_dot"
+
 typedef struct KernelRequest {
     const char *prelude;
     const KernelSource *kernels; /* May repeat. */
@@ -27,6 +30,8 @@ typedef struct KernelRequest {
     /* Optional work, which runs exactly once: on another thread while the driver builds a program, or else on
      * this one at the end. It may use the arena. */
     Closure meanwhile;
+
+    const char *dot; /* The instruction for cl_templates/kernels/dot.cl; NULL for plain code. */
 } KernelRequest;
 
 typedef struct Programs Programs;
