@@ -189,7 +189,7 @@ static void check_counts(Review *review, const Operator *row) {
 /* Whether ONNX defines an operator that has no row here. */
 static bool is_missing_standard(Arena *scratch, const char *op) {
     static const char names[] =
-        " AffineGrid Attention Bernoulli BitCast BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor "
+        " AffineGrid Bernoulli BitCast BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor "
         "BlackmanWindow CausalConvWithState CenterCropPad Col2Im Compress ConcatFromSequence ConvInteger "
         "CumProd DFT DeformConv DequantizePacked Det DynamicQuantizeLinear Expm1 EyeLike GRU GeGLU "
         "GlobalLpPool GridSample GroupedMatMul HammingWindow HannWindow Hardmax If ImageDecoder LSTM "
@@ -197,10 +197,10 @@ static bool is_missing_standard(Arena *scratch, const char *op) {
         "MeanVarianceNormalization MelWeightMatrix Multinomial NegativeLogLikelihoodLoss NonMaxSuppression "
         "NonZero OneHot Optional OptionalGetElement OptionalHasElement Pack QLinearConv QLinearMatMul RNN "
         "RandomNormal RandomNormalLike RandomUniform RandomUniformLike RegexFullMatch ReverseSequence "
-        "RoiAlign RotaryEmbedding STFT Scan Scatter ScatterElements ScatterND SequenceAt SequenceConstruct "
+        "RoiAlign STFT Scan Scatter ScatterElements ScatterND SequenceAt SequenceConstruct "
         "SequenceEmpty SequenceErase SequenceInsert SequenceLength SequenceMap Shrink "
         "SoftmaxCrossEntropyLoss "
-        "SplitToSequence StringConcat StringNormalizer StringSplit SwiGLU TensorScatter TfIdfVectorizer "
+        "SplitToSequence StringConcat StringNormalizer StringSplit SwiGLU TfIdfVectorizer "
         "Unique Unpack ";
     return !strchr(op, ' ') && strstr(names, arena_format(scratch, " %s ", op));
 }

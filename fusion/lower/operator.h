@@ -78,6 +78,7 @@ typedef struct OperatorGroup {
 extern const OperatorGroup elementwise_operators, activation_operators, shape_operators, indexing_operators,
     resize_operators, reduction_operators, ranking_operators, normalization_operators, product_operators,
     window_operators, quantization_operators;
+extern const OperatorGroup attention_operators, contrib_attention_operators, transformer_operators;
 
 /* One entry of Operator.attributes. */
 typedef struct AttributeRule {

@@ -3,9 +3,21 @@
 #include <string.h>
 
 const OperatorGroup *const operator_groups[] = {
-    &elementwise_operators, &activation_operators,    &product_operators,      &window_operators,
-    &reduction_operators,   &normalization_operators, &ranking_operators,      &shape_operators,
-    &indexing_operators,    &resize_operators,        &quantization_operators, NULL,
+    &elementwise_operators,
+    &activation_operators,
+    &product_operators,
+    &window_operators,
+    &reduction_operators,
+    &normalization_operators,
+    &ranking_operators,
+    &shape_operators,
+    &indexing_operators,
+    &resize_operators,
+    &quantization_operators,
+    &attention_operators,
+    &contrib_attention_operators,
+    &transformer_operators,
+    NULL,
 };
 
 const Operator *operator_find(const char *name) {
