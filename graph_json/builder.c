@@ -76,7 +76,7 @@ bool builder_allow_override(ModelBuilder *builder, const char *name, Declared *d
 
 ModelNode *builder_add_node(ModelBuilder *builder, const char *op, const char *name, int position) {
     Model *model = builder->model;
-    if (model->nodes.count == MAX_NODES)
+    if (model->nodes.count == MAX_NODES || (builder->root && builder->root->inner_nodes++ == MAX_NODES))
         fail(STATUS_BAD_INPUT, "%s: the graph has more nodes than the limit of %d", model->path, MAX_NODES);
     ModelNode node = {.op = arena_string(builder->arena, op), .position = position};
     node.name = *name ? arena_string(builder->arena, name) : NULL;
@@ -218,6 +218,61 @@ void builder_finish(ModelBuilder *builder) {
         fail(STATUS_BAD_INPUT, "%s: the graph has no outputs", builder->model->path);
     check_names(builder);
     sort_nodes(builder);
+}
+
+ModelBuilder builder_start_subgraph(ModelBuilder *outer) {
+    const Model *around = outer->model;
+    if (outer->depth == MAX_GRAPH_DEPTH)
+        fail(STATUS_BAD_INPUT, "%s: %s: subgraphs are nested deeper than the limit of %d", around->path,
+             model_node_label(outer->scratch, &around->nodes.items[around->nodes.count - 1]),
+             MAX_GRAPH_DEPTH);
+    Model *model = NEW(outer->arena, Model);
+    *model = (Model){around->path, "", around->opset, .by_name = {.arena = outer->arena}};
+    return (ModelBuilder){
+        outer->arena,    outer->scratch, outer->source, model, .root = outer->root ? outer->root : outer,
+        outer->depth + 1};
+}
+
+static void move_to_root(ModelBuilder *builder, int id) {
+    Value weight = builder->model->values.items[id];
+    const char *name = weight.name;
+    do
+        weight.name = arena_format(builder->scratch, "%s#%d", name, ++builder->root->moved);
+    while (model_find(builder->root->model, weight.name) != NO_VALUE);
+    builder_add_value(builder->root, weight, "a weight of a subgraph");
+    builder->model->values.items[id] = (Value){name, VALUE_COMPUTED, .producer = NO_NODE};
+    builder_add_node(builder, "Identity", "", builder->model->nodes.count);
+    builder_add_operand(builder, weight.name);
+    builder_add_result(builder, name);
+}
+
+Attr builder_finish_subgraph(ModelBuilder *builder, const char *attr_name) {
+    Model *model = builder->model;
+    for (int id = 0; id < model->values.count; id++) {
+        if (model->values.items[id].constant && !suits_text(model->values.items[id].constant))
+            move_to_root(builder, id);
+        Value *value = &model->values.items[id];
+        if (is_defined(value))
+            continue;
+        *value = (Value){value->name, VALUE_INPUT, .producer = NO_NODE};
+        PUSH(builder->arena, model->inputs, id);
+        model->captured++;
+    }
+    builder_finish(builder);
+    return (Attr){arena_string(builder->arena, attr_name), ATTR_GRAPH, .count = 1, .graph = model};
+}
+
+void builder_add_captured(ModelBuilder *builder) {
+    ModelNode *node = &builder->model->nodes.items[builder->model->nodes.count - 1];
+    EACH(Attr, attr, node->attrs) {
+        const Model *graph = attr->graph;
+        if (!graph)
+            continue;
+        attr->first_captured = node->inputs.count;
+        node->captured += graph->captured;
+        for (int i = model_own_inputs(graph); i < graph->inputs.count; i++)
+            builder_add_operand(builder, graph->values.items[graph->inputs.items[i]].name);
+    }
 }
 
 void attr_set_numbers(Arena *arena, Attr *attr, double *reals, const int64_t *integers, int count) {

@@ -11,7 +11,20 @@ typedef struct ModelBuilder {
     const FileSource *source;
     Model *model;
     ARRAY(const char *) origins; /* For each value, what defined it, if not a node. */
+    struct ModelBuilder *root;   /* For a subgraph, the builder of the whole model; else NULL. */
+    int depth;                   /* The graphs around it. */
+    int inner_nodes, moved; /* In the root: the nodes of all subgraphs, and the weights moved from them. */
 } ModelBuilder;
+
+/* Starts a graph that is an attribute of the latest node. Fails past MAX_GRAPH_DEPTH. */
+ModelBuilder builder_start_subgraph(ModelBuilder *outer);
+
+/* Finishes it. The names that it does not define become its captured inputs. Its weights move to the root
+ * as "NAME#N", so that one file can hold them all. */
+Attr builder_finish_subgraph(ModelBuilder *builder, const char *attr_name);
+
+/* Gives the latest node, after its own operands, those that its subgraphs capture. */
+void builder_add_captured(ModelBuilder *builder);
 
 /* Defines a value that no node computes. `origin` is how messages call it: "a constant". */
 void builder_add_value(ModelBuilder *builder, Value value, const char *origin);

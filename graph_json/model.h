@@ -10,7 +10,7 @@
 
 enum { FORMAT_VERSION = 2, DEFAULT_OPSET = 24, UNKNOWN_DIM = -1, NO_VALUE = -1 };
 
-enum { MAX_NODES = 1000000, MAX_OPSET = 10000 };
+enum { MAX_NODES = 1000000, MAX_OPSET = 10000, MAX_GRAPH_DEPTH = 20 };
 
 /* What is declared of an input or output. */
 typedef struct Declared {
@@ -38,7 +38,7 @@ typedef struct Value {
 } Value;
 
 /* JSON cannot tell 1 from 1.0 or know an empty list's type, so numbers are offered both ways. */
-typedef enum AttrKind { ATTR_NUMBERS, ATTR_STRINGS, ATTR_TENSOR, ATTR_UNSUPPORTED } AttrKind;
+typedef enum AttrKind { ATTR_NUMBERS, ATTR_STRINGS, ATTR_TENSOR, ATTR_UNSUPPORTED, ATTR_GRAPH } AttrKind;
 
 typedef struct Attr {
     const char *name;
@@ -49,7 +49,9 @@ typedef struct Attr {
     const int64_t *integers; /* ATTR_NUMBERS, if every one is whole; else NULL. */
     const char *const *strings;
     const Tensor *tensor;
-    const char *unsupported; /* ATTR_UNSUPPORTED: what it is, such as "a subgraph". */
+    const char *unsupported; /* ATTR_UNSUPPORTED: what it is, such as "a sparse tensor". */
+    const struct Model *graph;
+    int first_captured; /* ATTR_GRAPH: the node's operand that is the graph's first captured input. */
 } Attr;
 
 typedef struct ModelNode {
@@ -58,6 +60,7 @@ typedef struct ModelNode {
     int position;               /* Its place in the file, from 0. */
     ARRAY(int) inputs, outputs; /* Values; NO_VALUE for a skipped one. */
     ARRAY(Attr) attrs;
+    int captured; /* The last so many inputs are not written in the file: its subgraphs use them by name. */
 } ModelNode;
 
 typedef struct Metadata {
@@ -75,7 +78,17 @@ typedef struct Model {
     ARRAY(int) inputs, outputs; /* Values. */
     ARRAY(Metadata) metadata;
     Table by_name;
+    int captured; /* In a subgraph, the last so many inputs are values of the graphs around it. */
 } Model;
+
+/* How many inputs are written in the file. */
+static inline int node_own_inputs(const ModelNode *node) {
+    return node->inputs.count - node->captured;
+}
+
+static inline int model_own_inputs(const Model *model) {
+    return model->inputs.count - model->captured;
+}
 
 /* Gives the bytes of a file that a model is made of, for as long as `arena` lives, or fails. */
 typedef struct FileSource {

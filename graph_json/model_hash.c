@@ -44,12 +44,13 @@ static Hash attr_hash(const Attr *attr) {
             hash = with_string(hash, attr->strings[i]);
         return hash;
     case ATTR_TENSOR: return with_tensor(hash, attr->tensor);
+    case ATTR_GRAPH: return sum(hash, hash_more(model_hash(attr->graph), &hash, sizeof hash));
     default: return with_string(hash, attr->unsupported);
     }
 }
 
 static Hash node_hash(const Model *model, const ModelNode *node) {
-    Hash hash = with_names(hash_string(node->op), model, node->inputs.items, node->inputs.count);
+    Hash hash = with_names(hash_string(node->op), model, node->inputs.items, node_own_inputs(node));
     hash = with_names(hash, model, node->outputs.items, node->outputs.count);
     Hash attrs = {0};
     EACH(Attr, attr, node->attrs) {
@@ -83,6 +84,6 @@ Hash model_hash(const Model *model) {
         parts = sum(parts, node_hash(model, node));
     }
     Hash hash =
-        with_names(with_integer(parts, model->opset), model, model->inputs.items, model->inputs.count);
+        with_names(with_integer(parts, model->opset), model, model->inputs.items, model_own_inputs(model));
     return with_names(hash, model, model->outputs.items, model->outputs.count);
 }

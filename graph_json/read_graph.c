@@ -105,7 +105,39 @@ static void read_strings(Arena *arena, Attr *attr, Json item, int count) {
     attr->strings = strings;
 }
 
-static Attr read_attr(TensorReader *tensors, Json json) {
+static void read_node(ModelBuilder *builder, TensorReader *tensors, Json json);
+
+static void read_nodes(ModelBuilder *builder, TensorReader *tensors, Json graph, bool is_hint) {
+    JSON_EACH(node, json_get(graph, "nodes")) {
+        read_node(builder, tensors, node);
+    }
+    JSON_EACH(output, json_get(graph, "outputs")) {
+        read_output(builder, output, is_hint);
+    }
+}
+
+/* A subgraph's inputs take their dtypes and shapes from the node, so only their names count. */
+static Attr read_subgraph(ModelBuilder *outer, TensorReader *tensors, Json json) {
+    json_check_keys(json, (const char *const[]){"name", "inputs", "constants", "nodes", "outputs", NULL});
+    ModelBuilder builder = builder_start_subgraph(outer);
+    JSON_EACH(input, json_find(json, "inputs")) {
+        bool is_object = json_kind(input) == JSON_OBJECT;
+        if (is_object)
+            json_check_keys(input, value_keys);
+        builder_add_value(&builder,
+                          (Value){json_string(is_object ? json_get(input, "name") : input), VALUE_INPUT},
+                          "a subgraph's input");
+    }
+    JSON_EACH(constant, json_find(json, "constants")) {
+        read_constant(&builder, tensors, constant);
+    }
+    read_nodes(&builder, tensors, json, true);
+    return builder_finish_subgraph(&builder, json_key(json));
+}
+
+static Attr read_attr(ModelBuilder *builder, TensorReader *tensors, Json json) {
+    if (json_kind(json) == JSON_OBJECT && (json_find(json, "nodes").item || json_find(json, "outputs").item))
+        return read_subgraph(builder, tensors, json);
     Attr attr = {.name = arena_string(tensors->arena, json_key(json)),
                  .is_list = json_kind(json) == JSON_ARRAY};
     if (json_kind(json) == JSON_OBJECT)
@@ -136,8 +168,9 @@ static void read_node(ModelBuilder *builder, TensorReader *tensors, Json json) {
     }
     JSON_MEMBERS(attr, json_find(json, "attrs")) {
         if (!attr_is_annotation(json_key(attr)))
-            PUSH(builder->arena, node->attrs, read_attr(tensors, attr));
+            PUSH(builder->arena, node->attrs, read_attr(builder, tensors, attr));
     }
+    builder_add_captured(builder);
 }
 
 static Metadata read_metadata(Arena *arena, Json json) {
@@ -197,10 +230,5 @@ void read_graph(ModelBuilder *builder, Bytes bytes) {
     JSON_EACH(constant, json_find(root, "overridable")) {
         read_overridable(builder, constant, is_hint);
     }
-    JSON_EACH(node, json_get(root, "nodes")) {
-        read_node(builder, &tensors, node);
-    }
-    JSON_EACH(output, json_get(root, "outputs")) {
-        read_output(builder, output, is_hint);
-    }
+    read_nodes(builder, &tensors, root, is_hint);
 }

@@ -35,6 +35,8 @@ static void check_writable(Arena *scratch, const Model *model) {
             const char *obstacle = attr_obstacle(scratch, attr);
             if (obstacle)
                 cannot_write(model, model_node_label(scratch, node), obstacle);
+            if (attr->graph)
+                check_writable(scratch, attr->graph);
         }
     }
 }
@@ -74,8 +76,12 @@ static void write_tensor(JsonWriter *out, const char *key, const char *name, con
     json_close_object(out);
 }
 
+static void write_subgraph(JsonWriter *out, const char *key, const Model *graph);
+
 static void write_attr_item(JsonWriter *out, const char *key, const Attr *attr, int at) {
-    if (attr->kind == ATTR_TENSOR)
+    if (attr->kind == ATTR_GRAPH)
+        write_subgraph(out, key, attr->graph);
+    else if (attr->kind == ATTR_TENSOR)
         write_tensor(out, key, NULL, attr->tensor);
     else if (attr->kind == ATTR_STRINGS)
         json_put_string(out, key, attr->strings[at]);
@@ -103,15 +109,23 @@ static void write_names(JsonWriter *out, const char *key, const Model *model, co
     json_close_array(out);
 }
 
+static bool has_subgraph(const ModelNode *node) {
+    EACH(Attr, attr, node->attrs)
+        if (attr->graph)
+            return true;
+    return false;
+}
+
 static void write_node(JsonWriter *out, const Model *model, const ModelNode *node) {
-    json_open_object(out, NULL, JSON_ONE_LINE);
+    JsonLayout layout = has_subgraph(node) ? JSON_LINES : JSON_ONE_LINE;
+    json_open_object(out, NULL, layout);
     json_put_string(out, "op", node->op);
     if (node->name)
         json_put_string(out, "name", node->name);
-    write_names(out, "inputs", model, node->inputs.items, node->inputs.count);
+    write_names(out, "inputs", model, node->inputs.items, node_own_inputs(node));
     write_names(out, "outputs", model, node->outputs.items, node->outputs.count);
     if (node->attrs.count) {
-        json_open_object(out, "attrs", JSON_ONE_LINE);
+        json_open_object(out, "attrs", layout);
         EACH(Attr, attr, node->attrs) {
             write_attr(out, attr);
         }
@@ -166,7 +180,7 @@ static void write_overridable(JsonWriter *out, const Model *model) {
 /* What a model needs of version 2. One that needs none of it is written as version 1, which any release
  * reads. */
 typedef struct Features {
-    bool hints, overridable, any_rank, f64;
+    bool hints, overridable, any_rank, f64, subgraphs;
 } Features;
 
 static Features features_of(const Model *model) {
@@ -178,9 +192,11 @@ static Features features_of(const Model *model) {
         used.any_rank |= value->kind == VALUE_INPUT && declared && !declared->has_shape;
         used.f64 |= value->constant && value->constant->dtype >= F64;
     }
-    EACH(ModelNode, node, model->nodes)
+    EACH(ModelNode, node, model->nodes) {
+        used.subgraphs |= has_subgraph(node);
         EACH(Attr, attr, node->attrs)
             used.f64 |= attr->kind == ATTR_TENSOR && attr->tensor->dtype >= F64;
+    }
     return used;
 }
 
@@ -200,10 +216,20 @@ static void write_constants(JsonWriter *out, Weights constants) {
     json_close_array(out);
 }
 
+static void write_nodes(JsonWriter *out, const Model *model) {
+    json_open_array(out, "nodes", JSON_LINES);
+    EACH(ModelNode, node, model->nodes) {
+        write_node(out, model, node);
+    }
+    json_close_array(out);
+    write_boundary(out, "outputs", model, model->outputs.items, model->outputs.count);
+}
+
 static void write_graph(JsonWriter *out, const Model *model, const char *weights_name, Weights constants) {
     Features used = features_of(model);
     json_open_object(out, NULL, JSON_LINES);
-    json_put_integer(out, "clfuse", used.hints || used.overridable || used.any_rank || used.f64 ? 2 : 1);
+    json_put_integer(out, "clfuse",
+                     used.hints || used.overridable || used.any_rank || used.f64 || used.subgraphs ? 2 : 1);
     json_put_string(out, "name", model->name);
     json_put_integer(out, "opset", model->opset);
     if (model->metadata.count)
@@ -217,12 +243,7 @@ static void write_graph(JsonWriter *out, const Model *model, const char *weights
         write_constants(out, constants);
     if (used.overridable)
         write_overridable(out, model);
-    json_open_array(out, "nodes", JSON_LINES);
-    EACH(ModelNode, node, model->nodes) {
-        write_node(out, model, node);
-    }
-    json_close_array(out);
-    write_boundary(out, "outputs", model, model->outputs.items, model->outputs.count);
+    write_nodes(out, model);
     json_close_object(out);
 }
 
@@ -234,6 +255,16 @@ static Weights constants_of(Arena *scratch, const Model *model, bool in_text) {
             PUSH(scratch, chosen, *value);
     }
     return chosen;
+}
+
+static void write_subgraph(JsonWriter *out, const char *key, const Model *graph) {
+    Weights constants = constants_of(out->text->arena, graph, true);
+    json_open_object(out, key, JSON_LINES);
+    write_names(out, "inputs", graph, graph->inputs.items, model_own_inputs(graph));
+    if (constants.count)
+        write_constants(out, constants);
+    write_nodes(out, graph);
+    json_close_object(out);
 }
 
 static const char *weights_name_for(Arena *arena, const char *path) {

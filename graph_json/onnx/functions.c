@@ -15,7 +15,7 @@ typedef struct Function {
     int64_t node_count; /* The nodes and calls that a call of it expands to. */
 } Function;
 
-typedef struct Inliner {
+struct Inliner {
     Arena *arena;
     const char *path;
     Table functions; /* By function_key(). */
@@ -23,7 +23,7 @@ typedef struct Inliner {
     int64_t bytes;
     int serial, position;
     InlinedNodes nodes;
-} Inliner;
+};
 
 /* One call, while its function's body is copied. */
 typedef struct Call {
@@ -31,6 +31,7 @@ typedef struct Call {
     const char *prefix;
     Table tensors;    /* From a name in the body to the name in the graph. */
     Table attributes; /* The caller's, by name. */
+    bool is_kept;     /* A subgraph in the body will be copied later. */
 } Call;
 
 bool onnx_is_default_domain(const char *domain) {
@@ -100,7 +101,8 @@ static size_t attribute_bytes(const Attribute *attribute) {
     if (tensor)
         numbers += tensor->n_int32_data + tensor->n_int64_data + tensor->n_uint64_data +
                    tensor->n_float_data + tensor->n_double_data;
-    size_t bytes = numbers * sizeof(int64_t) + strlen(attribute->name) + wire_bytes(attribute->s).size;
+    size_t bytes = numbers * sizeof(int64_t) + strlen(attribute->name) + wire_bytes(attribute->s).size +
+                   wire_bytes(attribute->g).size;
     for (size_t i = 0; i < attribute->n_strings; i++)
         bytes += wire_bytes(attribute->strings[i]).size;
     return bytes;
@@ -137,6 +139,8 @@ static Attribute *resolved_attribute(Inliner *inliner, const Call *call, Attribu
         return NULL;
     Attribute *renamed = arena_copy(inliner->arena, value, sizeof *value);
     renamed->name = attribute->name;
+    if (renamed->has_g) /* Its names are the caller's, so it is given no known type, and is refused. */
+        renamed->type = -1;
     return renamed;
 }
 
@@ -159,8 +163,13 @@ static const Node *copy_node(Inliner *inliner, Call *call, const Node *node) {
     return copy;
 }
 
-static void add_node(Inliner *inliner, const Node *node) {
-    PUSH(inliner->arena, inliner->nodes, (InlinedNode){node, inliner->position});
+static void add_node(Inliner *inliner, const Node *node, Call *call) {
+    bool has_subgraph = false;
+    for (size_t i = 0; call && i < node->n_attribute; i++)
+        has_subgraph |= node->attribute[i]->has_g;
+    if (has_subgraph)
+        call->is_kept = true;
+    PUSH(inliner->arena, inliner->nodes, (InlinedNode){node, inliner->position, has_subgraph ? call : NULL});
 }
 
 static void add_identity(Inliner *inliner, char *from, char *to) {
@@ -169,7 +178,7 @@ static void add_identity(Inliner *inliner, char *from, char *to) {
     node.n_input = node.n_output = 1;
     node.input = arena_copy(inliner->arena, &from, sizeof from);
     node.output = arena_copy(inliner->arena, &to, sizeof to);
-    add_node(inliner, arena_copy(inliner->arena, &node, sizeof node));
+    add_node(inliner, arena_copy(inliner->arena, &node, sizeof node), NULL);
 }
 
 static void bind_parameters(Inliner *inliner, Call *call, const Node *node) {
@@ -195,20 +204,22 @@ static void bind_parameters(Inliner *inliner, Call *call, const Node *node) {
         table_put_name(&call->attributes, node->attribute[i]->name, node->attribute[i]);
 }
 
-static void expand(Inliner *inliner, const Node *node) {
+static void expand(Inliner *inliner, const Node *node, Call *within) {
     const Function *function = callee(inliner, node);
     if (!function) {
-        add_node(inliner, node);
+        add_node(inliner, node, within);
         return;
     }
     Arena *scratch = arena_child(inliner->arena);
     const char *prefix =
         *node->name ? node->name : arena_format(scratch, "%s#%d", node->op_type, inliner->position);
-    Call call = {function, prefix, {.arena = scratch}, {.arena = scratch}};
-    bind_parameters(inliner, &call, node);
+    Call *call = NEW(scratch, Call);
+    *call = (Call){function, prefix, {.arena = scratch}, {.arena = scratch}};
+    bind_parameters(inliner, call, node);
     for (size_t i = 0; i < function->proto->n_node; i++)
-        expand(inliner, copy_node(inliner, &call, function->proto->node[i]));
-    arena_release(scratch);
+        expand(inliner, copy_node(inliner, call, function->proto->node[i]), call);
+    if (!call->is_kept)
+        arena_release(scratch);
 }
 
 /* ---- The graph */
@@ -223,18 +234,34 @@ static void reserve_names(Inliner *inliner, const Clf__Onnx__Graph *graph) {
             table_put_name(&inliner->taken, graph->node[i]->output[k], graph);
 }
 
-InlinedNodes onnx_inline_functions(Arena *arena, const Clf__Onnx__Model *model, const char *path) {
-    const Clf__Onnx__Graph *graph = model->graph;
-    Inliner inliner = {arena, path, {.arena = arena}, {.arena = arena}};
+Inliner *onnx_inliner_create(Arena *arena, const Clf__Onnx__Model *model, const char *path) {
+    Inliner *inliner = NEW(arena, Inliner);
+    *inliner = (Inliner){arena, path, {.arena = arena}, {.arena = arena}};
     for (size_t i = 0; i < model->n_functions; i++)
-        define_function(&inliner, model->functions[i]);
-    if (model->n_functions) {
-        measure(&inliner, graph->node, graph->n_node, 0, &(Function){0});
-        reserve_names(&inliner, graph);
+        define_function(inliner, model->functions[i]);
+    return inliner;
+}
+
+static void rename_boundary(Inliner *inliner, const Clf__Onnx__Graph *graph, Call *call) {
+    for (size_t i = 0; i < graph->n_input; i++)
+        graph->input[i]->name = tensor_name(inliner, call, graph->input[i]->name);
+    for (size_t i = 0; i < graph->n_initializer; i++)
+        graph->initializer[i]->name = tensor_name(inliner, call, graph->initializer[i]->name);
+    for (size_t i = 0; i < graph->n_output; i++)
+        graph->output[i]->name = tensor_name(inliner, call, graph->output[i]->name);
+}
+
+InlinedNodes onnx_inline_functions(Inliner *inliner, const Clf__Onnx__Graph *graph, Call *call) {
+    if (inliner->functions.count) {
+        measure(inliner, graph->node, graph->n_node, 0, &(Function){0});
+        reserve_names(inliner, graph);
     }
+    if (call)
+        rename_boundary(inliner, graph, call);
+    inliner->nodes = (InlinedNodes){0};
     for (size_t i = 0; i < graph->n_node; i++) {
-        inliner.position = (int)i;
-        expand(&inliner, graph->node[i]);
+        inliner->position = (int)i;
+        expand(inliner, call ? copy_node(inliner, call, graph->node[i]) : graph->node[i], call);
     }
-    return inliner.nodes;
+    return inliner->nodes;
 }

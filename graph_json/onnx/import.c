@@ -28,6 +28,8 @@ enum {
 typedef struct Importer {
     ModelBuilder *builder;
     ProtoReader tensors;
+    Inliner *inliner;
+    struct Call *call; /* That of the node whose attributes are being read. */
 } Importer;
 
 static void import_constant(Importer *importer, const char *name, const Clf__Onnx__Tensor *proto) {
@@ -79,9 +81,14 @@ static const char *import_type(Arena *arena, const Clf__Onnx__Type *type, Declar
 }
 
 static void import_input(ModelBuilder *builder, const Clf__Onnx__ValueInfo *proto) {
+    int known = model_find(builder->model, proto->name);
+    if (builder->root) { /* A subgraph's input is whatever the node gives it. */
+        if (known == NO_VALUE || builder->model->values.items[known].kind != VALUE_CONSTANT)
+            builder_add_value(builder, (Value){proto->name, VALUE_INPUT}, "a subgraph's input");
+        return;
+    }
     Declared *declared = NEW(builder->arena, Declared);
     const char *unsupported = import_type(builder->arena, proto->type, declared);
-    int known = model_find(builder->model, proto->name);
     if (known != NO_VALUE && builder->model->values.items[known].kind == VALUE_CONSTANT) {
         if (!unsupported) /* The initializer is the input's default. */
             builder_allow_override(builder, proto->name, declared, true);
@@ -98,7 +105,7 @@ static void import_input(ModelBuilder *builder, const Clf__Onnx__ValueInfo *prot
 static void import_output(ModelBuilder *builder, const Clf__Onnx__ValueInfo *proto) {
     Declared *declared = NEW(builder->arena, Declared);
     const char *unsupported = import_type(builder->arena, proto->type, declared);
-    builder_add_output(builder, proto->name, declared, unsupported);
+    builder_add_output(builder, proto->name, declared, builder->root ? NULL : unsupported);
 }
 
 static void import_floats(Arena *arena, Attr *attr, const float *floats, size_t count) {
@@ -164,6 +171,21 @@ static int attribute_type(const Clf__Onnx__Attribute *proto) {
     return proto->type;
 }
 
+static void import_graph(Importer *importer, const Clf__Onnx__Graph *graph, InlinedNodes nodes);
+
+static Attr import_subgraph(Importer *importer, const ModelNode *node, const Clf__Onnx__Attribute *proto) {
+    ModelBuilder *outer = importer->builder, builder = builder_start_subgraph(outer);
+    struct Call *call = importer->call;
+    const Clf__Onnx__Graph *graph = wire_unpack(
+        outer->scratch, &clf__onnx__graph__descriptor, wire_bytes(proto->g),
+        arena_format(outer->scratch, "%s is no readable graph", attr_label(outer, node, proto->name)));
+    importer->builder = &builder;
+    import_graph(importer, graph, onnx_inline_functions(importer->inliner, graph, call));
+    importer->builder = outer;
+    importer->call = call;
+    return builder_finish_subgraph(&builder, proto->name);
+}
+
 static Attr import_attr(Importer *importer, const ModelNode *node, const Clf__Onnx__Attribute *proto) {
     Arena *arena = importer->builder->arena;
     int type = attribute_type(proto);
@@ -178,8 +200,8 @@ static Attr import_attr(Importer *importer, const ModelNode *node, const Clf__On
     case FLOATS: import_floats(arena, &attr, proto->floats, proto->n_floats); break;
     case INTS: import_integers(arena, &attr, proto->ints, proto->n_ints); break;
     case STRINGS: import_strings(arena, &attr, proto->strings, proto->n_strings); break;
-    case ONE_GRAPH:
-    case GRAPHS: attr.unsupported = "a subgraph"; break;
+    case ONE_GRAPH: return import_subgraph(importer, node, proto);
+    case GRAPHS: attr.unsupported = "a list of subgraphs"; break;
     case TENSORS: attr.unsupported = "a list of tensors"; break;
     case ONE_SPARSE: attr.unsupported = "a sparse tensor"; break;
     default: attr.unsupported = "of a type that is not supported";
@@ -224,6 +246,7 @@ static void import_node(Importer *importer, const Clf__Onnx__Node *proto, int po
     }
     for (size_t i = 0; i < proto->n_input; i++)
         builder_add_operand(builder, proto->input[i]);
+    builder_add_captured(builder);
     for (size_t i = 0; i < proto->n_output; i++)
         builder_add_result(builder, proto->output[i]);
 }
@@ -242,8 +265,10 @@ static void import_graph(Importer *importer, const Clf__Onnx__Graph *graph, Inli
     }
     for (size_t i = 0; i < graph->n_input; i++)
         import_input(builder, graph->input[i]);
-    EACH(InlinedNode, node, nodes)
+    EACH(InlinedNode, node, nodes) {
+        importer->call = node->call;
         import_node(importer, node->proto, node->position);
+    }
     for (size_t i = 0; i < graph->n_output; i++)
         import_output(builder, graph->output[i]);
 }
@@ -297,12 +322,14 @@ void onnx_read_model(ModelBuilder *builder, Bytes bytes) {
         wire_unpack(builder->scratch, &clf__onnx__model__descriptor, bytes, complaint);
     if (!proto->graph)
         fail(STATUS_BAD_INPUT, "%s: it has no graph; is it a tensor, or truncated?", complaint);
-    InlinedNodes nodes = onnx_inline_functions(builder->scratch, proto, model->path);
+    Inliner *inliner = onnx_inliner_create(builder->scratch, proto, model->path);
+    InlinedNodes nodes = onnx_inline_functions(inliner, proto->graph, NULL);
     model->opset = import_opset(proto, nodes, model->path);
     import_metadata(builder, proto);
     Importer importer = {
         builder,
-        {builder->arena, builder->scratch, model->path, builder->source, {.arena = builder->scratch}}};
+        {builder->arena, builder->scratch, model->path, builder->source, {.arena = builder->scratch}},
+        inliner};
     import_graph(&importer, proto->graph, nodes);
     file_evict(bytes);
 }
