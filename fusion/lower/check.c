@@ -21,19 +21,26 @@ typedef struct Review {
     Table by_cause;
     Status status;
     bool lacks_operator;
+    const char *within; /* The nodes and attributes around the graph being judged, for messages. */
+    int reports;        /* Repeats too. */
 } Review;
 
 typedef ARRAY(const char *) Words;
 
+static const char *node_place(const Review *review) {
+    return arena_format(review->arena, "%s%s", review->within, model_node_label(review->arena, review->node));
+}
+
 static void report(Review *review, Status status, const char *cause) {
     const char *key = arena_format(review->arena, "%s: %s", review->node ? review->node->op : "", cause);
     Problem *problem = table_get_name(&review->by_cause, key);
+    review->reports++;
     if (problem) {
         problem->repeats++;
         return;
     }
     problem = NEW(review->arena, Problem);
-    *problem = (Problem){review->node ? model_node_label(review->arena, review->node) : NULL, cause, 0};
+    *problem = (Problem){review->node ? node_place(review) : NULL, cause, 0};
     table_put_name(&review->by_cause, key, problem);
     PUSH(review->arena, review->problems, problem);
     if (review->status != STATUS_UNSUPPORTED)
@@ -76,6 +83,10 @@ static bool is_tensor(const Attr *attr) {
     return attr->kind == ATTR_TENSOR;
 }
 
+static bool is_graph(const Attr *attr) {
+    return attr->kind == ATTR_GRAPH;
+}
+
 static const struct {
     const char *name, *description;
     bool (*holds)(const Attr *attr);
@@ -87,6 +98,7 @@ static const struct {
     {"flag", "0 or 1", is_flag},
     {"text", "a string", is_text},
     {"tensor", "a tensor", is_tensor},
+    {"graph", "a graph", is_graph},
     {"dtype", "the number of an ONNX data type, such as 1 for f32", is_integer},
 };
 
@@ -172,13 +184,13 @@ static int given_count(const int *values, int count) {
 
 static void check_counts(Review *review, const Operator *row) {
     const ModelNode *node = review->node;
-    int operands = given_count(node->inputs.items, node->inputs.count);
+    int operands = given_count(node->inputs.items, node_own_inputs(node));
     int bound = operands < row->least ? row->least : row->most, results = row->results ? row->results : 1;
     const char *side = row->least == row->most ? "" : operands < row->least ? "at least " : "at most ";
     if (operands < row->least || operands > row->most)
         REPORT(review, STATUS_BAD_INPUT, "takes %s%d input%s, but has %d", side, bound, bound == 1 ? "" : "s",
                operands);
-    for (int i = 0; i < node->inputs.count; i++)
+    for (int i = 0; i < node->inputs.count && !row->graph_flaw; i++)
         if (node->inputs.items[i] == NO_VALUE && (row->most == MANY || (i < row->least && i < operands)))
             REPORT(review, STATUS_BAD_INPUT, "input %d is not optional, but is skipped", i);
     if (given_count(node->outputs.items, node->outputs.count) > results)
@@ -233,8 +245,13 @@ static void check_node(Review *review, Arena *scratch) {
     } else if (objection) {
         report(review, STATUS_UNSUPPORTED, objection);
     } else {
+        int before = review->reports;
         check_counts(review, row);
         check_attributes(review, scratch, row);
+        const char *flaw =
+            row->graph_flaw && review->reports == before ? row->graph_flaw(review->node) : NULL;
+        if (flaw)
+            report(review, STATUS_BAD_INPUT, flaw);
     }
 }
 
@@ -273,24 +290,40 @@ static _Noreturn void refuse_all(const Review *review) {
     fail(review->status, "%s: %s", review->model->path, text_string(&text));
 }
 
+static void check_graph(Review *review, Arena *scratch, const Model *model, const int *outputs,
+                        int output_count) {
+    const bool *needed = lower_needed(review->arena, model, outputs, output_count);
+    const char *within = review->within;
+    EACH(const ModelNode, node, model->nodes) {
+        if (!any_output_in(node, needed))
+            continue;
+        review->model = model;
+        review->node = node;
+        check_node(review, scratch);
+        arena_release(scratch);
+        EACH(const Attr, attr, node->attrs) {
+            if (!attr->graph)
+                continue;
+            review->node = node;
+            review->within = arena_format(review->arena, "%s: %s: ", node_place(review), attr->name);
+            check_graph(review, scratch, attr->graph, attr->graph->outputs.items, attr->graph->outputs.count);
+            review->within = within;
+        }
+    }
+    review->node = NULL;
+    for (int i = 0; i < model->values.count; i++)
+        if (needed[i] && model->values.items[i].unsupported)
+            REPORT(review, STATUS_UNSUPPORTED, "\"%s\" cannot be used: %s", model->values.items[i].name,
+                   model->values.items[i].unsupported);
+}
+
 void lower_check(Arena *arena, const Model *model, const int *outputs, int output_count) {
-    Arena *own = arena_child(arena), *scratch = arena_child(own);
-    Review review = {.arena = own, .model = model, .by_cause = {.arena = own}};
-    const bool *needed = lower_needed(own, model, outputs, output_count);
+    Arena *own = arena_child(arena);
+    Review review = {.arena = own, .model = model, .by_cause = {.arena = own}, .within = ""};
     if (model->opset > LAST_OPSET)
         REPORT(&review, STATUS_UNSUPPORTED, "opset %d is newer than %d, the last that is known", model->opset,
                LAST_OPSET);
-    EACH(const ModelNode, node, model->nodes) {
-        review.node = node;
-        if (any_output_in(node, needed))
-            check_node(&review, scratch);
-        arena_release(scratch);
-    }
-    review.node = NULL;
-    for (int i = 0; i < model->values.count; i++)
-        if (needed[i] && model->values.items[i].unsupported)
-            REPORT(&review, STATUS_UNSUPPORTED, "\"%s\" cannot be used: %s", model->values.items[i].name,
-                   model->values.items[i].unsupported);
+    check_graph(&review, arena_child(own), model, outputs, output_count);
     if (review.problems.count)
         refuse_all(&review);
     arena_release(own);

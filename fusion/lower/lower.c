@@ -2,9 +2,11 @@
 #include "fusion/lower/lower.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "fusion/eval/evaluate.h"
 #include "fusion/lower/compose.h"
+#include "fusion/lower/control.h"
 #include "fusion/lower/operator_table.h"
 #include "graph_json/declared.h"
 
@@ -22,6 +24,9 @@ typedef struct Lowering {
     const bool *needed;
     ShapeValues *shape_values;
     Arena *scratch;
+    struct Lowering *root; /* Itself, unless it is for a subgraph. */
+    int inner_nodes;       /* In the root. */
+    int at;                /* The node being lowered. */
 } Lowering;
 
 /* For each value, whether lowering reads its elements, or those of something computed from it. */
@@ -84,7 +89,7 @@ static Prim *lower_input(Lowering *lowering, int index, bool is_read) {
     return build_constant(lowering->result.graph, tensor->dtype, &tensor->shape, tensor->data);
 }
 
-static void lower_leaves(Lowering *lowering) {
+static void lower_inputs(Lowering *lowering) {
     const Model *model = lowering->model;
     const bool *read = find_read(lowering->scratch, model, lowering->needed);
     for (int i = 0; i < model->inputs.count; i++) {
@@ -92,6 +97,10 @@ static void lower_leaves(Lowering *lowering) {
         if (lowering->needed[id])
             lowering->result.values[id] = lower_input(lowering, i, read[id]);
     }
+}
+
+static void lower_constants(Lowering *lowering) {
+    const Model *model = lowering->model;
     for (int id = 0; id < model->values.count; id++) {
         const Value *value = &model->values.items[id];
         if (lowering->needed[id] && value->kind == VALUE_CONSTANT) {
@@ -178,10 +187,11 @@ static int room_for(int given, int most) {
     return most != MANY && most > given ? most : given;
 }
 
-static Node gather_operands(const Lowering *lowering, const ModelNode *source) {
+static Node gather_operands(Lowering *lowering, const ModelNode *source) {
     const Operator *row = operator_find(source->op);
     Node node = {
         .graph = lowering->result.graph,
+        .lowering = lowering,
         .shape_values = lowering->shape_values,
         .scratch = lowering->scratch,
         .row = row,
@@ -199,13 +209,16 @@ static Node gather_operands(const Lowering *lowering, const ModelNode *source) {
             if (lowering->result.counts[source->inputs.items[i]].length)
                 fail(STATUS_UNSUPPORTED, "the length of an operand is known only once the model runs");
             node.inputs[i] = lowering->result.values[source->inputs.items[i]];
+            if (!is_tensor_value(node.inputs[i]) &&
+                (!row->takes_sequences || (i < 32 && row->read & OPERAND(i))))
+                fail(STATUS_BAD_INPUT, "input %d must be a tensor, but is a sequence or an optional", i);
         }
     return node;
 }
 
 static Prim *apply_row(Node *node) {
     const Operator *row = node->row;
-    if (row->most == 0)
+    if (row->most == 0 || row->takes_sequences)
         return row->lower(node);
     DType dtype = node->inputs[0]->dtype;
     if (!(row->dtypes >> (dtype == F64 ? F32 : dtype) & 1))
@@ -228,10 +241,15 @@ static void lower_node(Lowering *lowering, const ModelNode *source) {
             continue;
         Prim *result = node.outputs[i];
         lowering->result.counts[id] = node.counts[i];
+        lowering->result.values[id] = result;
+        if (!is_tensor_value(result) || strcmp(source->op, "clfuse.ShapeOf") == 0)
+            continue;
+        if (node.counts[i].length && lowering->root != lowering)
+            fail(STATUS_UNSUPPORTED, "the length of its result is known only once the model runs");
         if (result->shape.rank > MAX_USER_RANK)
             fail(STATUS_UNSUPPORTED, "the result has %d axes, and the limit is %d", result->shape.rank,
                  MAX_USER_RANK);
-        if (!node.counts[i].length)
+        if (!node.counts[i].length && lowering->root == lowering)
             check_declared(node.scratch, &lowering->model->values.items[id], result->dtype, &result->shape);
         lowering->result.values[id] =
             touches_f64(&node, result) ? folded_from_f64(&node, result) : folded(&node, result);
@@ -244,19 +262,71 @@ static void set_source(Lowering *lowering, int source) {
         lowering->request->symbols->source = source;
 }
 
-static void lower_all(Lowering *lowering) {
+/* The prims of a subgraph have the outermost node as their source. */
+static void lower_nodes(Lowering *lowering) {
     const Model *model = lowering->model;
-    lower_leaves(lowering);
+    lower_constants(lowering);
     for (int at = 0; at < model->nodes.count; at++) {
         if (!any_output_in(&model->nodes.items[at], lowering->needed))
             continue;
-        set_source(lowering, at);
+        lowering->at = at;
+        lowering->root->inner_nodes++;
+        if (lowering->root == lowering) {
+            set_source(lowering, at);
+            lowering->inner_nodes = 0;
+        }
         lower_node(lowering, &model->nodes.items[at]);
         arena_release(lowering->scratch);
     }
+}
+
+Prim **lower_subgraph(Node *node, const Attr *attr, Prim *const *arguments) {
+    const Model *model = attr->graph;
+    Arena *arena = arena_child(node->scratch);
+    Lowering *inner = arena_copy(arena, node->lowering, sizeof *inner);
+    inner->model = model;
+    inner->at = NO_SOURCE;
+    inner->result.values = NEW_N(arena, Prim *, model->values.count);
+    inner->result.counts = NEW_N(arena, Count, model->values.count);
+    inner->needed = lower_needed(arena, model, model->outputs.items, model->outputs.count);
+    inner->scratch = arena_child(arena);
+    inner->root->inner_nodes++;
+    for (int i = 0, own = model_own_inputs(model); i < model->inputs.count; i++)
+        inner->result.values[model->inputs.items[i]] =
+            i < own ? arguments[i] : node->inputs[attr->first_captured + i - own];
+    Status status;
+    CATCH(status, lower_nodes(inner));
+    if (status != STATUS_OK && inner->at != NO_SOURCE)
+        fail(status, "%s: %s: %s", attr->name, model_node_label(arena, &model->nodes.items[inner->at]),
+             last_error());
+    fail_again(status);
+    Prim **results = NEW_N(node->scratch, Prim *, model->outputs.count);
+    for (int i = 0; i < model->outputs.count; i++)
+        results[i] = inner->result.values[model->outputs.items[i]];
+    arena_release(arena);
+    return results;
+}
+
+int lowered_inner_nodes(const Node *node) {
+    return node->lowering->root->inner_nodes;
+}
+
+static void lower_all(Lowering *lowering) {
+    const Model *model = lowering->model;
+    lower_inputs(lowering);
+    lower_nodes(lowering);
     set_source(lowering, NO_SOURCE);
+    for (Prim **value = lowering->result.values; value < lowering->result.values + model->values.count;
+         value++)
+        *value = *value && is_tensor_value(*value) ? *value : NULL;
     for (int i = 0; i < lowering->request->output_count; i++) {
         int id = lowering->request->outputs[i];
+        if (!lowering->result.values[id])
+            fail(
+                STATUS_UNSUPPORTED,
+                "\"%s\" is a sequence or an optional, which can be no output, and can pass through a Loop or "
+                "an If only if its length is known at planning",
+                model->values.items[id].name);
         if (lowering->result.values[id]->dtype >= F64)
             fail(STATUS_UNSUPPORTED, "output \"%s\" is %s, which only constants may be; cast it to float32",
                  model->values.items[id].name, dtype_long_name(lowering->result.values[id]->dtype));
@@ -269,7 +339,13 @@ static _Noreturn void fail_with_place(Arena *arena, Lowering *lowering, Status s
     set_source(lowering, NO_SOURCE);
     if (at == NO_SOURCE)
         fail(status, "%s: %s", model->path, last_error());
-    fail(status, "%s: %s: %s", model->path, model_node_label(arena, &model->nodes.items[at]), last_error());
+    const ModelNode *node = &model->nodes.items[at];
+    const Operator *row = operator_find(node->op);
+    const LowerRequest *request = lowering->request;
+    if (status == STATUS_UNSUPPORTED && request->hosted && row->graph_flaw && row->variant != CONTROL_MAP &&
+        !(request->symbols && request->symbols->is_stale))
+        table_put(request->hosted, &node->attrs.items, sizeof(Attr *), row);
+    fail(status, "%s: %s: %s", model->path, model_node_label(arena, node), last_error());
 }
 
 Lowered lower_model(Arena *arena, const LowerRequest *request) {
@@ -283,6 +359,7 @@ Lowered lower_model(Arena *arena, const LowerRequest *request) {
                    NEW_N(arena, bool, model->inputs.count), NEW_N(arena, Count, model->values.count)},
         .needed = lower_needed(arena, model, request->outputs, request->output_count),
         .scratch = arena_child(arena),
+        .root = lowering,
     };
     Arena *followed = arena_child(arena);
     lowering->shape_values = shape_values_create(followed, lowering->result.graph);

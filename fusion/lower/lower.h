@@ -15,7 +15,15 @@ typedef struct LowerRequest {
     /* The inputs' free axes; or NULL if all extents are as in `inputs`. Call lower_model() from within
      * symbols_settle(), which starts it again whenever an extent is replaced. */
     Symbols *symbols;
+    /* If lowering fails because a node with subgraphs cannot be part of one plan, the node is added to this
+     * set, for the host program to run. May be NULL. */
+    Table *hosted;
 } LowerRequest;
+
+/* Copies of a node share its attributes, so their address stands for it in such a set. */
+static inline bool node_is_hosted(const Table *hosted, const ModelNode *node) {
+    return table_get(hosted, &node->attrs.items, sizeof(Attr *));
+}
 
 typedef struct Lowered {
     Graph *graph;

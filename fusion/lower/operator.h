@@ -35,6 +35,7 @@ typedef struct Count {
 /* The node being lowered. Its operands and attributes have been checked against its row. */
 typedef struct Node {
     Graph *graph;
+    struct Lowering *lowering;
     ShapeValues *shape_values;
     Arena *scratch; /* Released after the node. */
     const Operator *row;
@@ -54,7 +55,8 @@ struct Operator {
     unsigned dtypes;            /* Of the first operand. */
 
     /* Those accepted, as `name:kind` with spaces between, and `!` after the name of one that is required.
-     * A kind is int, ints, real, reals, flag, text, tensor, dtype, or the values allowed with `|` between. */
+     * A kind is int, ints, real, reals, flag, text, tensor, graph, dtype, or the values allowed with `|`
+     * between. */
     const char *attributes;
 
     int variant;      /* For a function that serves several rows. */
@@ -67,6 +69,12 @@ struct Operator {
 
     /* Why a node cannot be lowered, beyond what the rest of the row says; else NULL. May itself be NULL. */
     const char *(*objection)(const Model *model, const ModelNode *node);
+
+    /* Operands may be sequences or optionals, so `dtypes` is not checked; and the result may be one. */
+    bool takes_sequences, gives_sequence;
+
+    /* For a row with subgraphs: why those of a node with valid attributes do not suit it; else NULL. */
+    const char *(*graph_flaw)(const ModelNode *node);
 };
 
 typedef struct OperatorGroup {
@@ -79,6 +87,9 @@ extern const OperatorGroup elementwise_operators, activation_operators, shape_op
     resize_operators, reduction_operators, ranking_operators, normalization_operators, product_operators,
     window_operators, quantization_operators;
 extern const OperatorGroup attention_operators, contrib_attention_operators, transformer_operators;
+
+/* The last of these is no part of the format: the host program adds its operators. */
+extern const OperatorGroup control_operators, sequence_operators, host_operators;
 
 /* One entry of Operator.attributes. */
 typedef struct AttributeRule {

@@ -17,6 +17,8 @@ const OperatorGroup *const operator_groups[] = {
     &attention_operators,
     &contrib_attention_operators,
     &transformer_operators,
+    &control_operators,
+    &sequence_operators,
     NULL,
 };
 
@@ -25,5 +27,8 @@ const Operator *operator_find(const char *name) {
         for (const Operator *row = (*group)->rows; row < (*group)->rows + (*group)->count; row++)
             if (row->name[0] == name[0] && strcmp(row->name, name) == 0)
                 return row;
+    for (int i = 0; i < host_operators.count; i++)
+        if (strcmp(host_operators.rows[i].name, name) == 0)
+            return &host_operators.rows[i];
     return NULL;
 }

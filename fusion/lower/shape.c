@@ -369,7 +369,7 @@ static const Operator rows[] = {
     {"DepthToSpace", lower_depth_to_space, 1, 1, ANY_DTYPE, .attributes = BLOCKS},
     {"Expand", lower_expand, 2, 2, ANY_DTYPE, .read = OPERAND(1)},
     {"Flatten", lower_flatten, 1, 1, ANY_DTYPE, .attributes = "axis:int"},
-    {"Identity", lower_identity, 1, 1, .dtypes = ANY_DTYPE},
+    {"Identity", lower_identity, 1, 1, ANY_DTYPE, .takes_sequences = true},
     {"Range", lower_range, 3, 3, FLOATS | 1 << I64 | 1 << I32, "stash_type:1",
      .read = OPERAND(0) | OPERAND(1) | OPERAND(2)},
     {"Reshape", lower_reshape, 2, 2, ANY_DTYPE, "allowzero:flag", .read = OPERAND(1)},

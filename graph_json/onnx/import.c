@@ -22,7 +22,8 @@ enum {
     STRINGS,
     TENSORS,
     GRAPHS,
-    ONE_SPARSE
+    ONE_SPARSE,
+    ONE_TYPE = 13
 };
 
 typedef struct Importer {
@@ -213,7 +214,8 @@ static void import_attrs(Importer *importer, ModelNode *node, const Clf__Onnx__N
     Table seen = {.arena = importer->builder->scratch};
     for (size_t i = 0; i < proto->n_attribute; i++) {
         const char *name = proto->attribute[i]->name;
-        if (attr_is_annotation(name))
+        /* Only an empty Optional has a type, and nothing depends on it. */
+        if (attr_is_annotation(name) || proto->attribute[i]->type == ONE_TYPE)
             continue;
         if (table_get_name(&seen, name))
             fail(STATUS_BAD_INPUT, "%s is given twice", attr_label(importer->builder, node, name));

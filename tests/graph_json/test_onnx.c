@@ -147,10 +147,10 @@ static void assert_loads_but_is_not_saved(Arena *arena, Bytes file, const char *
 
 ARENA_TEST(what_the_format_lacks_is_never_dropped) {
     Bytes op = node(arena, "If", "w");
-    Bytes branch = nested(arena, attribute(arena, "then_branch", 5), 6, none),
-          word = string(arena, attribute(arena, "s", 3), 4, "inf");
+    Bytes branch = attribute(arena, "branches", 10), word = string(arena, attribute(arena, "s", 3), 4, "inf");
     assert_loads_but_is_not_saved(arena, model_of(arena, 5, vector(arena, COMPLEX64, 0)), "complex64");
-    assert_loads_but_is_not_saved(arena, model_of(arena, 1, nested(arena, op, 5, branch)), "is a subgraph");
+    assert_loads_but_is_not_saved(arena, model_of(arena, 1, nested(arena, op, 5, branch)),
+                                  "list of subgraphs");
     assert_loads_but_is_not_saved(arena, model_of(arena, 1, nested(arena, op, 5, word)),
                                   "read back as a number");
     assert_loads_but_is_not_saved(arena, model_of(arena, 1, string(arena, op, 3, "\xE9")), "UTF-8");
