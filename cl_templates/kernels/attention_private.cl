@@ -9,6 +9,39 @@
 #define EACH_QUERY_VECTOR UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
 #define EXP(x) (EXACT_EXP ? exp(x) : PASTE(bounded_exp_float, QUERY_LANES)(x))
 
+#if SKIPS
+/* While the squares of a query and of a key add up to less than this, so does their product. */
+#define LARGEST_PRODUCT 1e26f
+#define ADD_LANES(sum, count, x) { float lanes[count]; STORE(count, x, lanes); UNROLLED for (int n = 0; n < count; n++) sum += lanes[n]; }
+
+/* Whether a key can be left out. Scores are monotonic in the product, so a weight is exactly 0 if it is so for both
+ * extreme products. An infinity or a NaN in a key or a value shows even through a mask. */
+HOOK bool THIS(can_skip)(ARGS, const Queries *peak, const int *start, int outer, int head, int key) {
+    Queries seen = (Queries)0.0f;
+    float size = 0.0f;
+    ROLLED for (int v = 0; v < TILE_VECTORS; v++) {
+        UNROLLED for (int sign = -1; sign < 2; sign += 2) {
+            const Queries score = THIS(score)(PASS, outer, head, start[v], key, (Queries)(sign * LARGEST_PRODUCT));
+            seen = score == -INFINITY || score - peak[v] < -128.0f ? seen : (Queries)1.0f;
+        }
+    }
+    ADD_LANES(size, QUERY_LANES, seen)
+    if (size > 0.0f)
+        return false;
+    VECTOR(float, LEFT_LANES) of_key = 0.0f;
+    Vector of_value = (Vector)0.0f;
+    ROLLED for (int d = 0; d < DEPTH; d += LEFT_LANES) {
+        const VECTOR(float, LEFT_LANES) some = THIS(key)(PASS, outer, head, key, min(d, DEPTH - LEFT_LANES));
+        of_key += some * some;
+    }
+    ROLLED for (int vector = 0; vector < VECTORS; vector++)
+        of_value += 0.0f * THIS(value)(PASS, outer, head, key, COLUMN_OF(vector));
+    ADD_LANES(size, LEFT_LANES, of_key)
+    ADD_LANES(size, LANES, of_value)
+    return size < LARGEST_PRODUCT;
+}
+#endif
+
 HOOK void THIS(score_keys)(ARGS, Queries *scores, const Queries *q, int outer, int head, int key) {
     Queries sums[TILE_SIZE];
 #if COPIES
@@ -33,7 +66,7 @@ HOOK void THIS(score_keys)(ARGS, Queries *scores, const Queries *q, int outer, i
 HOOK void THIS(mix_values)(ARGS, Queries *mixed, const Queries *weights, const Queries *fade,
                             const float *copy, int outer, int head, int key, int keys, int column) {
     Queries sums[TILE_SIZE];
-    EACH_IN_TILE sums[IN_TILE] = key ? mixed[IN_TILE] * fade[j] : (Queries)0.0f;
+    EACH_IN_TILE sums[IN_TILE] = SKIPS || key ? mixed[IN_TILE] * fade[j] : (Queries)0.0f;
     INNERMOST for (Offset k = 0; k < keys; k++)
 #if COPIES
         MULTIPLY_TILE(sums, (copy + VALUE_COLUMN(i))[k * COLUMNS], weights[k * TILE_VECTORS + j]);
@@ -66,8 +99,27 @@ HOOK void THIS(attend)(ARGS, int outer, int head, int query, int count) {
         }
     }
 
-    ROLLED for (int key = 0; key < KEYS; key += CHUNK) {
-        const int keys = min(CHUNK, KEYS - key);
+    #if SKIPS
+    Queries squares = (Queries)0.0f;
+    float query_size = 0.0f;
+    ROLLED for (int i = 0; i < DEPTH * TILE_VECTORS; i++)
+        squares += q[i] * q[i];
+    ADD_LANES(query_size, QUERY_LANES, squares)
+    ROLLED for (int i = 0; i < COLUMN_ROOM * TILE_VECTORS; i++)
+        mixed[i] = (Queries)0.0f;
+#endif
+
+    ROLLED for (int chunk = 0; chunk < KEYS; chunk += CHUNK) {
+        int key = chunk, keys = min(CHUNK, KEYS - key);
+#if SKIPS
+        /* Masked keys go from the end of the chunk, and then from its start. */
+        ROLLED for (int side = 0; side < 2 && query_size < LARGEST_PRODUCT; side++) {
+            ROLLED for (; keys && THIS(can_skip)(PASS, peak, start, outer, head, side ? key : key + keys - 1); keys--)
+                key += side;
+        }
+        if (!keys)
+            continue;
+#endif
         ROLLED for (int k = 0; k < keys; k += TILE_ROWS)
             THIS(score_keys)(PASS, scores + k * TILE_VECTORS, q, outer, head, key + k);
         ROLLED for (int v = 0; v < TILE_VECTORS; v++) {
@@ -118,6 +170,8 @@ TEMPLATE THIS(run)(RUN_ARGS, TILE) {
 
 #undef Queries
 #undef EXP
+#undef LARGEST_PRODUCT
+#undef ADD_LANES
 #undef AT_ONCE
 #undef VALUE_COLUMN
 #undef COLUMN_ROOM

@@ -41,53 +41,71 @@ static Coords in_shape(Algebra *algebra, const Prim *prim, Extents flat, const I
     return coords_reshape(algebra, &(Coords){3, {batch, first, second}}, &flat, &prim->shape);
 }
 
-/* The vector of queries starts wherever a block does. */
-static const Expr *add_score_hook(CodeBuilder *builder, const Heads *heads, const Index *batch,
-                                  const Index *key) {
+/* Of all sequences' heads, the one at `head` in the sequence `outer`. */
+static const Index *batch_index(Algebra *algebra, const Heads *heads, const Index *head) {
+    return index_add(algebra, head, slot_index(algebra, SLOT_OUTER, heads->sequences), heads->heads);
+}
+
+/* A vector of queries or of keys may start anywhere. */
+static const Index *unaligned_vector(Algebra *algebra, Slot slot, Extent count, int lanes) {
+    lanes = extent_is_fixed(count) ? (int)min64(lanes, count.constant) : lanes;
+    const Index *first = slot_index(algebra, slot, extent_affine(count, 1, 1 - lanes));
+    return index_add(algebra, first, slot_index(algebra, SLOT_LANE, fixed(lanes)), fixed(1));
+}
+
+static const Expr *add_score_hook(CodeBuilder *builder, const Heads *heads, AttentionLanes lanes) {
     Algebra *algebra = builder->algebra;
     const Attention *attention = builder->nest->group->attention;
-    int lanes = builder->tiling->lanes;
-    const Index *lane = slot_index(algebra, SLOT_LANE, fixed(lanes));
-    const Index *query =
-        index_add(algebra, slot_index(algebra, SLOT_QUERY, extent_affine(heads->queries, 1, 1 - lanes)), lane,
-                  fixed(1));
+    int width = lanes.queries * lanes.keys;
     Extents scores = {3, {extent_mul(heads->sequences, heads->heads), heads->queries, heads->keys}};
-    Coords coords = in_shape(algebra, attention->score, scores, batch, query, key);
+    Coords coords = in_shape(algebra, attention->score, scores,
+                             batch_index(algebra, heads, slot_index(algebra, SLOT_BATCH, heads->heads)),
+                             unaligned_vector(algebra, SLOT_QUERY, heads->queries, lanes.queries),
+                             unaligned_vector(algebra, SLOT_KEY, heads->keys, lanes.keys));
     Scope scope = open_scope(builder);
     scope_define(&scope, attention->product,
-                 expr_parameter(algebra, attention->product->dtype, SLOT_PRODUCT, 0, lanes > 1));
+                 expr_parameter(algebra, attention->product->dtype, SLOT_PRODUCT, 0, width > 1));
     const Expr *score = value_at(&scope, attention->score, &coords);
-    add_case(builder, add_hook(builder, &score_hook, lanes, heads->queries), &scope, score, NULL, 0);
+    Hook *hook = add_hook(builder, &score_hook, width, lanes.keys > 1 ? heads->keys : heads->queries);
+    add_case(builder, hook, &scope, score, NULL, 0);
     return score;
 }
 
-/* Returns the expression of a score. */
-static const Expr *add_operand_hooks(CodeBuilder *builder, const Heads *heads, int depth_lanes,
-                                     int column_lanes) {
+static void add_query_hook(CodeBuilder *builder, const Heads *heads, int lanes) {
+    Algebra *algebra = builder->algebra;
+    Prim *queries = builder->nest->group->attention->product->inputs[0];
+    const Index *row = slot_index(algebra, SLOT_ROW, builder->nest->rows);
+    const Index *batch = index_add(algebra, slot_index(algebra, SLOT_BATCH, heads->heads),
+                                   index_div(algebra, row, heads->queries), heads->heads);
+    Extents flat = {3, {extent_mul(heads->sequences, heads->heads), heads->queries, fixed(heads->depth)}};
+    Coords coords = in_shape(algebra, queries, flat, batch, index_mod(algebra, row, heads->queries),
+                             vector_index(algebra, SLOT_DEPTH, fixed(heads->depth), lanes));
+    add_load_hook(builder, &query_hook, lanes, fixed(heads->depth), queries, &coords);
+}
+
+Prim *attended_prim(const FusionGroup *group, int which) {
+    return (which ? group->anchor : group->attention->product)->inputs[1];
+}
+
+Coords attended_coords(Algebra *algebra, const FusionGroup *group, int which, const Index *head,
+                       const Index *key, const Index *element) {
+    Heads heads = heads_of(group);
+    Extent batches = extent_mul(heads.sequences, heads.heads);
+    Extents flat = which ? (Extents){3, {batches, heads.keys, fixed(heads.columns)}}
+                         : (Extents){3, {batches, fixed(heads.depth), heads.keys}};
+    return in_shape(algebra, attended_prim(group, which), flat, batch_index(algebra, &heads, head),
+                    which ? key : element, which ? element : key);
+}
+
+Hook *add_attended_hook(CodeBuilder *builder, const HookSpec *spec, int which, Extent keys, int lanes) {
     Algebra *algebra = builder->algebra;
     const FusionGroup *group = builder->nest->group;
-    Prim *queries = group->attention->product->inputs[0], *keys = group->attention->product->inputs[1];
-    Prim *values = group->anchor->inputs[1];
-    Extent batches = extent_mul(heads->sequences, heads->heads);
-    const Index *head = slot_index(algebra, SLOT_BATCH, heads->heads);
-    const Index *row = slot_index(algebra, SLOT_ROW, builder->nest->rows);
-    const Index *batch =
-        index_add(algebra, head, slot_index(algebra, SLOT_OUTER, heads->sequences), heads->heads);
-    const Index *key = slot_index(algebra, SLOT_KEY, heads->keys);
-    const Index *depth = vector_index(algebra, SLOT_DEPTH, fixed(heads->depth), depth_lanes);
-
-    const Index *query = index_mod(algebra, row, heads->queries);
-    Coords coords = in_shape(algebra, queries, (Extents){3, {batches, heads->queries, fixed(heads->depth)}},
-                             index_add(algebra, head, index_div(algebra, row, heads->queries), heads->heads),
-                             query, depth);
-    add_load_hook(builder, &query_hook, depth_lanes, fixed(heads->depth), queries, &coords);
-    coords =
-        in_shape(algebra, keys, (Extents){3, {batches, fixed(heads->depth), heads->keys}}, batch, depth, key);
-    add_load_hook(builder, &key_hook, depth_lanes, fixed(heads->depth), keys, &coords);
-    coords = in_shape(algebra, values, (Extents){3, {batches, heads->keys, fixed(heads->columns)}}, batch,
-                      key, vector_index(algebra, SLOT_COLUMN, fixed(heads->columns), column_lanes));
-    add_load_hook(builder, &value_hook, column_lanes, fixed(heads->columns), values, &coords);
-    return add_score_hook(builder, heads, batch, key);
+    Heads heads = heads_of(group);
+    Extent size = fixed(which ? heads.columns : heads.depth);
+    Coords coords = attended_coords(algebra, group, which, slot_index(algebra, SLOT_BATCH, heads.heads),
+                                    slot_index(algebra, SLOT_KEY, keys),
+                                    vector_index(algebra, which ? SLOT_COLUMN : SLOT_DEPTH, size, lanes));
+    return add_load_hook(builder, spec, lanes, size, attended_prim(group, which), &coords);
 }
 
 void add_attention_epilogue(CodeBuilder *builder) {
@@ -133,12 +151,43 @@ static void add_partial_store(CodeBuilder *builder, const HookSpec *spec, int la
                   .count = extent_affine(results, group->key_pieces * count, 0)});
 }
 
-const Expr *instantiate_attention(CodeBuilder *builder, bool loads_vectors) {
+static bool has_product(const Expr *expr) {
+    return expr && expr->variables & VARIABLE(SLOT_VALUE);
+}
+
+/* Whether a score only rises or only falls with the product, as under scales, caps, biases and masks. */
+static bool is_monotonic(const Expr *score) {
+    if (score->kind != EXPR_APPLY)
+        return score->kind == EXPR_PARAMETER;
+    const Expr *const *operands = score->operands;
+    if (has_product(operands[0]) + has_product(operands[1]) + has_product(operands[2]) != 1 ||
+        !dtype_is_float(score->dtype))
+        return false;
+    switch (score->op) {
+    case OP_CAST:
+    case OP_NEG:
+    case OP_TANH:
+    case OP_DIV: return has_product(operands[0]) && is_monotonic(operands[0]);
+    case OP_ADD:
+    case OP_SUB:
+    case OP_MUL: return is_monotonic(operands[has_product(operands[1])]);
+    case OP_SELECT: return !has_product(operands[0]) && is_monotonic(operands[1 + has_product(operands[2])]);
+    default: return false;
+    }
+}
+
+AttentionLanes attention_lanes(const CodeBuilder *builder) {
+    const Target *target = builder->nest->target;
+    Heads heads = heads_of(builder->nest->group);
+    return (AttentionLanes){lanes_for(target, fixed(heads.depth)), lanes_for(target, fixed(heads.columns)),
+                            builder->tiling->lanes, 1};
+}
+
+bool instantiate_attention(CodeBuilder *builder, AttentionLanes loads) {
     const LoopNest *nest = builder->nest;
     const FusionGroup *group = nest->group;
     Heads heads = heads_of(group);
     int lanes = lanes_for(nest->target, fixed(heads.columns));
-    int depth_lanes = loads_vectors ? lanes_for(nest->target, fixed(heads.depth)) : 1;
     builder->code->operations =
         extent_affine(group->attention->score->count, 2 * (heads.depth + heads.columns), 0);
     define_number(builder, "LANES", lanes);
@@ -150,11 +199,14 @@ const Expr *instantiate_attention(CodeBuilder *builder, bool loads_vectors) {
     define_extent(builder, "QUERIES", heads.queries);
     define_extent(builder, "KEYS", heads.keys);
     define_number(builder, "CHUNK", builder->tiling->chunk_depth);
-    define_number(builder, "QUERY_LANES", builder->tiling->lanes);
+    define_number(builder, "QUERY_LANES", loads.queries);
     define_number(builder, "NAN_TO_ZERO", group->attention->nan_to_zero);
     define_number(builder, "EXACT_EXP", nest_options(nest)->exact);
-    define_number(builder, "LEFT_LANES", depth_lanes);
-    const Expr *score = add_operand_hooks(builder, &heads, depth_lanes, loads_vectors ? lanes : 1);
+    define_number(builder, "LEFT_LANES", loads.depth);
+    add_query_hook(builder, &heads, loads.depth);
+    add_attended_hook(builder, &key_hook, 0, heads.keys, loads.depth);
+    add_attended_hook(builder, &value_hook, 1, heads.keys, loads.columns);
+    const Expr *score = add_score_hook(builder, &heads, loads);
     if (group->partials) {
         add_partial_store(builder, &store_sum_hook, lanes, heads.columns,
                           vector_index(builder->algebra, SLOT_COLUMN, fixed(heads.columns), lanes));
@@ -162,5 +214,5 @@ const Expr *instantiate_attention(CodeBuilder *builder, bool loads_vectors) {
     } else {
         add_attention_epilogue(builder);
     }
-    return score;
+    return score->variables & VARIABLE(SLOT_KEY) && is_monotonic(score);
 }

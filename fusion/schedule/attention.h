@@ -20,9 +20,27 @@ Heads heads_of(const FusionGroup *group);
  * of one. */
 double attention_seconds(const LoopNest *nest, const Tiling *tiling, int64_t at_once, double repeats);
 
-/* Defines the constants that both templates have, and adds all hooks. Unless `loads_vectors`, queries, keys
- * and values are loaded one element at a time. Returns the expression of a score. */
-const Expr *instantiate_attention(CodeBuilder *builder, bool loads_vectors);
+/* The lanes of the hooks. Those of a score lie along the queries or along the keys, so one of the two is 1.
+ */
+typedef struct AttentionLanes {
+    int depth, columns; /* Of queries and keys; and of values. */
+    int queries, keys;
+} AttentionLanes;
+
+/* The widest loads, and scores with the tiling's lanes along the queries. */
+AttentionLanes attention_lanes(const CodeBuilder *builder);
+
+/* The keys (0) or the values (1) of an attention, and where an element of them is. */
+Prim *attended_prim(const FusionGroup *group, int which);
+Coords attended_coords(Algebra *algebra, const FusionGroup *group, int which, const Index *head,
+                       const Index *key, const Index *element);
+
+/* Adds a hook for the first `keys` keys (0) or values (1). */
+Hook *add_attended_hook(CodeBuilder *builder, const HookSpec *spec, int which, Extent keys, int lanes);
+
+/* Defines the constants that all templates have, and adds their hooks. Returns whether keys that are masked
+ * can be found without their products, and so skipped. */
+bool instantiate_attention(CodeBuilder *builder, AttentionLanes lanes);
 
 /* Adds the hook `store`, which runs the epilogue. */
 void add_attention_epilogue(CodeBuilder *builder);

@@ -16,6 +16,7 @@
     X(winograd4)                                                                                             \
     X(winograd_group)                                                                                        \
     X(attention_group)                                                                                       \
+    X(attention_decode)                                                                                      \
     X(attention_private)                                                                                     \
     X(attention_merge)
 

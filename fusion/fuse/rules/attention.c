@@ -189,7 +189,7 @@ static const char *legality(const Fusion *fusion, Merge *merge) {
         return "attention never stores its scores or weights, and they are needed elsewhere";
     if (!is_head_size(span(second, axes.batch + axes.rows, axes.columns)) ||
         !fusion->estimator->attention_fits(fusion->estimator, second, &match->attention))
-        return "as attention, its heads would not fit on chip, or it has too few queries to fill a vector";
+        return "as attention, its heads would not fit on chip";
     return NULL;
 }
 

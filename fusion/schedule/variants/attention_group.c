@@ -160,30 +160,6 @@ static double estimate(const LoopNest *nest, const Tiling *tiling) {
                                          target->lanes);
 }
 
-static bool has_product(const Expr *expr) {
-    return expr && expr->variables & VARIABLE(SLOT_VALUE);
-}
-
-/* Whether a score only rises or only falls with the product, as under scales, biases and masks. */
-static bool is_monotonic(const Expr *score) {
-    if (score->kind != EXPR_APPLY)
-        return score->kind == EXPR_PARAMETER;
-    const Expr *const *operands = score->operands;
-    if (has_product(operands[0]) + has_product(operands[1]) + has_product(operands[2]) != 1 ||
-        !dtype_is_float(score->dtype))
-        return false;
-    switch (score->op) {
-    case OP_CAST:
-    case OP_NEG:
-    case OP_DIV: return has_product(operands[0]) && is_monotonic(operands[0]);
-    case OP_ADD:
-    case OP_SUB:
-    case OP_MUL: return is_monotonic(operands[has_product(operands[1])]);
-    case OP_SELECT: return !has_product(operands[0]) && is_monotonic(operands[1 + has_product(operands[2])]);
-    default: return false;
-    }
-}
-
 static void instantiate(CodeBuilder *builder) {
     const Target *target = builder->nest->target;
     const Tiling *tiling = builder->tiling;
@@ -207,11 +183,10 @@ static void instantiate(CodeBuilder *builder) {
     define_number(builder, "WEIGHTS_AT", at.weights);
     define_number(builder, "STAGED_AT", at.staged);
     define_number(builder, "STAGED_STRIDE", at.staged_stride);
-    const Expr *score = instantiate_attention(builder, true);
+    bool can_skip = instantiate_attention(builder, attention_lanes(builder));
     define_number(builder, "SKIPS",
                   at_once >= FEWEST_QUERIES_TO_SKIP &&
-                      !extent_always_le(heads.keys, fixed(tiling->chunk_depth)) &&
-                      score->variables & VARIABLE(SLOT_KEY) && is_monotonic(score));
+                      !extent_always_le(heads.keys, fixed(tiling->chunk_depth)) && can_skip);
 }
 
 const Variant attention_group_variant = {"attention_group",    ATTENTION_TRAITS,

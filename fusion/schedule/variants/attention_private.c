@@ -1,7 +1,7 @@
 /* Flash attention by one work-item, with the lanes along the queries. */
 #include "fusion/schedule/attention.h"
 
-enum { BLOCKED_KEYS = 64, LIGHT_KEYS = 16, FEWEST_QUERIES = 4, MAX_TILE_ROWS = 8 };
+enum { BLOCKED_KEYS = 64, LIGHT_KEYS = 16, MAX_TILE_ROWS = 8, FEWEST_QUERIES_TO_SKIP = 4 };
 
 /* The template's arrays: queries, scores and results, and copies of values and of a few keys. */
 static int64_t private_floats(const Target *target, const Heads *heads, int64_t queries) {
@@ -15,10 +15,6 @@ static bool supports(const LoopNest *nest) {
     if (nest->group->kind != TEMPLATE_ATTENTION || target_cooperates(target))
         return false;
     Heads heads = heads_of(nest->group);
-    /* With too few queries to fill a vector, two plain products are faster. */
-    if (target->has_lanes_along_queries && typical_count(heads.queries) < FEWEST_QUERIES &&
-        nest_options(nest)->level != LEVEL_MAX)
-        return false;
     return 4 * (heads.depth + 2 * heads.columns + LIGHT_KEYS) <= target->on_chip_bytes;
 }
 
@@ -52,7 +48,11 @@ static void instantiate(CodeBuilder *builder) {
     define_number(builder, "COPIES", copies);
     define_number(builder, "TILE_ROWS", builder->tiling->tile_rows);
     define_number(builder, "TILE_VECTORS", builder->tiling->tile_vectors);
-    instantiate_attention(builder, copies);
+    AttentionLanes lanes =
+        copies ? attention_lanes(builder) : (AttentionLanes){1, 1, builder->tiling->lanes, 1};
+    bool can_skip = instantiate_attention(builder, lanes);
+    /* A skipped key is still read once, to look for NaN and infinity, which pays only for many queries. */
+    define_number(builder, "SKIPS", can_skip && lanes.queries >= FEWEST_QUERIES_TO_SKIP);
 }
 
 const Variant attention_private_variant = {"attention_private",  ATTENTION_TRAITS,
