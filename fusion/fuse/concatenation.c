@@ -1,6 +1,7 @@
 #include "fusion/fuse/concatenation.h"
 
 #include "fusion/fuse/members.h"
+#include "fusion/fuse/state.h"
 #include "fusion/fuse/storage.h"
 
 enum { MAX_NESTING = 64 };
@@ -74,7 +75,8 @@ void materialise_concat(Fusion *fusion, Prim *concat) {
     Place *whole = new_place(fusion, output ? output : new_temporary(fusion, concat, inner));
     Extent offset = fixed(0);
     for (int i = 0; i < concat->input_count; i++) {
-        place_part(fusion, concat, concat->inputs[i], (Place){NULL, whole, concat->axis, offset});
+        if (i > 0 || !starts_in_place(fusion, concat))
+            place_part(fusion, concat, concat->inputs[i], (Place){NULL, whole, concat->axis, offset});
         offset = extent_add(offset, concat->inputs[i]->shape.dims[concat->axis]);
     }
     materialise_at(fusion, concat, whole);

@@ -6,6 +6,7 @@
 #include "fusion/fuse/offer.h"
 #include "fusion/fuse/plain_gemm.h"
 #include "fusion/fuse/scatter.h"
+#include "fusion/fuse/state.h"
 #include "fusion/fuse/storage.h"
 
 Fusion *fusion_create(const PlanContext *context, const Analysis *analysis) {
@@ -77,9 +78,9 @@ static void visit(Fusion *fusion, Prim *prim) {
     if (node->state == NODE_IN_ATTENTION || offer_merge(fusion, PHASE_JOIN, (Merge){prim}, &why))
         return;
     if (prim->kind == PRIM_INPUT) {
-        Buffer *buffer = new_buffer(fusion, BUFFER_INPUT, prim, prim->dtype);
-        buffer->port = prim->input;
-        materialise_at(fusion, prim, new_place(fusion, buffer));
+        materialise_at(fusion, prim, input_place(fusion, prim));
+    } else if (prim->kind == PRIM_CONCAT && starts_in_place(fusion, prim)) {
+        materialise_concat(fusion, prim);
     } else if (prim->kind == PRIM_CONTRACT && wants_plain_gemm(fusion, prim)) {
         open_plain_gemm(fusion, prim);
     } else if (prim->kind == PRIM_CONTRACT) {
@@ -98,10 +99,10 @@ static void visit(Fusion *fusion, Prim *prim) {
 /* ---- Outputs */
 
 /* Other groups may load it from the output, unless that rounds it or has a layout that suits them less. */
-static bool may_read_back(const Fusion *fusion, const Prim *prim) {
+static bool may_read_back(const Fusion *fusion, const Prim *prim, const Buffer *output) {
     Layout preferred = layout_with_inner(prim->shape.rank, preferred_inner_axes(fusion, prim));
     return !(uses_of(fusion, prim)->is_compared && prim->dtype == F16) &&
-           layout_is_row_major(&preferred, &prim->shape);
+           layouts_agree(&preferred, &output->layout, &prim->shape);
 }
 
 static void store_output(Fusion *fusion, Prim *prim, Buffer *buffer) {
@@ -118,7 +119,7 @@ static void store_output(Fusion *fusion, Prim *prim, Buffer *buffer) {
         return;
     }
     PUSH(fusion->context->arena, node->group->stores, (Store){prim, place});
-    if (!storage->is_written && may_read_back(fusion, prim)) {
+    if (!storage->is_written && may_read_back(fusion, prim, buffer)) {
         storage->place = place;
         storage->is_written = true;
     }
@@ -165,6 +166,7 @@ static PrimList visiting_order(const Fusion *fusion) {
 
 void form_groups(Fusion *fusion) {
     Buffer **next = create_outputs(fusion);
+    plan_states(fusion);
     PrimList order = visiting_order(fusion);
     EACH(Prim *, prim, order) {
         visit(fusion, *prim);

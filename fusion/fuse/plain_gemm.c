@@ -83,7 +83,9 @@ void open_plain_gemm(Fusion *fusion, Prim *contract) {
     writers[0] = find_matrix(fusion, contract->inputs[0], axes.batch + axes.rows, &gemm->left);
     writers[1] = find_matrix(fusion, contract->inputs[1], axes.batch + axes.depth, &gemm->right);
     Buffer *output = fusion->buffers->first_output[contract->id];
-    gemm->result = output ? output : new_buffer(fusion, BUFFER_TEMPORARY, contract, F32);
+    gemm->result = output && layout_is_row_major(&output->layout, &contract->shape)
+                       ? output
+                       : new_buffer(fusion, BUFFER_TEMPORARY, contract, F32);
 
     FusionGroup *group =
         new_group(fusion, TEMPLATE_CONTRACT, contract, &contract->shape, "CLBlast has no prologue");

@@ -2,6 +2,7 @@
 
 #include "fusion/fuse/members.h"
 #include "fusion/fuse/rule.h"
+#include "fusion/fuse/state.h"
 #include "fusion/fuse/storage.h"
 
 static FusionGroup *store_base(Fusion *fusion, Prim *base, const Place *place) {
@@ -64,5 +65,6 @@ void materialise_scatter(Fusion *fusion, Prim *scatter) {
     Buffer *output = fusion->buffers->first_output[scatter->id];
     Place *place = new_place(
         fusion, output ? output : new_temporary(fusion, scatter, preferred_inner_axes(fusion, base)));
-    store_updates(fusion, scatter, place, store_base(fusion, base, place));
+    store_updates(fusion, scatter, place,
+                  starts_in_place(fusion, scatter) ? NULL : store_base(fusion, base, place));
 }

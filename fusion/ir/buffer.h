@@ -13,6 +13,14 @@ typedef enum BufferKind {
     BUFFER_FAULTS, /* An i32 for each fault, which a kernel sets to report it. */
 } BufferKind;
 
+/* How a run makes the next value of a state. In place, the buffer starts with the old value, and then zeros.
+ */
+typedef enum StateUpdate {
+    UPDATE_APART,      /* The input has a buffer of its own. */
+    UPDATE_APPENDS,    /* In place, and the old value stays as it is. */
+    UPDATE_OVERWRITES, /* In place, by a scatter. */
+} StateUpdate;
+
 typedef struct Buffer {
     BufferKind kind;
     DType dtype;      /* As stored. */
@@ -22,6 +30,8 @@ typedef struct Buffer {
     int port;   /* An input's Value in the model; an output's place among those asked for. */
     int number; /* Its place among all buffers that were made, for arrays over them. */
     int id;     /* Its place in Plan.buffers; -1 if no kernel is given it. */
+
+    StateUpdate update; /* BUFFER_OUTPUT */
 
     int64_t panel_offset; /* BUFFER_PANEL: where it starts in its chain's pool, in floats. */
     int64_t panel_width;  /* BUFFER_PANEL: the floats in a row. */

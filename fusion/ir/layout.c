@@ -12,6 +12,12 @@ Layout layout_with_inner(int rank, Axes inner) {
     return layout;
 }
 
+Layout layout_with_outer(int rank, int axis) {
+    Layout layout = layout_with_inner(rank, axes_run(0, rank) & ~AXIS(axis));
+    layout.vector_rank = axis > 0;
+    return layout;
+}
+
 Axes layout_inner_axes(const Layout *layout) {
     Axes inner = 0;
     for (int i = layout->rank - layout->vector_rank; i < layout->rank; i++)
@@ -19,16 +25,22 @@ Axes layout_inner_axes(const Layout *layout) {
     return inner;
 }
 
-bool layout_is_row_major(const Layout *layout, const Extents *shape) {
-    int last = -1;
-    for (int i = 0; i < layout->rank; i++) {
-        if (!(long_axes(shape) & AXIS(layout->order[i])))
+bool layouts_agree(const Layout *a, const Layout *b, const Extents *shape) {
+    Axes counted = long_axes(shape);
+    for (int i = 0, j = 0; i < a->rank; i++) {
+        if (!(counted & AXIS(a->order[i])))
             continue;
-        if (layout->order[i] < last)
+        while (!(counted & AXIS(b->order[j])))
+            j++;
+        if (a->order[i] != b->order[j++])
             return false;
-        last = layout->order[i];
     }
-    return !layout->block;
+    return true;
+}
+
+bool layout_is_row_major(const Layout *layout, const Extents *shape) {
+    Layout row_major = layout_with_inner(layout->rank, 0);
+    return !layout->block && layouts_agree(layout, &row_major, shape);
 }
 
 void layout_strides(const Layout *layout, const Extents *shape, Extent *strides) {

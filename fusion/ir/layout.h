@@ -28,8 +28,14 @@ typedef struct Layout {
 /* The `inner` axes come last. Both they and the others keep their order, so 0 gives row-major. */
 Layout layout_with_inner(int rank, Axes inner);
 
+/* The other axes keep their order. No stride then depends on this axis's extent. */
+Layout layout_with_outer(int rank, int axis);
+
 /* The axes that the writer's vectors run along. */
 Axes layout_inner_axes(const Layout *layout);
+
+/* Whether the elements of this shape lie in one order in both. Neither may have blocks. */
+bool layouts_agree(const Layout *a, const Layout *b, const Extents *shape);
 
 /* Whether the elements of this shape lie in row-major order. */
 bool layout_is_row_major(const Layout *layout, const Extents *shape);

@@ -10,6 +10,14 @@
 
 typedef enum FusionLevel { LEVEL_NONE, LEVEL_AUTO, LEVEL_MAX } FusionLevel;
 
+/* An output that stays on the device as an input's next value. Both are stored with `axis` outermost. */
+typedef struct StatePort {
+    int input;  /* Its Value in the model. */
+    int output; /* Its place among the outputs. */
+    int axis;
+    bool is_empty; /* The input has no elements. */
+} StatePort;
+
 typedef struct PlanOptions {
     DeviceFacts device;
     FusionLevel level;
@@ -19,6 +27,9 @@ typedef struct PlanOptions {
     bool library_gemm; /* CLBlast is at hand, so tuning may choose it. */
     bool always_library_gemm;
     const Table *tuning; /* From a Decision's key to the name of an alternative; or NULL. */
+    bool
+        shares_weights; /* The model has plans for one token and for many, which should pack weights alike. */
+    ARRAY(StatePort) states;
 } PlanOptions;
 
 /* Whether kernels may have variables of the type half. */

@@ -11,6 +11,7 @@
 #include "runtime/report/verify.h"
 #include "runtime/runner/create.h"
 #include "runtime/runner/prepare.h"
+#include "runtime/runner/state.h"
 #include "runtime/tune/tuner.h"
 
 /* ---- Lifetime */
@@ -98,9 +99,16 @@ static void bind(clf_runner *runner, clf_side side, const char *name, const clf_
         runner_override(runner, constant);
     int port = find_port(runner, side, name);
     clf_tensor *bound = side == CLF_INPUT ? &runner->inputs[port] : &runner->outputs[port];
+    const Caches *caches = &runner->job.caches;
+    bool is_state = (side == CLF_INPUT ? state_of_input(caches, port) : state_of_output(caches, port)) >= 0;
+    if (is_state && tensor->buffer)
+        fail(STATUS_UNSUPPORTED,
+             "\"%s\" must be in host memory, as state has a layout of its own on the device", name);
     clf_tensor kept = lasting(runner, side, port, tensor);
     if (tensor->buffer)
         retain_buffer(runner, name, tensor);
+    if (side == CLF_INPUT)
+        states_bind(runner, port);
     if (bound->buffer && bound->buffer != tensor->buffer)
         for (int i = 0; i <= MAX_PLANS; i++)
             if (runner->plans[i].execution)
@@ -131,6 +139,9 @@ static void prepare(clf_runner *runner, clf_progress_fn progress, void *user) {
         split_prepare(runner->split, progress, user);
         split_warm_up(runner->split);
     } else {
+        runner_require_idle(runner);
+        states_select(runner, true);
+        runner_prepare_one_token(runner, progress, user);
         runner_prepare(runner, progress, user);
         runner_warm_up(runner);
     }
@@ -144,9 +155,11 @@ clf_status clf_runner_prepare(clf_runner *runner, clf_progress_fn progress, void
 static void publish_results(clf_runner *runner) {
     for (int port = 0; port < runner->job.outputs.count; port++) {
         const clf_tensor *given = &runner->outputs[port];
-        runner->results[port] =
-            given->data || given->buffer ? *given : execution_output(runner->current->execution, port);
+        if (state_of_output(&runner->job.caches, port) < 0)
+            runner->results[port] =
+                given->data || given->buffer ? *given : execution_output(runner->current->execution, port);
     }
+    states_commit(runner);
     runner->has_results = true;
 }
 
@@ -156,7 +169,7 @@ static void run(clf_runner *runner) {
         split_wait(runner->split);
         return;
     }
-    Run described = runner_begin(runner);
+    Run described = runner_begin_step(runner);
     execution_run(runner->current->execution, &described);
     publish_results(runner);
 }
@@ -176,7 +189,7 @@ static void start(clf_runner *runner, int32_t wait_count, void *const *wait_for,
         split_start(runner->split);
         return;
     }
-    Run described = runner_begin(runner);
+    Run described = runner_begin_step(runner);
     described.wait_for = (const cl_event *)wait_for;
     described.wait_count = wait_count;
     execution_enqueue(runner->current->execution, &described);
@@ -231,6 +244,7 @@ static const clf_tensor *result(clf_runner *runner, const char *name) {
     if (!runner->has_results || port >= runner->job.outputs.count)
         fail(STATUS_BAD_INPUT,
              "there is no output to give: no run has finished since the runner was last prepared");
+    states_fetch(runner, port);
     return &runner->results[port];
 }
 
@@ -246,6 +260,7 @@ clf_status clf_runner_output(clf_runner *runner, const char *name, const clf_ten
 static const char *report(clf_runner *runner, const char *kind) {
     static const char *const kinds[] = {"plan", "source", "profile", "verify", "shares"};
     runner_require_idle(runner);
+    states_select(runner, true);
     Arena *arena = runner->report;
     arena_release(arena);
     if (strcmp(kind, "shares") == 0)

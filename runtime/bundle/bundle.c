@@ -133,7 +133,7 @@ const char *bundle_contrary_option(const Bundle *bundle, const Options *options)
         return "disable_rule";
     if (options->gemm == GEMM_OPTION_CLBLAST)
         return "gemm";
-    return options->outputs ? "outputs" : NULL;
+    return options->outputs ? "outputs" : options->state ? "state" : NULL;
 }
 
 /* ---- The plan behind a bundle */
@@ -164,6 +164,7 @@ static void plan_again(Arena *arena, const Bundle *bundle, const Planned **plann
     *job = job_create(arena, bundle->model, &bundle->options, &bundle->facts);
     job->options.tuning = &bundle->tuning;
     job->pins_undeclared = true;
+    job_ignore_caches(job);
     EACH(const FreeAxis, axis, bundle->executable.program.axes)
         PUSH(arena, job->dimensions,
              (Dimension){axis_label(arena, bundle->model, axis->input, axis->axis), axis->low, axis->typical,

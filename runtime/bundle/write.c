@@ -91,12 +91,17 @@ static void plan(Writer *writer) {
         fail(STATUS_UNSUPPORTED, "a bundle holds only clfuse's own kernels, so gemm cannot be clblast");
     if (context && context->peers.count)
         fail(STATUS_BAD_INPUT, "a bundle is made for one device, and several were named");
+    if (export->options->state)
+        fail(
+            STATUS_UNSUPPORTED,
+            "a bundle's kernels keep no state; give the option state when it is run, and it is planned anew");
     Options options = *export->options;
     options.gemm = GEMM_OPTION_TEMPLATE;
     DeviceFacts facts =
         context ? tested_facts(context, &options) : target_facts(writer->arena, options.target, NULL);
     Job *job = NEW(writer->arena, Job);
     *job = job_create(writer->arena, export->model, &options, &facts);
+    job_ignore_caches(job);
     TuningFile file = context ? tuning_file_for(writer->arena, &options, context) : (TuningFile){0};
     if (context)
         job->options.tuning = tuning_table(writer->arena, tuning_read(writer->arena, &file));

@@ -13,6 +13,7 @@ typedef enum OptionKind {
     OPTION_TEXT,
     OPTION_GROWING_LIST,
     OPTION_DIMENSIONS,
+    OPTION_LINES,
     OPTION_CHOICE,
     OPTION_FLAG
 } OptionKind;
@@ -39,6 +40,7 @@ static const OptionField fields[] = {
     {FIELD(tuning_file), OPTION_TEXT},
     {FIELD(binary), OPTION_TEXT},
     {FIELD(dim), OPTION_DIMENSIONS},
+    {FIELD(state), OPTION_LINES},
 };
 
 _Static_assert(sizeof(FusionOption) == sizeof(int), "choices are stored as int");
@@ -81,7 +83,7 @@ void options_set(Arena *arena, Options *options, const char *key, const char *va
     else if (field->kind == OPTION_FLAG)
         *(bool *)place = choice_named(arena, field, value) % 2 == 1;
     else if (field->kind != OPTION_TEXT && *text && *value)
-        *text = arena_format(arena, "%s%c%s", *text, field->kind == OPTION_DIMENSIONS ? '\n' : ',', value);
+        *text = arena_format(arena, "%s%c%s", *text, field->kind == OPTION_GROWING_LIST ? ',' : '\n', value);
     else
         *text = *value ? arena_string(arena, value) : NULL;
     options->given = *value ? options->given | bit_of(field) : options->given & ~bit_of(field);

@@ -38,8 +38,14 @@ static void plan_memory(Maker *maker) {
         Memory memory = {kinds[buffer->kind], .port = buffer->port, .dtype = buffer->dtype};
         if (memory.kind != MEMORY_SCRATCH)
             memory.bytes = compile_extent(&maker->compiler, buffer_bytes(buffer));
-        if (buffer->kind == BUFFER_INPUT)
+        if (buffer->kind == BUFFER_INPUT) {
             memory.port = input_port[buffer->port];
+            memory.state = state_of_input(&planned->job->caches, memory.port) + 1;
+        }
+        if (buffer->kind == BUFFER_OUTPUT) {
+            memory.state = state_of_output(&planned->job->caches, memory.port) + 1;
+            memory.update = buffer->update;
+        }
         if (buffer->kind == BUFFER_WEIGHT) {
             memory.initialiser = buffer->prim;
             memory.identity = hash_more(buffer->prim->hash, &buffer->dtype, sizeof buffer->dtype);

@@ -28,6 +28,9 @@ typedef struct Memory {
     int port; /* Its place among the model's inputs, or among the job's outputs. */
     DType dtype;
 
+    int state;          /* For the input or the output of a state, that state's number plus 1; else 0. */
+    StateUpdate update; /* Of such an output. In place, the input has no memory of its own. */
+
     /* MEMORY_CONSTANT: its contents, ready or to be evaluated, and what stands for them. */
     const void *data;
     const Prim *initialiser;

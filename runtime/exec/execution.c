@@ -10,9 +10,8 @@ static int64_t bytes_of(const Execution *execution, int memory) {
     return execution->sizes[execution->executable->memories.items[memory].bytes];
 }
 
-static void require_32_bits(const Execution *execution, const Memory *memory, const void *data) {
-    int64_t count = execution->sizes[memory->bytes] / 8;
-    for (int64_t i = 0; execution->executable->narrows_i64 && memory->dtype == I64 && i < count; i++) {
+void require_32_bits(const Executable *executable, DType dtype, const void *data, int64_t bytes) {
+    for (int64_t i = 0; executable->narrows_i64 && dtype == I64 && i < bytes / 8; i++) {
         int64_t value = element_integer(I64, data, i);
         if (value < INT32_MIN || value > INT32_MAX)
             fail(STATUS_UNSUPPORTED, "the device has no 64-bit integers, and the value %lld needs them",
@@ -83,7 +82,7 @@ static void fill_constant(Execution *execution, const Memory *memory, void *mapp
     if (execution->context->device->facts.kind == TARGET_CPU)
         prefer_huge_pages(mapped, (size_t)execution->sizes[memory->bytes]);
     memory_fill(execution->executable, memory, mapped);
-    require_32_bits(execution, memory, mapped);
+    require_32_bits(execution->executable, memory->dtype, mapped, execution->sizes[memory->bytes]);
     *unmapped = command_log_add(execution->commands, "upload the weights", NULL);
 }
 
@@ -153,7 +152,7 @@ static void allocate(Execution *execution, const ExecutionRequest *request) {
     const Executable *executable = execution->executable;
     Arena *arena = execution->arena;
     Workspace *workspace =
-        request->workspace ? request->workspace : workspace_create(arena, execution->context);
+        request->workspace ? request->workspace : workspace_create(arena, execution->context, false);
     execution->tables = allocation_create(arena, execution->context);
     for (int at = 0, temporaries = 0; at < executable->memories.count; at++) {
         const Memory *memory = &executable->memories.items[at];
@@ -319,6 +318,9 @@ static void *staging_for(Execution *execution, int memory) {
 static const clf_tensor *tensor_for(const Execution *execution, const Run *run, const Memory *memory) {
     if (execution->sizes[memory->bytes] == 0 || !is_port(memory))
         return NULL;
+    static const clf_tensor unbound;
+    if (memory->state)
+        return memory->kind == MEMORY_OUTPUT && run->downloads_states ? &unbound : NULL;
     return memory->kind == MEMORY_INPUT ? &run->inputs[memory->port] : &run->outputs[memory->port];
 }
 
@@ -340,7 +342,7 @@ static void upload_input(Execution *execution, const Run *run, int at, const clf
     void *dense = tensor->is_dense ? tensor->data : staging_for(execution, at);
     if (!tensor->is_dense)
         tensor_gather(tensor, dense);
-    require_32_bits(execution, memory, dense);
+    require_32_bits(execution->executable, memory->dtype, dense, bytes_of(execution, at));
     cl_event *event = command_log_add(execution->commands, "write an input", NULL);
     check_cl(cl.EnqueueWriteBuffer(run->queue, execution_buffer(execution, at), CL_FALSE, 0,
                                    (size_t)bytes_of(execution, at), dense, 0, NULL, event),
@@ -383,12 +385,40 @@ static void unmap_outputs(Execution *execution, const Run *run) {
                          execution->commands);
 }
 
+static void fill_with_zeros(Execution *execution, const Run *run, int memory) {
+    static const char zero = 0;
+    check_cl(cl.EnqueueFillBuffer(run->queue, execution_buffer(execution, memory), &zero, 1, 0,
+                                  (size_t)bytes_of(execution, memory), 0, NULL,
+                                  command_log_add(execution->commands, "fill a buffer", NULL)),
+             "fill a buffer");
+}
+
+static void bind_state(Execution *execution, const Run *run, int at) {
+    const Memory *memory = &execution->executable->memories.items[at];
+    const StateMemory *state = &run->states[memory->state - 1];
+    if (memory->kind == MEMORY_INPUT || state->next) {
+        bind(execution, at, memory->kind == MEMORY_INPUT ? state->old : state->next);
+        return;
+    }
+    bind_own(execution, at);
+    allocation_unmap(execution->slots[at].own, run->queue, execution->commands);
+    if (memory->update == UPDATE_OVERWRITES)
+        fill_with_zeros(execution, run, at);
+    if (memory->update != UPDATE_APART && state->bytes)
+        check_cl(cl.EnqueueCopyBuffer(run->queue, state->old->buffer, execution_buffer(execution, at), 0, 0,
+                                      (size_t)state->bytes, 0, NULL,
+                                      command_log_add(execution->commands, "copy a state", NULL)),
+                 "copy a state");
+}
+
 void execution_upload(Execution *execution, const Run *run) {
     begin_run(execution, run);
     for (int at = 0; at < execution->executable->memories.count; at++) {
         const Memory *memory = &execution->executable->memories.items[at];
         const clf_tensor *tensor = tensor_for(execution, run, memory);
-        if (tensor && tensor->buffer)
+        if (memory->state && bytes_of(execution, at))
+            bind_state(execution, run, at);
+        else if (tensor && tensor->buffer)
             bind_callers(execution, at, tensor->buffer);
         else if (tensor || memory->kind == MEMORY_SCRATCH)
             bind_own(execution, at);
@@ -589,18 +619,16 @@ void execution_run(Execution *execution, const Run *run) {
 }
 
 static void enqueue_on_zeros(Execution *execution, const Run *run) {
-    static const char zero = 0;
     begin_run(execution, run);
+    unmap_outputs(execution, run);
     for (int at = 0; at < execution->executable->memories.count; at++) {
         size_t bytes = (size_t)bytes_of(execution, at);
         if (bytes)
             bind_own(execution, at);
-        if (bytes && execution->executable->memories.items[at].kind == MEMORY_INPUT)
-            check_cl(cl.EnqueueFillBuffer(run->queue, execution_buffer(execution, at), &zero, 1, 0, bytes, 0,
-                                          NULL, command_log_add(execution->commands, "fill a buffer", NULL)),
-                     "fill a buffer");
+        const Memory *memory = &execution->executable->memories.items[at];
+        if (bytes && (memory->kind == MEMORY_INPUT || memory->update != UPDATE_APART))
+            fill_with_zeros(execution, run, at);
     }
-    unmap_outputs(execution, run);
     set_arguments(execution);
     execution_launch(execution, run, 0, execution->executable->launches.count);
 }

@@ -61,6 +61,9 @@ typedef struct ExecutionRequest {
     void *progress_user;
 } ExecutionRequest;
 
+/* Fails if the device would lose part of one of these values. */
+void require_32_bits(const Executable *executable, DType dtype, const void *data, int64_t bytes);
+
 /* The arena owns all of it. */
 Execution *execution_create(Arena *arena, clf_context *context, const ExecutionRequest *request);
 
@@ -94,6 +97,15 @@ typedef struct Span {
 Span event_span(const Timeline *timeline, cl_event event);
 Span launch_span(const Timeline *timeline, int launch);
 
+/* Where a state is during a run. */
+typedef struct StateMemory {
+    Allocation *old; /* It has the input's value, */
+    int64_t bytes;   /* in so many bytes. */
+    /* For the output; the same as `old` in place. If it is NULL, the run leaves the state alone, and works in
+     * the execution's own memory. */
+    Allocation *next;
+} StateMemory;
+
 typedef struct Run {
     cl_command_queue queue;
     const clf_tensor *inputs; /* For each of the model's. */
@@ -102,7 +114,9 @@ typedef struct Run {
     Timeline *timeline; /* Or NULL. */
     const cl_event *wait_for; /* The run starts after these. */
     int wait_count;
-    bool may_replay; /* It counts only without a timeline. The queue must then be the context's. */
+    bool may_replay;           /* It counts only without a timeline. The queue must then be the context's. */
+    const StateMemory *states; /* For each of the job's. */
+    bool downloads_states;     /* Their outputs reach execution_output() too, in the device's order. */
 } Run;
 
 /* A run's steps, in order. The first three only enqueue; execution_collect() is for when the queue is done,

@@ -89,6 +89,20 @@ void dimensions_check_names(Arena *arena, const Model *model, Dimensions dimensi
             fail_unknown(arena, model, dimension->name);
 }
 
+AxisRole axis_role(const FreeAxes *axes, int port, int axis) {
+    const Caches *caches = &axes->caches;
+    const Cache *cache = cache_of_input(caches, port);
+    if (cache)
+        return axis == cache->axis ? ROLE_PAST : axis > 0 && cache->axis != NO_AXIS ? ROLE_HEAD : ROLE_OTHER;
+    const Declared *declared = input_at(axes->model, port)->declared;
+    if (!caches->count || caches->token_axis == NO_AXIS || (axis == 0 && declared->shape.rank > 1))
+        return ROLE_OTHER;
+    const char *name = own_name(input_at(axes->model, caches->token_input)->declared, caches->token_axis);
+    if (has_name(declared, axis, name) || (port == caches->token_input && axis == caches->token_axis))
+        return ROLE_TOKENS;
+    return declared->shape.rank > 1 ? ROLE_TOTAL : ROLE_OTHER;
+}
+
 /* ---- Ranges and typical values */
 
 const Dimension *axis_declaration(const FreeAxes *axes, int port, int axis) {
@@ -125,7 +139,48 @@ int64_t axis_typical(const FreeAxes *axes, int port, int axis, int rank) {
     }
     if (dimension)
         return dimension->typical;
+    if (axis_role(axes, port, axis) != ROLE_OTHER)
+        return TYPICAL_LENGTH;
     return axis == 0 && rank >= 2 ? TYPICAL_BATCH : rank >= 4 ? TYPICAL_IMAGE_SIDE : TYPICAL_LENGTH;
+}
+
+/* UNKNOWN_DIM if the request has no such axis. */
+static int64_t extent_in(const Tensor *inputs, int port, int axis) {
+    return axis < inputs[port].shape.rank ? inputs[port].shape.dims[axis] : UNKNOWN_DIM;
+}
+
+typedef struct Lengths {
+    int64_t past, tokens;
+} Lengths;
+
+/* Those of the request; or typical ones, where it has none. If `as_symbols`, also where it has more than the
+ * fewest, since a plan must not depend on its first request. */
+static Lengths lengths_in(const FreeAxes *axes, const Tensor *inputs, bool as_symbols) {
+    const Caches *caches = &axes->caches;
+    Lengths lengths = {0, 1};
+    if (caches->token_axis != NO_AXIS)
+        lengths.tokens = extent_in(inputs, caches->token_input, caches->token_axis);
+    if (lengths.tokens == UNKNOWN_DIM || (as_symbols && lengths.tokens > 1))
+        lengths.tokens = axis_typical(axes, caches->token_input, caches->token_axis, 0);
+    const Cache *cache = caches->items;
+    while (cache->axis == NO_AXIS)
+        cache++;
+    lengths.past = extent_in(inputs, cache->input, cache->axis);
+    if (lengths.past == UNKNOWN_DIM && lengths.tokens > 1 &&
+        !axis_declaration(axes, cache->input, cache->axis))
+        lengths.past = 0;
+    if (lengths.past == UNKNOWN_DIM || (as_symbols && lengths.past > 0))
+        lengths.past = axis_typical(axes, cache->input, cache->axis, 0);
+    return lengths;
+}
+
+/* The typical value that suits the lengths in this request. */
+static int64_t typical_in(const FreeAxes *axes, const Tensor *inputs, int port, int axis, bool as_symbol) {
+    AxisRole role = axis_declaration(axes, port, axis) ? ROLE_OTHER : axis_role(axes, port, axis);
+    if (role != ROLE_TOTAL && (role != ROLE_PAST || as_symbol))
+        return axis_typical(axes, port, axis, inputs[port].shape.rank);
+    Lengths lengths = lengths_in(axes, inputs, as_symbol);
+    return role == ROLE_PAST ? lengths.past : lengths.past + lengths.tokens;
 }
 
 bool free_axes_complete(const FreeAxes *axes, Tensor *inputs) {
@@ -143,7 +198,7 @@ bool free_axes_complete(const FreeAxes *axes, Tensor *inputs) {
                 !axis_declaration(axes, port, axis) &&
                 find_namesake(axes, own_name(input->declared, axis), inputs, &other_port, &other_axis);
             shape->dims[axis] = follows ? inputs[other_port].shape.dims[other_axis]
-                                        : axis_typical(axes, port, axis, shape->rank);
+                                        : typical_in(axes, inputs, port, axis, false);
             any = true;
         }
     }
@@ -175,11 +230,13 @@ static void add_symbol(Symbols *symbols, const FreeAxes *axes, const Tensor *inp
     const Shape *shape = &inputs[port].shape;
     const Dimension *dimension = axis_declaration(axes, port, axis);
     int64_t low = dimension ? max64(dimension->low, 1) : 1, high = dimension ? dimension->high : INT32_MAX;
-    if ((!dimension && axes->pins_undeclared) || low >= high || shape->dims[axis] < low ||
-        shape->dims[axis] > high)
+    AxisRole role = axis_role(axes, port, axis);
+    low = axes->caches.count && role != ROLE_PAST ? max64(low, 2) : low;
+    if ((!dimension && axes->pins_undeclared) || role == ROLE_HEAD || low >= high ||
+        shape->dims[axis] < low || shape->dims[axis] > high)
         return;
     symbols_add(symbols, port, axis, axis_name(symbols->pool.arena, axes->model, port, axis), low, high,
-                clamp64(axis_typical(axes, port, axis, shape->rank), low, high), shape->dims[axis]);
+                clamp64(typical_in(axes, inputs, port, axis, true), low, high), shape->dims[axis]);
 }
 
 typedef struct Namesakes {
@@ -188,9 +245,26 @@ typedef struct Namesakes {
     const Tensor *inputs;
 } Namesakes;
 
+/* The operators would find this too, but would start again for each layer. */
+static void equate_caches(const Namesakes *all) {
+    const Caches *caches = &all->axes->caches;
+    for (const Cache *cache = caches->items; cache < caches->items + caches->count; cache++) {
+        int64_t length = cache->axis == NO_AXIS ? 0 : all->inputs[cache->input].shape.dims[cache->axis];
+        const Cache *first = caches->items;
+        while (length &&
+               (first->axis == NO_AXIS || all->inputs[first->input].shape.dims[first->axis] != length))
+            first++;
+        if (length)
+            extent_test_equal(symbols_extent(all->symbols, first->input, first->axis, length),
+                              symbols_extent(all->symbols, cache->input, cache->axis, length));
+    }
+}
+
 static void equate_namesakes(Arena *unused, void *user) {
     (void)unused;
     const Namesakes *all = user;
+    if (all->axes->caches.count)
+        equate_caches(all);
     for (int port = 0; port < all->axes->model->inputs.count; port++) {
         const Declared *declared = input_at(all->axes->model, port)->declared;
         for (int axis = 0, first_port, first_axis;

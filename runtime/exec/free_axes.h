@@ -5,6 +5,7 @@
 #include "fusion/index/symbols.h"
 #include "graph_json/model.h"
 #include "runtime/device/dimension.h"
+#include "runtime/exec/caches.h"
 
 /* `port` is a place in Model.inputs. */
 typedef struct FreeAxes {
@@ -12,7 +13,19 @@ typedef struct FreeAxes {
     const bool *needed;    /* For each Value. */
     Dimensions dimensions; /* As the user declared them. Of several for one axis, the last counts. */
     bool pins_undeclared;  /* An axis that is not among them is fixed at its extent in the request. */
+    Caches caches;         /* If there are any, one token gets other symbols than many. */
 } FreeAxes;
+
+/* What a free axis counts, in a model with a cache that grows. */
+typedef enum AxisRole {
+    ROLE_OTHER,
+    ROLE_PAST,   /* The tokens in a cache. */
+    ROLE_TOKENS, /* The new ones. */
+    ROLE_TOTAL,  /* Both together, as a mask does. This is a guess, which serves only for typical values. */
+    ROLE_HEAD,   /* Any axis of a cache but its first and its length. */
+} AxisRole;
+
+AxisRole axis_role(const FreeAxes *axes, int port, int axis);
 
 static inline bool axis_is_free(const Declared *declared, int axis) {
     return !declared->has_shape || declared->shape.dims[axis] == UNKNOWN_DIM;
@@ -37,13 +50,15 @@ const Dimension *axis_declaration(const FreeAxes *axes, int port, int axis);
 int64_t axis_typical(const FreeAxes *axes, int port, int axis, int rank);
 
 /* Replaces each UNKNOWN_DIM in the needed inputs by the extent of another axis of that name, or else by the
- * typical value. Returns whether there was any. Neither this nor the next allocates. */
+ * typical value. A cache is then empty before many tokens, and not before one. Returns whether there was any.
+ * Neither this nor the next allocates. */
 bool free_axes_complete(const FreeAxes *axes, Tensor *inputs);
 
 /* Fails if an extent is outside what the user declared. */
 void free_axes_check(const FreeAxes *axes, const Tensor *inputs);
 
-/* A symbol for each free axis that is neither pinned nor 0; NULL if there is none. */
+/* A symbol for each free axis that is neither pinned nor 0; NULL if there is none. In a model with a cache,
+ * an axis that is 1 gets none, unless it is the cache's length, and the others then range from 2. */
 Symbols *free_axes_symbols(Arena *arena, const FreeAxes *axes, const Tensor *inputs);
 
 #endif

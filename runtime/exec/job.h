@@ -7,8 +7,6 @@
 #include "runtime/device/options.h"
 #include "runtime/exec/free_axes.h"
 
-typedef ARRAY(int) ValueList;
-
 /* What stays the same from one shape to the next. */
 typedef struct Job {
     const Model *model;
@@ -19,10 +17,11 @@ typedef struct Job {
     bool *warned;       /* For each Value: the log has been told that its declared shape is wrong. */
     Dimensions dimensions;
     bool pins_undeclared; /* As in FreeAxes. */
+    Caches caches;
 } Job;
 
 static inline FreeAxes job_free_axes(const Job *job) {
-    return (FreeAxes){job->model, job->needed, job->dimensions, job->pins_undeclared};
+    return (FreeAxes){job->model, job->needed, job->dimensions, job->pins_undeclared, job->caches};
 }
 
 typedef struct Planned {

@@ -42,6 +42,62 @@ ValueList chosen_outputs(Arena *arena, const Model *model, const char *names) {
     return outputs;
 }
 
+static void lower_only(Arena *arena, void *request) {
+    lower_model(arena, request);
+}
+
+/* Lowers one cache's output with this axis free. If that fails on a test for equality, the guard has the
+ * mend. */
+static void probe_head_size(Arena *scratch, const FreeAxes *axes, const int *output, Dimension *head) {
+    const Model *model = axes->model;
+    Tensor *inputs = NEW_N(scratch, Tensor, model->inputs.count);
+    for (int port = 0; port < model->inputs.count; port++) {
+        const Declared *declared = model->values.items[model->inputs.items[port]].declared;
+        const Cache *cache = cache_of_input(&axes->caches, port);
+        inputs[port] = declared ? (Tensor){declared->dtype, declared->shape} : (Tensor){0};
+        if (cache && cache->axis != NO_AXIS)
+            inputs[port].shape.dims[cache->axis] = 2;
+    }
+    free_axes_complete(axes, inputs);
+    Symbols *symbols = free_axes_symbols(scratch, &(FreeAxes){model, axes->needed, {head, 1}, true}, inputs);
+    Status status;
+    CATCH(status,
+          symbols_settle(symbols, scratch, lower_only, &(LowerRequest){model, inputs, output, 1, symbols}));
+    for (int i = 0; status != STATUS_OK && symbols && i < symbols->guards.count; i++) {
+        const ShapeGuard *guard = &symbols->guards.items[i];
+        const Monomial *term = guard->extent.terms->terms;
+        int64_t size = -guard->extent.constant / term->coefficient;
+        if (guard->relation == IS_NOT_ZERO && guard->extent.terms->count == 1 && size > 0)
+            head->typical = size;
+    }
+}
+
+void find_head_sizes(Arena *arena, FreeAxes *axes, ValueList outputs) {
+    for (int i = 0; i < axes->caches.count; i++) {
+        const Cache *cache = &axes->caches.items[i];
+        const Declared *declared =
+            axes->model->values.items[axes->model->inputs.items[cache->input]].declared;
+        for (int axis = 0; axis < declared->shape.rank; axis++) {
+            if (!axis_is_free(declared, axis) || axis_role(axes, cache->input, axis) != ROLE_HEAD ||
+                axis < cache->axis || axis_declaration(axes, cache->input, axis))
+                continue;
+            Dimension head = {axis_name(arena, axes->model, cache->input, axis), 0,
+                              axis_typical(axes, cache->input, axis, 0), INT32_MAX};
+            Arena *scratch = arena_child(arena);
+            Status status; /* Planning reports whatever else is wrong. */
+            CATCH(status, probe_head_size(scratch, axes, &outputs.items[cache->output], &head));
+            arena_release(scratch);
+            fail_again(status == STATUS_OUT_OF_MEMORY ? status : STATUS_OK);
+            PUSH(arena, axes->dimensions, head);
+        }
+    }
+}
+
+void job_ignore_caches(Job *job) {
+    job->caches = (Caches){0};
+    job->options.shares_weights = false;
+}
+
 Job job_create(Arena *arena, const Model *model, const Options *options, const DeviceFacts *facts) {
     static const FusionLevel levels[] = {[FUSION_OPTION_AUTO] = LEVEL_AUTO,
                                          [FUSION_OPTION_NONE] = LEVEL_NONE,
@@ -60,6 +116,11 @@ Job job_create(Arena *arena, const Model *model, const Options *options, const D
         arena_copy(arena, &(Options){.log = options->log, .log_user = options->log_user}, sizeof(Options));
     job.dimensions = dimensions_parse(arena, options->dim);
     dimensions_check_names(arena, model, job.dimensions);
+    job.caches = caches_find(arena, model, job.outputs, job.needed, options->state);
+    job.options.shares_weights = job.caches.count > 0;
+    FreeAxes axes = job_free_axes(&job);
+    find_head_sizes(arena, &axes, job.outputs);
+    job.dimensions = axes.dimensions;
     job.warned = NEW_N(arena, bool, model->values.count);
     if (job.options.always_library_gemm &&
         (job.options.half_storage || options->exact || facts->kind == TARGET_FPGA))
@@ -105,6 +166,21 @@ void job_check_inputs(Arena *scratch, const Job *job, const Tensor *inputs) {
 
 /* ---- Plans */
 
+static StatePort state_port(Arena *arena, const Planned *planned, const Cache *cache) {
+    const Job *job = planned->job;
+    int input = job->model->inputs.items[cache->input], output = job->outputs.items[cache->output];
+    const Prim *old = planned->lowered.values[input], *next = planned->lowered.values[output];
+    if (old->dtype != next->dtype || old->shape.rank != next->shape.rank)
+        fail(STATUS_BAD_INPUT, "the option state pairs output \"%s\", %s%s, with input \"%s\", %s%s",
+             job->model->values.items[output].name, dtype_name(next->dtype),
+             extents_now_text(arena, &next->shape), job->model->values.items[input].name,
+             dtype_name(old->dtype), extents_now_text(arena, &old->shape));
+    if (old->kind != PRIM_INPUT && !prim_is_empty(old))
+        fail(STATUS_UNSUPPORTED, "the value of input \"%s\" decides a shape, so it cannot be state",
+             job->model->values.items[input].name);
+    return (StatePort){input, cache->output, cache_outer_axis(cache), prim_is_empty(old)};
+}
+
 static void plan_lowered(Arena *arena, Planned *planned) {
     const Job *job = planned->job;
     Prim **outputs = NEW_N(arena, Prim *, job->outputs.count);
@@ -113,6 +189,8 @@ static void plan_lowered(Arena *arena, Planned *planned) {
     PlanOptions options = job->options; /* Unasked, CLBlast is opened only if tuning could choose it. */
     options.library_gemm =
         options.always_library_gemm || (options.library_gemm && options.tuning && clblast_is_available());
+    for (int i = 0; job->caches.are_state && i < job->caches.count; i++)
+        PUSH(arena, options.states, state_port(arena, planned, &job->caches.items[i]));
     planned->plan = plan_graph(arena, planned->lowered.graph, outputs, job->outputs.count, &options);
     planned->executable = executable_from_plan(arena, planned);
 }

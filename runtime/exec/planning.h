@@ -10,6 +10,13 @@ ValueList chosen_outputs(Arena *arena, const Model *model, const char *names);
 /* Refuses whatever is unsupported whatever the shapes. */
 Job job_create(Arena *arena, const Model *model, const Options *options, const DeviceFacts *facts);
 
+/* Some exporters leave a cache's head size free, though the operators allow only one. This finds it by
+ * lowering, and declares it as the typical value. */
+void find_head_sizes(Arena *arena, FreeAxes *axes, ValueList outputs);
+
+/* For a bundle, whose one executable serves the declared ranges whole, and keeps no state. */
+void job_ignore_caches(Job *job);
+
 /* Fails unless each needed input is as the model and the user declare it, and named dimensions agree unless
  * they are hints. */
 void job_check_inputs(Arena *scratch, const Job *job, const Tensor *inputs);

@@ -73,9 +73,12 @@ static void drop_buffer(Allocation *allocation) {
 }
 
 void allocation_reserve(Allocation *allocation, cl_mem_flags flags, int64_t bytes) {
-    enum { PAGE_BYTES = 4096, WORTH_TRIMMING = 1 << 20 };
+    enum { PAGE_BYTES = 4096, WORTH_TRIMMING = 1 << 20, MOST_AHEAD = 4 << 20 };
     if (bytes <= allocation->bytes)
         return;
+    if (allocation->grows_ahead)
+        bytes = max64(bytes, min64(round_up(bytes + min64(bytes, MOST_AHEAD), PAGE_BYTES),
+                                   allocation->context->device->facts.allocation_bytes));
     bool frees_much = allocation->bytes >= WORTH_TRIMMING;
     drop_buffer(allocation);
     if (allocation->stages_in_place)
@@ -189,17 +192,19 @@ void *allocation_staging(Allocation *allocation, int64_t bytes) {
 struct Workspace {
     Arena *arena;
     clf_context *context;
+    bool grows_ahead;
     ARRAY(Allocation *) areas[AREA_COUNT];
 };
 
-Workspace *workspace_create(Arena *arena, clf_context *context) {
-    return arena_copy(arena, &(Workspace){arena, context}, sizeof(Workspace));
+Workspace *workspace_create(Arena *arena, clf_context *context, bool grows_ahead) {
+    return arena_copy(arena, &(Workspace){arena, context, grows_ahead}, sizeof(Workspace));
 }
 
 Allocation *workspace_allocation(Workspace *workspace, WorkspaceArea area, int index) {
     const Device *device = workspace->context->device;
     while (workspace->areas[area].count <= index) {
         Allocation *allocation = allocation_create(workspace->arena, workspace->context);
+        allocation->grows_ahead = workspace->grows_ahead;
         bool is_shared = area == AREA_OUTPUTS && device->shares_host_memory;
         allocation->stages_in_place = is_shared && device->facts.kind == TARGET_CPU;
         allocation->is_mappable =

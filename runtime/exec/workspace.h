@@ -27,6 +27,8 @@ typedef struct Allocation {
     int64_t staging_bytes;
     bool stages_in_place; /* The buffer lies in the staging memory, so that the two are one copy. */
 
+    bool grows_ahead; /* It takes more than is asked, since each request is a little larger than the last. */
+
     bool is_mappable; /* The driver puts the buffer where the host can read it with no copy. */
     Mapping *mapping; /* Of such a buffer. While it is mapped, it is the staging memory. */
 } Allocation;
@@ -60,7 +62,7 @@ void allocation_settle(Allocation *allocation);
 typedef enum WorkspaceArea { AREA_INPUTS, AREA_OUTPUTS, AREA_TEMPORARIES, AREA_COUNT } WorkspaceArea;
 
 typedef struct Workspace Workspace;
-Workspace *workspace_create(Arena *arena, clf_context *context);
+Workspace *workspace_create(Arena *arena, clf_context *context, bool grows_ahead);
 Allocation *workspace_allocation(Workspace *workspace, WorkspaceArea area, int index);
 
 #endif

@@ -10,6 +10,7 @@
 #include "runtime/runner/bundled.h"
 #include "runtime/runner/prepare.h"
 #include "runtime/runner/runner.h"
+#include "runtime/runner/state.h"
 #include "runtime/verify/agreement.h"
 #include "runtime/verify/checklist.h"
 #include "runtime/verify/output_check.h"
@@ -45,6 +46,13 @@ static void *read_buffer(Arena *arena, const Verifier *verifier, cl_mem buffer, 
     return data;
 }
 
+static void *read_state(Arena *arena, clf_runner *runner, int state, cl_mem buffer, const Tensor *tensor) {
+    clf_tensor dense =
+        dense_tensor(tensor->dtype, &tensor->shape, arena_alloc(arena, tensor_bytes(tensor), 1));
+    state_read(runner, state, buffer, &dense);
+    return dense.data;
+}
+
 static void take_inputs(Verifier *verifier, clf_runner *runner) {
     const Model *model = runner->job.model;
     const Tensor *bound = runner_input_tensors(runner, verifier->arena);
@@ -52,6 +60,12 @@ static void take_inputs(Verifier *verifier, clf_runner *runner) {
     for (int port = 0; port < model->inputs.count; port++) {
         Tensor *input = &verifier->inputs[model->inputs.items[port]];
         *input = bound[port];
+        int state = state_of_input(&runner->job.caches, port);
+        if (state >= 0) {
+            *input = runner->request[port];
+            input->data =
+                read_state(verifier->arena, runner, state, verifier->run.states[state].old->buffer, input);
+        }
         if (runner->inputs[port].buffer)
             input->data =
                 read_buffer(verifier->arena, verifier, runner->inputs[port].buffer, tensor_bytes(input));
@@ -65,7 +79,7 @@ static bool rounds_to_halves(const Planned *planned) {
 }
 
 /* The run that has just finished, with copies of its outputs. */
-static FinishedRun take_outputs(const Verifier *verifier, const Planned *planned) {
+static FinishedRun take_outputs(const Verifier *verifier, clf_runner *runner, const Planned *planned) {
     const Execution *execution = verifier->execution;
     const ValueList *values = &planned->job->outputs;
     Prim **outputs = NEW_N(verifier->arena, Prim *, values->count);
@@ -75,7 +89,9 @@ static FinishedRun take_outputs(const Verifier *verifier, const Planned *planned
         results[port] = executable_output(execution->executable, execution->sizes, port);
         size_t bytes = tensor_bytes(&results[port]);
         cl_mem buffer = bytes ? execution_buffer(execution, execution->output_memory[port]) : NULL;
-        results[port].data = read_buffer(verifier->arena, verifier, buffer, bytes);
+        int state = state_of_output(&runner->job.caches, port);
+        results[port].data = state >= 0 ? read_state(verifier->arena, runner, state, buffer, &results[port])
+                                        : read_buffer(verifier->arena, verifier, buffer, bytes);
     }
     return (FinishedRun){planned->lowered.graph,  outputs, values->count,
                          verifier->inputs,        results, rounds_to_halves(planned),
@@ -285,7 +301,7 @@ const char *report_verify(Arena *arena, clf_runner *runner) {
                          .flushes_halves = !planned->job->options.device.has_half_denormals};
     execution_run(verifier.execution, &run); /* An index out of range is the input's fault: say so first. */
     take_inputs(&verifier, runner);
-    FinishedRun finished = take_outputs(&verifier, planned);
+    FinishedRun finished = take_outputs(&verifier, runner, planned);
     if (!planned->plan)
         return findings_json(arena, planned, NULL, &finished, verifier.tolerance);
     Finding *findings = NEW_N(arena, Finding, planned->plan->kernels.count);

@@ -7,8 +7,6 @@
 
 #include "runtime/exec/planning.h"
 
-enum { NO_AXIS = -1 };
-
 typedef struct Share {
     int64_t total, first, count;
 } Share;

@@ -4,6 +4,7 @@
 #include "runtime/program/matrix_self_test.h"
 #include "runtime/runner/model.h"
 #include "runtime/runner/prepare.h"
+#include "runtime/runner/state.h"
 
 static void release_holdings(void *object) {
     clf_runner *runner = object;
@@ -39,7 +40,7 @@ void runner_fill(void *object, const void *argument) {
              "%s: a binary goes with the bundle that it was built from, and this is no bundle", model->path);
     DeviceFacts facts = tested_facts(request->context, &runner->options);
     runner->job = job_create(arena, model, &runner->options, &facts);
-    runner->workspace = workspace_create(arena_child(arena), request->context);
+    runner->workspace = workspace_create(arena_child(arena), request->context, runner->job.caches.count > 0);
     runner->scratch = arena_child(arena);
     runner->report = arena_child(arena);
     runner_read_tuning(runner);
@@ -59,6 +60,7 @@ void runner_fill(void *object, const void *argument) {
         const int *output = &runner->job.outputs.items[port];
         table_put_name(&runner->output_ports, model->values.items[*output].name, output);
     }
+    states_create(runner);
     arena_defer(arena, release_holdings, runner);
 }
 

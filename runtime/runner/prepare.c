@@ -4,6 +4,7 @@
 
 #include "runtime/exec/tuning_file.h"
 #include "runtime/runner/bundled.h"
+#include "runtime/runner/state.h"
 
 static bool fits_inputs(clf_runner *runner, const Prepared *prepared) {
     return prepared->execution && prepared->input_count == runner->job.model->inputs.count &&
@@ -145,8 +146,40 @@ void runner_warm_up(clf_runner *runner) {
         execution_warm_up(runner->current->execution);
 }
 
-Run runner_begin(clf_runner *runner) {
+static void prepare_and_warm_up(clf_runner *runner, clf_progress_fn progress, void *user) {
+    runner_prepare(runner, progress, user);
+    runner_warm_up(runner);
+}
+
+void runner_prepare_one_token(clf_runner *runner, clf_progress_fn progress, void *user) {
+    FreeAxes axes = job_free_axes(&runner->job);
+    int count = axes.model->inputs.count, token_input = axes.caches.token_input,
+        token_axis = axes.caches.token_axis;
+    if (!axes.caches.count || token_axis == NO_AXIS || runner->inputs[token_input].shape.rank <= token_axis ||
+        runner->inputs[token_input].shape.dims[token_axis] != UNKNOWN_DIM)
+        return;
+    const Dimension *declared = axis_declaration(&axes, token_input, token_axis);
+    if (declared && declared->low > 1)
+        return;
+    Arena arena = {0};
+    clf_tensor *bound = runner->inputs, *step = arena_copy(&arena, bound, (size_t)count * sizeof *bound);
+    for (int port = 0; port < count; port++)
+        for (int axis = 0; axis < step[port].shape.rank; axis++) {
+            AxisRole role = axis_role(&axes, port, axis);
+            if (role == ROLE_PAST || (role == ROLE_TOKENS && step[port].shape.dims[axis] == UNKNOWN_DIM))
+                step[port].shape.dims[axis] = role == ROLE_PAST ? UNKNOWN_DIM : 1;
+        }
+    runner->inputs = step;
+    Status status;
+    CATCH(status, prepare_and_warm_up(runner, progress, user));
+    runner->inputs = bound;
+    arena_release(&arena);
+    fail_again(status);
+}
+
+static Run begin(clf_runner *runner, bool advances) {
     runner_require_idle(runner);
+    states_select(runner, !advances);
     runner_require_inputs(runner);
     runner_prepare(runner, NULL, NULL);
     for (int port = 0; port < runner->job.outputs.count; port++) {
@@ -154,5 +187,14 @@ Run runner_begin(clf_runner *runner) {
         Tensor made = executable_output(execution->executable, execution->sizes, port);
         runner_check_output(runner, port, &made);
     }
-    return (Run){runner->context->queue, runner->inputs, runner->outputs, .may_replay = true};
+    return (Run){runner->context->queue, runner->inputs, runner->outputs, .may_replay = true,
+                 .states = states_begin(runner, advances)};
+}
+
+Run runner_begin(clf_runner *runner) {
+    return begin(runner, false);
+}
+
+Run runner_begin_step(clf_runner *runner) {
+    return begin(runner, true);
 }

@@ -123,7 +123,8 @@ void runner_require_inputs(const clf_runner *runner) {
         bool is_empty = false;
         for (int axis = 0; axis < input->shape.rank; axis++)
             is_empty |= input->shape.dims[axis] == 0;
-        if (is_needed(runner, port) && !input->data && !input->buffer && !is_empty)
+        bool is_state = state_of_input(&runner->job.caches, port) >= 0;
+        if (is_needed(runner, port) && !input->data && !input->buffer && !is_empty && !is_state)
             fail(STATUS_BAD_INPUT, "%s: input \"%s\" is missing", model->path,
                  port_value(runner, port)->name);
     }

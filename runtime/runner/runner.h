@@ -40,6 +40,8 @@ struct clf_runner {
 
     Table input_ports, output_ports; /* By name, into the lists of Values. */
 
+    struct States *states; /* NULL without the option "state". */
+
     Prepared plans[MAX_PLANS + 1];
     Prepared *current;
     uint64_t clock;

@@ -1,4 +1,5 @@
 #include "runtime/tune/comparison.h"
+#include "runtime/runner/state.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -24,7 +25,8 @@ TimedPlan *timed_plan_plan(Arena *arena, clf_runner *runner, Choices choices) {
     timed_plan->executable = timed_plan->planned->executable;
     timed_plan->sizes = executable_sizes(arena, timed_plan->executable, timed_plan->planned->inputs);
     timed_plan->run = (Run){context_profiling_queue(runner->context), runner->inputs,
-                            NEW_N(arena, clf_tensor, runner->job.outputs.count)};
+                            NEW_N(arena, clf_tensor, runner->job.outputs.count),
+                            .states = states_begin(runner, false), .downloads_states = true};
     return timed_plan;
 }
 
