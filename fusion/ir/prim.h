@@ -56,6 +56,8 @@ typedef struct Window {
  * These count the axes of each kind; any but `depth` may be 0. */
 typedef struct Contraction {
     int batch, rows, depth, columns;
+    int allows_int8; /* The left operand may be rounded to 8 bits, in blocks. An int leaves no padding to
+                        hash. */
 } Contraction;
 
 typedef struct Prim Prim;

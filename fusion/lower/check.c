@@ -202,12 +202,12 @@ static void check_counts(Review *review, const Operator *row) {
 static bool is_missing_standard(Arena *scratch, const char *op) {
     static const char names[] =
         " AffineGrid Bernoulli BitCast BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor "
-        "BlackmanWindow CausalConvWithState CenterCropPad Col2Im Compress ConcatFromSequence ConvInteger "
-        "CumProd DFT DeformConv DequantizePacked Det DynamicQuantizeLinear Expm1 EyeLike GRU GeGLU "
+        "BlackmanWindow CausalConvWithState CenterCropPad Col2Im Compress ConcatFromSequence "
+        "CumProd DFT DeformConv DequantizePacked Det Expm1 EyeLike GRU GeGLU "
         "GlobalLpPool GridSample GroupedMatMul HammingWindow HannWindow Hardmax If ImageDecoder LSTM "
-        "LinearAttention Log1p LogCumSumExp Loop LpPool MatMulInteger MaxRoiPool MaxUnpool "
+        "LinearAttention Log1p LogCumSumExp Loop LpPool MaxRoiPool MaxUnpool "
         "MeanVarianceNormalization MelWeightMatrix Multinomial NegativeLogLikelihoodLoss NonMaxSuppression "
-        "NonZero OneHot Optional OptionalGetElement OptionalHasElement Pack QLinearConv QLinearMatMul RNN "
+        "NonZero OneHot Optional OptionalGetElement OptionalHasElement Pack RNN "
         "RandomNormal RandomNormalLike RandomUniform RandomUniformLike RegexFullMatch ReverseSequence "
         "RoiAlign STFT Scan Scatter ScatterElements ScatterND SequenceAt SequenceConstruct "
         "SequenceEmpty SequenceErase SequenceInsert SequenceLength SequenceMap Shrink "

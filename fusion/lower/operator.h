@@ -85,7 +85,7 @@ typedef struct OperatorGroup {
 
 extern const OperatorGroup elementwise_operators, activation_operators, shape_operators, indexing_operators,
     resize_operators, reduction_operators, ranking_operators, normalization_operators, product_operators,
-    window_operators, quantization_operators;
+    window_operators, quantization_operators, quantized_product_operators, quantized_block_operators;
 extern const OperatorGroup attention_operators, contrib_attention_operators, transformer_operators;
 
 /* The last of these is no part of the format: the host program adds its operators. */

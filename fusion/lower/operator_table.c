@@ -14,6 +14,8 @@ const OperatorGroup *const operator_groups[] = {
     &indexing_operators,
     &resize_operators,
     &quantization_operators,
+    &quantized_product_operators,
+    &quantized_block_operators,
     &attention_operators,
     &contrib_attention_operators,
     &transformer_operators,

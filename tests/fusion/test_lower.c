@@ -86,7 +86,7 @@ ARENA_TEST(all_problems_are_told_at_once) {
             .nodes = NODE("Rleu", "'x'", "a", "") "," NODE("Rleu", "'a'", "b", "") "," NODE("Softmax", "'b'", "c", "'axsi':0") "," NODE(
                 "Gelu", "'c'", "d",
                 "'approximate':'tahn'") "," NODE("Cast", "'d'", "e",
-                                                 "'to':16") "," NODE("Add", "'e'", "f",
+                                                 "'to':14") "," NODE("Add", "'e'", "f",
                                                                      "") "," NODE("Flatten", "'f'", "y",
                                                                                   "'axis':0.5") "," NODE("Unn"
                                                                                                          "eed"
