@@ -327,7 +327,8 @@ static void lower_all(Lowering *lowering) {
                 "\"%s\" is a sequence or an optional, which can be no output, and can pass through a Loop or "
                 "an If only if its length is known at planning",
                 model->values.items[id].name);
-        if (lowering->result.values[id]->dtype >= F64)
+        DType dtype = lowering->result.values[id]->dtype;
+        if (dtype == F64 || dtype != dtype_unpacked(dtype))
             fail(STATUS_UNSUPPORTED, "output \"%s\" is %s, which only constants may be; cast it to float32",
                  model->values.items[id].name, dtype_long_name(lowering->result.values[id]->dtype));
     }
