@@ -56,6 +56,7 @@ endforeach()
 if(CLF_oclgrind_LIBRARY)
   clf_add_variant(oclgrind_random_free_axes runtime_random oclgrind CLF_RANDOM_PLANS=0 CLF_RANDOM_COUNT=0
     CLF_RANDOM_FIRST=101 CLF_RANDOM_FREE=8 ${oclgrind})
+  clf_add_variant(oclgrind_state runtime_state oclgrind ${oclgrind})
   set_tests_properties(runtime_traffic PROPERTIES LABELS oclgrind ENVIRONMENT "${environment};${oclgrind}")
 endif()
 

@@ -143,7 +143,10 @@ CLF_API clf_status clf_runner_create(clf_context *context, clf_model *model, con
 /* Binds memory to an input until it is bound again. Each run reads it anew; the tensor handle itself may be
  * released at once. A tensor without memory gives a shape, which is enough to prepare. An output of the
  * runner's own may be fed back: it is then copied. `name` may also be an ONNX input that has an initializer
- * as its default, which clf_model_count() leaves out; for this runner it is an input from then on. */
+ * as its default, which clf_model_count() leaves out; for this runner it is an input from then on.
+ *
+ * An input that the option "state" names is set once: its memory is read until a run has succeeded, and each
+ * run then leaves its next value on the device. A tensor without memory sets it to zeros. */
 CLF_API clf_status clf_runner_set_input(clf_runner *runner, const char *name, const clf_tensor *tensor);
 
 /* Has runs write an output to the caller's memory, or with NULL to the runner's own again. */

@@ -34,6 +34,21 @@ ARENA_TEST(fused_is_timed_against_unfused) {
     assert_holds(ended(CLFUSE("bench", EXAMPLE("dense"), "--runs", "1"), EXIT_DONE), "speed-up");
 }
 
+ARENA_TEST(a_language_model_is_timed_by_the_token) {
+    JsonList rows = ROWS(EXAMPLE("decoder"), "--dim", "sequence_length=6", "--fusion", "auto", "--check",
+                         "reference", "--runs", "2");
+    Json row = rows.items[0], generation = json_get(row, "generation");
+    assert_int_equal(integer_at(generation, "prompt_tokens"), 6);
+    assert_float_equal(real_at(generation, "prompt_tokens_per_second") * real_at(row, "median_ms"), 6000, 10);
+    assert_float_equal(real_at(generation, "decode_tokens_per_second") * real_at(generation, "token_ms"),
+                       1000, 1);
+    assert_true(real_at(generation, "token_bytes") > 0 && real_at(generation, "bandwidth_share") >= 0);
+
+    Json token = CLFUSE_JSON("explain", EXAMPLE("decoder"), "--state", "present.*=past_key_values.*", "--dim",
+                             "sequence_length=1");
+    assert_int_equal(integer_at(token, "launches"), integer_at(generation, "token_launches"));
+}
+
 ARENA_TEST(each_batch_and_device_is_a_row) {
     JsonList rows = ROWS(EXAMPLE("dense"), "--fusion", "max", "--batch", "1,5", "--device", "0", "--device",
                          "0", "--check", "reference", "--cold", "--runs", "2");
@@ -166,6 +181,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(statistics_are_quantiles),
         cmocka_unit_test(fused_is_timed_against_unfused),
+        cmocka_unit_test(a_language_model_is_timed_by_the_token),
         cmocka_unit_test(each_batch_and_device_is_a_row),
         cmocka_unit_test(a_failure_is_a_row),
         cmocka_unit_test(a_wrong_answer_gets_no_time),

@@ -49,6 +49,22 @@ public class RunnerTest extends Fixture {
     }
 
     @Test
+    public void keepsState() {
+        String graph = "{'inputs': [{'name': 'x', 'shape': [1, 3]}, {'name': 'past', 'shape': [null, 3]}],"
+            + "'nodes': [{'op': 'Concat', 'inputs': ['past', 'x'], 'outputs': ['present'], 'attrs': {'axis': 0}}],"
+            + "'outputs': ['present']}";
+        try (ClfRunner kept = runnerOf(graph, new ClfOptions().state("present", "past"))) {
+            kept.setInput("x", X);
+            kept.run();
+            kept.run();
+            assertArrayEquals(new float[] {1, 2, 3, 1, 2, 3}, kept.output("present").toFloatArray(), 0);
+            kept.setInput("past", Tensor.allocate(DataType.F32, 0, 3));
+            kept.run();
+            assertArrayEquals(new long[] {1, 3}, kept.output("present").shape());
+        }
+    }
+
+    @Test
     public void followsTheInputsShapes() {
         assertRunsDense(runner);
         Tensor first = runner.output("y");

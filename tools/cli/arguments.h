@@ -39,6 +39,7 @@
     X(MEAN, "--mean", NULL, "X,...", NULL, "taken from an image's pixels, which run from 0 to 1") \
     X(STD, "--std", NULL, "X,...", NULL, "divides an image's pixels, after the mean") \
     X(OUTPUTS, "--outputs", NULL, "NAME,...", NULL, "cut the graph at these tensors") \
+    X(STATE, "--state", NULL, "OUTPUT=INPUT", "state", "keep an output on the device as an input's next value") \
     X(DEVICE, "--device", NULL, "DEVICE", "device", "an index, a type, or part of a name") \
     X(TARGET, "--target", NULL, "TARGET", "target", "cpu, gpu, mobile, fpga, or a file from devices --json") \
     X(FUSION, "--fusion", NULL, "none|auto|max", "fusion", "how much to fuse (default: auto)") \

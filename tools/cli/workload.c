@@ -21,8 +21,9 @@ typedef struct Binder {
     const Arguments *arguments;
     const Model *model;
     WorkloadRules rules;
-    Table extents; /* From a dimension's name to an int64_t, as earlier inputs have it. */
-    FreeAxes axes; /* Its dimensions are those of --dim. */
+    Table extents;         /* From a dimension's name to an int64_t, as earlier inputs have it. */
+    FreeAxes axes;         /* Its dimensions are those of --dim. */
+    const Tensor *assumed; /* From shapes_around_caches(). */
 } Binder;
 
 const Value *input_value(const Model *model, int input) {
@@ -69,6 +70,11 @@ int find_assigned(Arena *arena, const Model *model, const char *what, const Stri
 }
 
 /* ---- Dimensions */
+
+static bool is_used(const Binder *binder, int port) {
+    return binder->axes.needed[binder->model->inputs.items[port]] &&
+           !input_value(binder->model, port)->unsupported;
+}
 
 static void bind_extent(Table *extents, const char *name, int64_t extent) {
     table_put_name(extents, name, arena_copy(extents->arena, &extent, sizeof extent));
@@ -129,19 +135,33 @@ static uint32_t unbound_axes(Binder *binder, int port, const Bundle *bundle) {
     return 0;
 }
 
+static bool pins_a_length(const Binder *binder, const Dimension *dimension) {
+    for (int port = 0; port < binder->model->inputs.count; port++)
+        for (int axis = 0;
+             is_used(binder, port) && axis < input_value(binder->model, port)->declared->shape.rank; axis++)
+            if (axis_declaration(&binder->axes, port, axis) == dimension &&
+                dimension->low == dimension->high && axis_role(&binder->axes, port, axis) != ROLE_OTHER &&
+                axis_role(&binder->axes, port, axis) != ROLE_HEAD)
+                return true;
+    return false;
+}
+
 /* Those of --dim, and a pin for each other axis that is not to stay free. */
 static Strings declare_dimensions(const Binder *binder, const Tensor *inputs, const uint32_t *unbound) {
     Arena *arena = binder->arena;
     Strings texts = {0};
     EACH(const Dimension, dimension, binder->axes.dimensions)
-        PUSH(arena, texts, dimension_text(arena, dimension));
+        if (!binder->rules.generates || !pins_a_length(binder, dimension))
+            PUSH(arena, texts, dimension_text(arena, dimension));
     for (int port = 0; port < binder->model->inputs.count; port++) {
         const Shape *shape = &inputs[port].shape;
         for (int axis = 0; axis < shape->rank && binder->axes.needed[binder->model->inputs.items[port]];
              axis++) {
             const char *label = axis_label(arena, binder->model, port, axis);
             if (axis_is_free(input_value(binder->model, port)->declared, axis) &&
-                !(unbound[port] >> axis & 1) && !has_range(binder, port, axis) && !strchr(label, '\n'))
+                !(unbound[port] >> axis & 1) && !has_range(binder, port, axis) && !strchr(label, '\n') &&
+                !cache_of_input(&binder->axes.caches, port) &&
+                axis_role(&binder->axes, port, axis) == ROLE_OTHER)
                 PUSH(arena, texts, arena_format(arena, "%s=%lld", label, (long long)shape->dims[axis]));
         }
     }
@@ -234,6 +254,31 @@ static void fill_random(DType dtype, void *data, int64_t count, uint64_t state) 
     }
 }
 
+Tensor full_mask(Arena *arena, DType dtype, const Shape *shape) {
+    Tensor mask = {dtype, *shape};
+    void *data = arena_alloc(arena, tensor_bytes(&mask), 1);
+    for (int64_t i = shape_count(shape) - 1; i >= 0; i--)
+        if (dtype_is_float(dtype))
+            element_set_real(dtype, data, i, 1);
+        else
+            element_set_integer(dtype, data, i, 1);
+    mask.data = data;
+    return mask;
+}
+
+/* The shapes that planning would assume for the inputs with no file; NULL unless the model has a cache. */
+static const Tensor *shapes_around_caches(const Binder *binder, const Tensor *inputs) {
+    int count = binder->model->inputs.count;
+    if (!binder->axes.caches.count)
+        return NULL;
+    Tensor *shapes = NEW_N(binder->arena, Tensor, count);
+    for (int port = 0; port < count; port++)
+        if (is_used(binder, port))
+            shapes[port].shape = inputs[port].data ? inputs[port].shape : bound_shape(binder, port, true);
+    free_axes_complete(&binder->axes, shapes);
+    return shapes;
+}
+
 /* `usual` is the input that a bundle was made for, or NULL. */
 static Tensor random_input(Binder *binder, int port, uint32_t unbound, const Tensor *usual) {
     const Value *input = input_value(binder->model, port);
@@ -251,6 +296,11 @@ static Tensor random_input(Binder *binder, int port, uint32_t unbound, const Ten
         if (tensor.shape.dims[axis] != UNKNOWN_DIM)
             continue;
         bool is_ranged = has_range(binder, port, axis);
+        AxisRole role = axis_role(&binder->axes, port, axis);
+        if (binder->assumed && is_needed && role != ROLE_OTHER) {
+            tensor.shape.dims[axis] = binder->assumed[port].shape.dims[axis];
+            continue;
+        }
         tensor.shape.dims[axis] = is_ranged || unbound >> axis & 1
                                       ? axis_typical(&binder->axes, port, axis, tensor.shape.rank)
                                   : usual ? usual->shape.dims[axis]
@@ -270,6 +320,8 @@ static Tensor random_input(Binder *binder, int port, uint32_t unbound, const Ten
     if (count > INT32_MAX)
         fail(STATUS_UNSUPPORTED, "%s: input \"%s\" has 2^31 elements or more, which kernels cannot index",
              binder->model->path, input->name);
+    if (axis_role(&binder->axes, port, tensor.shape.rank - 1) == ROLE_TOTAL && !dtype_is_float(tensor.dtype))
+        return full_mask(binder->arena, tensor.dtype, &tensor.shape);
     void *data = arena_alloc(binder->arena, tensor_bytes(&tensor), 1);
     fill_random(tensor.dtype, data, count, hash_string(input->name).low);
     tensor.data = data;
@@ -289,16 +341,36 @@ static Strings distinct_names(Arena *arena, const Model *model, ValueList values
     return names;
 }
 
+static void find_caches(Binder *binder, ValueList outputs) {
+    Options options = {0};
+    EACH(const char *, pair, binder->arguments->values[OPT_STATE])
+        options_set(binder->arena, &options, "state", *pair);
+    binder->axes.caches =
+        caches_find(binder->arena, binder->model, outputs, binder->axes.needed, options.state);
+    find_head_sizes(binder->arena, &binder->axes, outputs);
+}
+
+/* It has no data, so the runner makes it zeros. */
+static Tensor first_state(const Binder *binder, int port) {
+    Tensor state = {input_value(binder->model, port)->declared->dtype, bound_shape(binder, port, true)};
+    int axis = cache_of_input(&binder->axes.caches, port)->axis;
+    if (axis != NO_AXIS && state.shape.dims[axis] == UNKNOWN_DIM)
+        state.shape.dims[axis] = 0;
+    return state;
+}
+
 Workload workload_create(Arena *arena, const Arguments *arguments, clf_model *model, WorkloadRules rules) {
     Binder binder = {
         arena, arguments, with_overrides(arena, arguments, model->model), rules, {.arena = arena}};
     ValueList outputs = chosen_outputs(arena, binder.model, option_list(arena, arguments, OPT_OUTPUTS));
     Workload workload = {model, binder.model, NEW_N(arena, Tensor, binder.model->inputs.count),
-                         distinct_names(arena, binder.model, outputs)};
+                         distinct_names(arena, binder.model, outputs), outputs};
     const bool *needed = lower_needed(arena, binder.model, outputs.items, outputs.count);
     binder.axes = (FreeAxes){binder.model, needed};
     read_dimensions(&binder);
+    find_caches(&binder, outputs);
     read_inputs(&binder, workload.inputs, model->model->inputs.count);
+    binder.assumed = model->bundle ? NULL : shapes_around_caches(&binder, workload.inputs);
 
     uint32_t *unbound = NEW_N(arena, uint32_t, binder.model->inputs.count);
     for (int i = 0; i < binder.model->inputs.count; i++)
@@ -310,6 +382,10 @@ Workload workload_create(Arena *arena, const Arguments *arguments, clf_model *mo
         bool is_needed = needed[binder.model->inputs.items[i]];
         if (workload.inputs[i].data || input->unsupported)
             continue;
+        if (rules.needs_files && state_of_input(&binder.axes.caches, i) >= 0) {
+            workload.inputs[i] = first_state(&binder, i);
+            continue;
+        }
         if (rules.needs_files && is_needed)
             fail(STATUS_BAD_INPUT, "%s: input \"%s\", %s %s, is missing; give it with -i %s=FILE",
                  binder.model->path, input->name, dtype_name(input->declared->dtype),
@@ -318,7 +394,12 @@ Workload workload_create(Arena *arena, const Arguments *arguments, clf_model *mo
                                           model->bundle && is_needed ? &model->bundle->inputs[i] : NULL);
     }
     workload.dimensions = declare_dimensions(&binder, workload.inputs, unbound);
+    workload.axes = binder.axes;
     return workload;
+}
+
+bool is_language_model(const Workload *workload) {
+    return workload->axes.caches.count && workload->axes.caches.token_axis != NO_AXIS;
 }
 
 Options workload_options(Arena *arena, const Workload *workload, const clf_options *options) {
@@ -353,6 +434,11 @@ clf_runner *open_runner(Arena *arena, clf_context *context, const Workload *work
     clf_options pinned = {.values = workload_options(arena, workload, options)};
     must(clf_runner_create(context, workload->handle, &pinned, &runner));
     arena_defer(arena, release_runner, runner);
+    bind_inputs(runner, workload);
+    return runner;
+}
+
+void bind_inputs(clf_runner *runner, const Workload *workload) {
     for (int i = 0; i < workload->model->inputs.count; i++) {
         const Tensor *input = &workload->inputs[i];
         if (input_value(workload->model, i)->unsupported)
@@ -360,5 +446,4 @@ clf_runner *open_runner(Arena *arena, clf_context *context, const Workload *work
         clf_tensor tensor = dense_tensor(input->dtype, &input->shape, (void *)input->data);
         must(clf_runner_set_input(runner, input_value(workload->model, i)->name, &tensor));
     }
-    return runner;
 }

@@ -4,6 +4,7 @@
 
 #include "graph_json/model.h"
 #include "runtime/device/options.h"
+#include "runtime/exec/free_axes.h"
 #include "tools/cli/arguments.h"
 
 typedef struct Workload {
@@ -11,7 +12,9 @@ typedef struct Workload {
     const Model *model; /* The handle's; or a copy, in which the constants that -i overrides are inputs. */
     Tensor *inputs;     /* One for each of the model's. One of a type that clfuse lacks is all zero. */
     Strings outputs;    /* Their names, each once. */
-    Strings dimensions; /* Values for the option "dim". */
+    ValueList output_values; /* As the runner numbers them. */
+    Strings dimensions;      /* Values for the option "dim". */
+    FreeAxes axes;           /* With the model's caches. */
 } Workload;
 
 typedef struct WorkloadRules {
@@ -19,12 +22,13 @@ typedef struct WorkloadRules {
     bool among_many;  /* An -i or --dim that fits nothing is meant for another model. */
     bool only_plans;  /* A large input with no file gets a shape, and no data. */
     bool keeps_free;  /* A dimension that neither a file nor --dim fixes stays free. */
+    bool generates;   /* What --dim says of a language model's lengths holds only for the first run. */
     int64_t batch;    /* If not 0, the extent of every first axis that is not fixed. */
 } WorkloadRules;
 
 /* Inputs with no file are random, and the same every time. A dimension that --dim gives a range stays free,
  * and takes its typical value. Any other is pinned, at 1 if nothing binds it, unless the rules keep it free.
- */
+ * The lengths of a model with a cache stay free, and take typical values that suit each other. */
 Workload workload_create(Arena *arena, const Arguments *arguments, clf_model *model, WorkloadRules rules);
 
 /* For the model that is the first operand. */
@@ -33,6 +37,14 @@ Workload workload_load(Arena *arena, const Arguments *arguments, WorkloadRules r
 /* A runner with the workload's inputs bound. */
 clf_runner *open_runner(Arena *arena, clf_context *context, const Workload *workload,
                         const clf_options *options);
+
+void bind_inputs(clf_runner *runner, const Workload *workload);
+
+/* Whether the model takes some new tokens, and a cache that grows by them. */
+bool is_language_model(const Workload *workload);
+
+/* A tensor of ones. */
+Tensor full_mask(Arena *arena, DType dtype, const Shape *shape);
 
 /* A copy of the options, with the workload's dimensions. */
 Options workload_options(Arena *arena, const Workload *workload, const clf_options *options);

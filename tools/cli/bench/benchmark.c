@@ -6,6 +6,7 @@
 #include "base/integers.h"
 #include "runtime/bundle/bundle.h"
 #include "runtime/device/quirks.h"
+#include "runtime/program/context.h"
 #include "runtime/runner/model.h"
 #include "tools/cli/compare.h"
 #include "tools/cli/explanation.h"
@@ -26,10 +27,26 @@ clf_options *device_options(Arena *arena, const Arguments *arguments, const Benc
     return options;
 }
 
+/* Unasked, a bundle runs its own kernels, which keep no state; and so do several devices. */
+static bool generates(const Benchmark *benchmark, const BenchCase *variant) {
+    return is_language_model(&benchmark->workload) &&
+           (benchmark->workload.axes.caches.are_state ||
+            (!benchmark->workload.handle->bundle && !variant->device->context->peers.count));
+}
+
+/* A language model starts from the same cache each time. */
+static void run(const Benchmark *benchmark, const BenchCase *variant) {
+    if (generates(benchmark, variant))
+        bind_inputs(variant->runner, &benchmark->workload);
+    must(clf_runner_run(variant->runner));
+}
+
 static clf_options *variant_options(Arena *arena, const Benchmark *benchmark, const BenchCase *variant) {
     clf_options *options = device_options(arena, benchmark->bench->arguments, variant->device);
     must(clf_options_set(options, "fusion", variant->fusion));
     must(clf_options_set(options, "gemm", variant->gemm));
+    if (generates(benchmark, variant) && !benchmark->workload.axes.caches.are_state)
+        keep_caches(arena, &benchmark->workload, options);
     /* The suite compares devices, and not how long each was tuned. */
     if (benchmark->subject->graph && !option_text(benchmark->bench->arguments, OPT_TUNING_FILE))
         must(clf_options_set(options, "tuning_file", "none"));
@@ -78,7 +95,8 @@ static void list_variants(Arena *arena, Benchmark *benchmark) {
 }
 
 static void load(Arena *arena, Benchmark *benchmark) {
-    WorkloadRules rules = {.among_many = benchmark->bench->among_many, .batch = benchmark->batch};
+    WorkloadRules rules = {
+        .among_many = benchmark->bench->among_many, .generates = true, .batch = benchmark->batch};
     clf_model *model = open_model(arena, benchmark->subject->name, benchmark->subject->graph);
     benchmark->workload = workload_create(arena, benchmark->bench->arguments, model, rules);
     if (benchmark->batch && workload_batch(&benchmark->workload) != benchmark->batch)
@@ -164,7 +182,7 @@ static void warm_up(Arena *arena, const Benchmark *benchmark, BenchCase *variant
     (void)arena;
     progress_show("%s: timing", benchmark->label);
     for (int i = 0; i < WARM_UP_RUNS; i++)
-        must(clf_runner_run(variant->runner));
+        run(benchmark, variant);
 }
 
 static void keep_time(Arena *arena, BenchCase *variant, double ms) {
@@ -182,20 +200,33 @@ static void keep_time(Arena *arena, BenchCase *variant, double ms) {
 
 static void take_turn(Arena *arena, const Benchmark *benchmark, BenchCase *variant) {
     if (benchmark->variants.count > 1) /* The turn before left the caches full of another's weights. */
-        must(clf_runner_run(variant->runner));
+        run(benchmark, variant);
     for (int i = 0;
          i < RUNS_A_TURN && (benchmark->bench->duration > 0 || variant->runs < benchmark->bench->runs); i++) {
         double began = clock_seconds();
-        must(clf_runner_run(variant->runner));
+        run(benchmark, variant);
         keep_time(arena, variant, 1e3 * (clock_seconds() - began));
     }
 }
 
 static void profile(Arena *arena, const Benchmark *benchmark, BenchCase *variant) {
     if (benchmark->variants.count > 1)
-        must(clf_runner_run(variant->runner));
+        run(benchmark, variant);
     Json report = runner_report(arena, variant->runner, "profile");
     PUSH(arena, variant->profiles, report);
+}
+
+static void generate(Arena *arena, const Benchmark *benchmark, BenchCase *variant) {
+    if (!generates(benchmark, variant))
+        return;
+    progress_show("%s, fusion %s: generating", benchmark->label, variant->fusion);
+    variant->generation = time_generation(arena, &benchmark->workload, variant->runner);
+    variant->bytes_per_second = variant->device->roofline.bytes_per_second;
+    EACH(const BenchCase, other, benchmark->variants)
+        if (other->device == variant->device && other->bytes_per_second > 0)
+            variant->bytes_per_second = other->bytes_per_second;
+    if (variant->bytes_per_second == 0)
+        variant->bytes_per_second = measure_roofline(arena, variant->device->context).bytes_per_second;
 }
 
 /* From a new context and the model's file to the first result. */
@@ -288,6 +319,7 @@ void benchmark_run(Arena *arena, Benchmark *benchmark) {
     take_turns(arena, benchmark);
     for (int64_t i = clamp64(benchmark->bench->runs / 4, 1, MOST_PROFILES); i > 0; i--)
         all_take(arena, benchmark, profile);
+    all_take(arena, benchmark, generate);
     if (option_text(arguments, OPT_COLD))
         all_take(arena, benchmark, time_starts);
     if (option_text(arguments, OPT_HTML))

@@ -3,6 +3,7 @@
 #define TOOLS_CLI_BENCH_BENCHMARK_H
 
 #include "runtime/device/options.h"
+#include "tools/cli/bench/generation.h"
 #include "tools/cli/bench/roofline.h"
 #include "tools/cli/bench/samples.h"
 #include "tools/cli/bench/suite.h"
@@ -50,6 +51,8 @@ typedef struct BenchCase {
     JsonList profiles;
     double start_ms, cold_ms, warm_ms;
     const char *explanation; /* For the web page. */
+    Generation generation;   /* Of a language model. */
+    double bytes_per_second; /* The device's measured bandwidth, to compare that with. */
 } BenchCase;
 
 typedef struct Benchmark {

@@ -115,6 +115,22 @@ static void put_times(JsonWriter *out, const Benchmark *benchmark, const BenchCa
     json_close_array(out);
 }
 
+static void put_generation(JsonWriter *out, const Benchmark *benchmark, const BenchCase *variant) {
+    const Generation *generation = &variant->generation;
+    double batch = (double)workload_batch(&benchmark->workload);
+    double prompt_ms = statistics_of(out->text->arena, variant->times).median;
+    json_open_object(out, "generation", JSON_ONE_LINE);
+    json_put_integer(out, "prompt_tokens", generation->prompt_tokens);
+    put_ratio(out, "prompt_tokens_per_second", 1e3 * batch * (double)generation->prompt_tokens / prompt_ms);
+    put_ratio(out, "decode_tokens_per_second", 1e3 * batch / generation->token_ms);
+    put_ms(out, "token_ms", generation->token_ms);
+    json_put_integer(out, "token_launches", generation->launches);
+    json_put_integer(out, "token_bytes", generation->bytes);
+    put_ratio(out, "bandwidth_share",
+              1e3 * (double)generation->bytes / generation->token_ms / variant->bytes_per_second);
+    json_close_object(out);
+}
+
 /* `timings` has the kernel's entry from each profile; `typical` is the one that goes on the timeline. */
 static void put_kernel(JsonWriter *out, Json kernel, JsonList timings, Json typical,
                        const Roofline *roofline) {
@@ -191,6 +207,8 @@ void benchmark_record(JsonWriter *out, const Benchmark *benchmark) {
         if (!variant->failure.message) {
             put_plan(out, benchmark, variant);
             put_times(out, benchmark, variant);
+            if (variant->generation.prompt_tokens)
+                put_generation(out, benchmark, variant);
             if (benchmark->bench->profiles)
                 put_kernels(out, variant);
             if (variant->explanation)

@@ -167,6 +167,33 @@ static void print_plans(const Sheet *sheet) {
     grid_print(&grid);
 }
 
+static void print_generation(const Sheet *sheet) {
+    Grid grid = {.arena = sheet->arena, .align = "lrllrrrrrrr"};
+    grid_headings(
+        &grid,
+        "model|batch|on|fusion|prompt|prompt tokens/s|decode tokens/s|a token|launches|traffic|of bandwidth");
+    bool any = false;
+    for (int i = 0; i < sheet->rows.count; i++) {
+        if (!has(sheet->rows.items[i]->row, "generation"))
+            continue;
+        Json row = json_get(sheet->rows.items[i]->row, "generation");
+        double rate = real_or_nan(row, "decode_tokens_per_second");
+        add_identity(&grid, sheet, i);
+        add_number(&grid, PLAIN, real_or_nan(row, "prompt_tokens"), "");
+        add_number(&grid, BOLD, real_or_nan(row, "prompt_tokens_per_second"), "");
+        grid_add(&grid, BOLD, isfinite(rate) ? arena_format(sheet->arena, "%.*f", rate < 100, rate) : "");
+        add_ms(&grid, PLAIN, real_or_nan(row, "token_ms"));
+        add_number(&grid, PLAIN, real_or_nan(row, "token_launches"), "");
+        add_amount(&grid, real_or_nan(row, "token_bytes"), "B");
+        add_number(&grid, PLAIN, 100 * real_or_nan(row, "bandwidth_share"), "%");
+        any = true;
+    }
+    if (!any)
+        return;
+    puts("\nGenerating text, with the cache on the device");
+    grid_print(&grid);
+}
+
 /* ---- Kernels */
 
 typedef struct KernelTime {
@@ -248,6 +275,7 @@ void print_results(Arena *arena, const Results *results) {
     print_device_times(&sheet);
     puts("\nPlans");
     print_plans(&sheet);
+    print_generation(&sheet);
     EACH(const Result *, result, sheet.rows)
         print_kernel_times(&sheet, *result);
 }

@@ -72,6 +72,14 @@ public final class ClfOptions {
         return set("dim", name + "=" + low + ":" + typical + ":" + high);
     }
 
+    /**
+     * Keeps a runner's output on the device, as an input's value in the next run. One {@code *} in each name matches
+     * the same text, as in {@code state("present.*", "past_key_values.*")}. Binding such an input sets it once.
+     */
+    public ClfOptions state(String output, String input) {
+        return set("state", output + "=" + input);
+    }
+
     /** Sets any option of the C API. A wrong key or value is refused when the options are used. */
     public synchronized ClfOptions set(String key, String value) {
         byte[] encodedKey = Utf8.encode(key);
