@@ -348,7 +348,8 @@ static void keep_by_origin(const Chooser *chooser) {
         }
         if (prim->kind == PRIM_REDUCE || prim->kind == PRIM_SCAN)
             chosen->keeps_float = prim->kind == PRIM_SCAN || !slides(prim);
-        chosen->keeps_float |= own->is_masked;
+        chosen->keeps_float |=
+            own->is_masked || (prim->kind == PRIM_SCATTER && prim->gather.combine != OP_CAST);
     }
 }
 

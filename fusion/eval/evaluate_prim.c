@@ -228,7 +228,9 @@ static View evaluate_gather(Arena *arena, const Prim *prim, const View *x, const
 
 static View evaluate_scatter(Arena *arena, const Prim *prim, const View *operands) {
     int axis = prim->gather.axis;
-    View result = copied(arena, common_dtype(prim, operands, 2), operands);
+    ScalarOp combine = prim->gather.combine;
+    View result =
+        copied(arena, combine == OP_CAST ? common_dtype(prim, operands, 2) : result_dtype(prim), operands);
     View views[] = {operands[2], operands[1], result};
     views[2].strides[axis] = 0;
     Cell indices[MAX_ROW], updates[MAX_ROW];
@@ -237,8 +239,13 @@ static View evaluate_scatter(Arena *arena, const Prim *prim, const View *operand
         view_load(&views[1], walk.at[1], walk.step[1], walk.length, updates);
         for (int i = 0; i < walk.length; i++) {
             int64_t index = checked_index(indices[i].integer, result.shape.dims[axis], prim->gather.checked);
-            view_store(&result, walk.at[2] + i * walk.step[2] + index * result.strides[axis], 0, 1,
-                       &updates[i]);
+            int64_t at = walk.at[2] + i * walk.step[2] + index * result.strides[axis];
+            if (combine != OP_CAST) {
+                Cell element;
+                view_load(&result, at, 0, 1, &element);
+                apply(combine, dtype_is_float(prim->dtype), &updates[i], &element, 1);
+            }
+            view_store(&result, at, 0, 1, &updates[i]);
         }
     }
     return result;

@@ -51,7 +51,8 @@ static FusionGroup *store_by_copy(Fusion *fusion, const Prim *scatter, const Pla
 /* `base_writer` is NULL if the base is in its place already. */
 static void store_updates(Fusion *fusion, Prim *scatter, Place *place, FusionGroup *base_writer) {
     Arena *arena = fusion->context->arena;
-    FusionGroup *group = store_from_producer(fusion, scatter, place, base_writer);
+    FusionGroup *group =
+        scatter->gather.is_ordered ? NULL : store_from_producer(fusion, scatter, place, base_writer);
     group = group ? group : store_by_copy(fusion, scatter, place);
     if (base_writer)
         PUSH(arena, group->overwritten, base_writer);

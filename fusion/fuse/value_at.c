@@ -192,8 +192,7 @@ static const Expr *checked_index(Scope *scope, const Prim *gather, const Expr *i
     return index;
 }
 
-/* The position in its first operand that a gather reads, or a scatter writes. */
-static Coords indexed_coords(Scope *scope, const Prim *gather, const Coords *coords, const Guard *guard) {
+Coords indexed_coords(Scope *scope, const Prim *gather, const Coords *coords, const Guard *guard) {
     Algebra *algebra = scope->fusion->context->algebra;
     const Expr *index = guarded_value(scope, gather->inputs[gather->input_count - 1], coords, guard);
     if (gather->gather.checked)
@@ -351,7 +350,14 @@ Effect store_at(Scope *scope, const Store *store) {
     const Member *member = find_member(scope, store->prim);
     Coords coords =
         store->scatter ? indexed_coords(scope, store->scatter, &member->coords, NULL) : member->coords;
-    return (Effect){place_buffer(store->place, NULL),
-                    place_address(scope->fusion->context->algebra, store->place, &coords), member->value,
-                    .count = store->prim->count};
+    Algebra *algebra = scope->fusion->context->algebra;
+    Effect effect = {place_buffer(store->place, NULL), place_address(algebra, store->place, &coords),
+                     member->value, .count = store->prim->count};
+    if (store->scatter && store->scatter->gather.combine != OP_CAST) {
+        DType dtype = store->prim->dtype;
+        const Expr *operands[3] = {expr_load(algebra, dtype, effect.buffer, effect.index, NULL),
+                                   effect.value};
+        effect.value = checked_apply(scope, store->scatter->gather.combine, dtype, operands, NULL);
+    }
+    return effect;
 }

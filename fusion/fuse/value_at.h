@@ -70,4 +70,7 @@ Effect store_at(Scope *scope, const Store *store);
 /* The literal for a known prim of one element. */
 const Expr *expr_of_scalar(Algebra *algebra, const Prim *prim);
 
+/* The position in its first operand that a gather reads, or a scatter writes. */
+Coords indexed_coords(Scope *scope, const Prim *gather, const Coords *coords, const Guard *guard);
+
 #endif

@@ -150,6 +150,17 @@ Prim *build_scatter(Graph *graph, Prim *base, Prim *updates, Prim *indices, int 
     return prim_intern(graph, &draft, (Prim *[]){base, updates, indices}, 3);
 }
 
+Prim *build_ordered_scatter(Graph *graph, ScalarOp combine, Prim *base, Prim *updates, Prim *indices,
+                            int axis) {
+    Prim *unordered = build_scatter(graph, base, updates, indices, axis, true), draft;
+    if (unordered == base)
+        return base;
+    memcpy(&draft, unordered, sizeof draft);
+    draft.gather.is_ordered = true;
+    draft.gather.combine = combine;
+    return prim_intern(graph, &draft, unordered->inputs, unordered->input_count);
+}
+
 Prim *build_reduce(Graph *graph, ScalarOp op, Prim *x, uint32_t axes) {
     REQUIRE((op == OP_ADD || op == OP_MUL || op == OP_MAX || op == OP_MIN) && axes >> x->shape.rank == 0);
     Extents shape = x->shape;

@@ -39,6 +39,11 @@ Prim *build_gather(Graph *graph, Prim *x, Prim *indices, int axis, bool checked)
  * Of updates with one index, any may be kept. */
 Prim *build_scatter(Graph *graph, Prim *base, Prim *updates, Prim *indices, int axis, bool checked);
 
+/* The same with checked indices, but updates with one index apply in order. Each is combined with the element
+ * by OP_ADD, OP_MUL, OP_MAX or OP_MIN; with OP_CAST it replaces the element. */
+Prim *build_ordered_scatter(Graph *graph, ScalarOp combine, Prim *base, Prim *updates, Prim *indices,
+                            int axis);
+
 /* `op` is OP_ADD, OP_MUL, OP_MAX or OP_MIN. Reduced axes stay, with extent 1. */
 Prim *build_reduce(Graph *graph, ScalarOp op, Prim *x, uint32_t axes);
 

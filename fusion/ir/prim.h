@@ -83,8 +83,10 @@ struct Prim {
         int axis; /* PRIM_CONCAT, PRIM_SCAN */
         struct {
             int axis;
-            bool checked; /* Indices come from the user: they may be negative, or out of range. */
-        } gather;         /* PRIM_GATHER, PRIM_SCATTER */
+            bool checked;     /* Indices come from the user: they may be negative, or out of range. */
+            bool is_ordered;  /* A scatter takes its updates in order along the axis. */
+            ScalarOp combine; /* Of an element and its update. OP_CAST replaces the element. */
+        } gather;             /* PRIM_GATHER, PRIM_SCATTER */
         struct {
             ScalarOp op;
             uint32_t axes; /* A bit per axis. */

@@ -14,12 +14,13 @@ typedef enum TemplateKind {
     TEMPLATE_ATTENTION,
     TEMPLATE_LIBRARY, /* A matrix product by CLBlast. */
     TEMPLATE_MERGE,   /* Of the partial results of an attention. */
+    TEMPLATE_SCATTER, /* Stores at computed indices, in order. */
 } TemplateKind;
 
 /* As reports name it. */
 static inline const char *template_kind_name(TemplateKind kind) {
-    static const char *const names[] = {"map",      "transpose", "row",       "window",  "scan",
-                                        "contract", "winograd",  "attention", "clblast", "merge"};
+    static const char *const names[] = {"map",      "transpose", "row",     "window", "scan",   "contract",
+                                        "winograd", "attention", "clblast", "merge",  "scatter"};
     return names[kind];
 }
 

@@ -31,12 +31,14 @@ static Prim *lower_relu(Node *node) {
     return with_number(node, OP_MAX, node->inputs[0], 0);
 }
 
-static Prim *lower_sigmoid(Node *node) {
-    return unary(node, OP_SIGMOID, node->inputs[0]);
+static Prim *lower_function(Node *node) {
+    return unary(node, (ScalarOp)node->row->variant, node->inputs[0]);
 }
 
-static Prim *lower_tanh(Node *node) {
-    return unary(node, OP_TANH, node->inputs[0]);
+static Prim *lower_shrink(Node *node) {
+    Prim *x = node->inputs[0], *threshold = number(node, x, attr_real(node, "lambd", 0.5));
+    Prim *shrunk = binary(node, OP_SUB, x, times(node, unary(node, OP_SIGN, x), attr_real(node, "bias", 0)));
+    return masked(node, binary(node, OP_LESS, threshold, unary(node, OP_ABS, x)), shrunk);
 }
 
 static Prim *lower_leaky_relu(Node *node) {
@@ -116,22 +118,33 @@ static Prim *lower_gelu(Node *node) {
     return binary(node, OP_MUL, x, unary(node, OP_SIGMOID, twice_u));
 }
 
+static Prim *lower_gated(Node *node) {
+    expect_shape(node, 1, &node->inputs[0]->shape);
+    return binary(node, OP_MUL, node->row->variant == OP_ERF ? lower_gelu(node) : lower_swish(node),
+                  node->inputs[1]);
+}
+
 static const Operator rows[] = {
     {"Celu", lower_celu, 1, 1, FLOATS, "alpha:real", .in_f32 = true},
     {"Elu", lower_elu, 1, 1, FLOATS, "alpha:real", .in_f32 = true},
+    {"Expm1", lower_function, 1, 1, FLOATS, .variant = OP_EXPM1},
+    {"GeGLU", lower_gated, 2, 2, FLOATS, "approximate:none|tanh", OP_ERF, .in_f32 = true},
     {"Gelu", lower_gelu, 1, 1, FLOATS, "approximate:none|tanh", .in_f32 = true},
     {"HardSigmoid", lower_hard_sigmoid, 1, 1, FLOATS, "alpha:real beta:real", .in_f32 = true},
     {"HardSwish", lower_hard_swish, 1, 1, FLOATS, .in_f32 = true},
     {"LeakyRelu", lower_leaky_relu, 1, 1, FLOATS, "alpha:real", .in_f32 = true},
+    {"Log1p", lower_function, 1, 1, FLOATS, .variant = OP_LOG1P},
     {"Mish", lower_mish, 1, 1, FLOATS, .in_f32 = true},
     {"PRelu", lower_prelu, 2, 2, NUMBERS, .since_first = true},
     {"Relu", lower_relu, 1, 1, .dtypes = NUMBERS},
     {"Selu", lower_selu, 1, 1, FLOATS, "alpha:real gamma:real", .in_f32 = true},
-    {"Sigmoid", lower_sigmoid, 1, 1, .dtypes = FLOATS},
+    {"Shrink", lower_shrink, 1, 1, NUMBERS, "bias:real lambd:real", .in_f32 = true},
+    {"Sigmoid", lower_function, 1, 1, FLOATS, .variant = OP_SIGMOID},
     {"Softplus", lower_softplus, 1, 1, FLOATS, .in_f32 = true},
     {"Softsign", lower_softsign, 1, 1, FLOATS, .in_f32 = true},
+    {"SwiGLU", lower_gated, 2, 2, FLOATS, "alpha:real", OP_SIGMOID, .in_f32 = true},
     {"Swish", lower_swish, 1, 1, FLOATS, "alpha:real", .in_f32 = true},
-    {"Tanh", lower_tanh, 1, 1, .dtypes = FLOATS},
+    {"Tanh", lower_function, 1, 1, FLOATS, .variant = OP_TANH},
     {"ThresholdedRelu", lower_thresholded_relu, 1, 1, FLOATS, "alpha:real", .in_f32 = true},
 };
 

@@ -84,6 +84,11 @@ Prim *compose_positions(Node *node, const Extents *shape, int axis) {
     return compose_along(node, build_iota(node->graph, index_dtype(extent), extent), axis, shape->rank);
 }
 
+Prim *compose_range(Node *node, DType dtype, Extent count, int axis, int rank) {
+    return compose_along(node, cast(node, build_iota(node->graph, index_dtype(count), count), dtype), axis,
+                         rank);
+}
+
 Prim *compose_move_axis(Node *node, Prim *x, int from, int to) {
     int perm[MAX_RANK] = {0};
     for (int axis = 0, next = 0; axis < x->shape.rank; axis++) {
@@ -127,6 +132,13 @@ Prim *compose_repeat(Node *node, Prim *x, int axis, Extent count) {
     Extents repeated = shape_with(split, axis + 1, count);
     Prim *copies = build_broadcast(node->graph, reshape(node, x, split), &repeated);
     return reshape(node, copies, shape_with(x->shape, axis, extent_mul(x->shape.dims[axis], count)));
+}
+
+Prim *compose_dilate(Node *node, Prim *x, int axis, int64_t step, Prim *fill) {
+    Extent count = x->shape.dims[axis];
+    Prim *spaced = compose_pad_axis(node, compose_split_axis(node, x, axis, count), axis + 1, fixed(0),
+                                    fixed(step - 1), fill);
+    return reshape(node, spaced, shape_with(x->shape, axis, extent_affine(count, step, 0)));
 }
 
 Prim *compose_take(Node *node, Prim *x, int axis, Prim *indices, bool checked) {
@@ -178,6 +190,12 @@ Prim *compose_sum(Node *node, Prim *x, uint32_t axes) {
 Prim *compose_mean(Node *node, Prim *x, uint32_t axes) {
     Extent count = axes_span(&x->shape, axes);
     return extent_is(count, 1) ? x : with_extent(node, OP_DIV, compose_sum(node, x, axes), count);
+}
+
+Prim *compose_log_softmax(Node *node, Prim *x, uint32_t axes) {
+    Prim *shifted = binary(node, OP_SUB, x, build_reduce(node->graph, OP_MAX, x, axes));
+    return binary(node, OP_SUB, shifted,
+                  unary(node, OP_LOG, compose_sum(node, unary(node, OP_EXP, shifted), axes)));
 }
 
 Prim *compose_locate(Node *node, ScalarOp op, Prim *x, uint32_t axes, Prim *positions, Extent last,

@@ -39,6 +39,16 @@ static inline Prim *times_extent(Node *node, Prim *x, Extent factor) {
     return extent_is(factor, 1) ? x : with_extent(node, OP_MUL, x, factor);
 }
 
+static inline Prim *plus(Node *node, Prim *x, double term) {
+    return term == 0 ? x : with_number(node, OP_ADD, x, term);
+}
+
+/* Whether low <= x <= high. */
+static inline Prim *is_between(Node *node, Prim *x, double low, Extent high) {
+    return binary(node, OP_AND, binary(node, OP_LESS_EQUAL, number(node, x, low), x),
+                  with_extent(node, OP_LESS_EQUAL, x, high));
+}
+
 static inline Prim *clamped(Node *node, Prim *x, double low, double high) {
     return with_number(node, OP_MIN, with_number(node, OP_MAX, x, low), high);
 }
@@ -53,6 +63,16 @@ static inline Prim *cast(Node *node, Prim *x, DType dtype) {
 
 static inline Prim *reshape(Node *node, Prim *x, Extents shape) {
     return build_reshape(node->graph, x, &shape);
+}
+
+/* `x` where the condition holds, and 0 elsewhere. */
+static inline Prim *masked(Node *node, Prim *condition, Prim *x) {
+    return choose(node, condition, x, number(node, x, 0));
+}
+
+/* The slice of `x` at one position along an axis, which stays. */
+static inline Prim *slice_at(Node *node, Prim *x, int axis, int64_t at) {
+    return build_slice_axis(node->graph, x, axis, fixed(at), fixed(1));
 }
 
 /* The set of axes from `first` up to but without `end`. */
@@ -88,6 +108,9 @@ Prim *compose_along(Node *node, Prim *x, int axis, int rank);
 /* 0, 1, 2... along an axis of `shape`, ready to broadcast; as I32 where that holds them. */
 Prim *compose_positions(Node *node, const Extents *shape, int axis);
 
+/* 0 to count - 1 as `dtype`, along one axis of `rank`. */
+Prim *compose_range(Node *node, DType dtype, Extent count, int axis, int rank);
+
 Prim *compose_move_axis(Node *node, Prim *x, int from, int to);
 Prim *compose_flip(Node *node, Prim *x, uint32_t axes);
 Prim *compose_pad_axis(Node *node, Prim *x, int axis, Extent before, Extent after, Prim *fill);
@@ -97,6 +120,9 @@ Prim *compose_split_axis(Node *node, Prim *x, int axis, Extent count);
 
 /* Each element along the axis, `count` times over. */
 Prim *compose_repeat(Node *node, Prim *x, int axis, Extent count);
+
+/* Each element along the axis, followed by `step` - 1 of `fill`. */
+Prim *compose_dilate(Node *node, Prim *x, int axis, int64_t step, Prim *fill);
 
 /* `count` slices along an axis, from `start` on and `step` apart. */
 Prim *compose_stride(Node *node, Prim *x, int axis, Extent start, int64_t step, Extent count);
@@ -118,6 +144,7 @@ bool is_inspectable(const Prim *prim);
 
 Prim *compose_sum(Node *node, Prim *x, uint32_t axes);
 Prim *compose_mean(Node *node, Prim *x, uint32_t axes);
+Prim *compose_log_softmax(Node *node, Prim *x, uint32_t axes);
 
 /* Of the elements of `x` that equal its extreme by `op`, or are NaN, the least or greatest of `positions`,
  * which are within [0, last]. */

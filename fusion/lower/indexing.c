@@ -1,13 +1,15 @@
 /* Operators that pick elements by position. */
+#include "fusion/lower/indexing.h"
+
 #include <inttypes.h>
 
 #include "base/integers.h"
 #include "fusion/lower/compose.h"
 
-static Prim *read_indices(const Node *node) {
-    Prim *indices = node->inputs[1];
+Prim *operand_indices(const Node *node, int index) {
+    Prim *indices = node->inputs[index];
     if (indices->dtype != I64 && indices->dtype != I32)
-        fail(STATUS_BAD_INPUT, "indices must be i32 or i64, but %s is %s", operand_label(node, 1),
+        fail(STATUS_BAD_INPUT, "indices must be i32 or i64, but %s is %s", operand_label(node, index),
              dtype_name(indices->dtype));
     return indices;
 }
@@ -81,12 +83,11 @@ static Prim *take(Node *node, Prim *x, int axis, Prim *indices) {
 }
 
 static Prim *lower_gather(Node *node) {
-    return take(node, node->inputs[0], attr_axis(node, 0), read_indices(node));
+    return take(node, node->inputs[0], attr_axis(node, 0), operand_indices(node, 1));
 }
 
-static Prim *lower_gather_elements(Node *node) {
-    Prim *x = node->inputs[0], *indices = read_indices(node);
-    int axis = attr_axis(node, 0);
+Prim *cut_to_indices(Node *node, int axis) {
+    Prim *x = node->inputs[0], *indices = operand_indices(node, 1);
     expect_rank(node, 1, x->shape.rank, x->shape.rank);
     for (int i = 0; i < x->shape.rank; i++) {
         if (i == axis)
@@ -96,6 +97,12 @@ static Prim *lower_gather_elements(Node *node) {
                  operand_label(node, 0), i);
         x = build_slice_axis(node->graph, x, i, fixed(0), indices->shape.dims[i]);
     }
+    return x;
+}
+
+static Prim *lower_gather_elements(Node *node) {
+    int axis = attr_axis(node, 0);
+    Prim *x = cut_to_indices(node, axis), *indices = node->inputs[1];
     Inspected known = inspect(node, indices, x->shape.dims[axis]);
     bool is_table = known.items && extent_is(known.origin, 0);
     return build_gather(node->graph, x,
@@ -103,9 +110,7 @@ static Prim *lower_gather_elements(Node *node) {
                         axis, !is_table);
 }
 
-/* Turns the tuples along the last axis of `tuples` into indices of the axes of `shape` from `first` on,
- * merged. A tuple with any part out of range gives an index out of range, for the gather to report. */
-static Prim *merged_indices(Node *node, Prim *tuples, const Extents *shape, int first) {
+Prim *merged_indices(Node *node, Prim *tuples, const Extents *shape, int first) {
     int last = tuples->shape.rank - 1, length = (int)extent_number(tuples->shape.dims[last]);
     if (length == 1)
         return tuples;
@@ -126,7 +131,7 @@ static Prim *merged_indices(Node *node, Prim *tuples, const Extents *shape, int 
 
 static Prim *lower_gather_nd(Node *node) {
     expect_rank(node, 1, 1, MAX_USER_RANK);
-    Prim *x = node->inputs[0], *tuples = read_indices(node);
+    Prim *x = node->inputs[0], *tuples = operand_indices(node, 1);
     int last = tuples->shape.rank - 1;
     int64_t asked = attr_integer(node, "batch_dims", 0), length = extent_pin(tuples->shape.dims[last]);
     bool fits = asked >= 0 && asked <= last && length >= 1 && asked + length <= x->shape.rank;
@@ -203,12 +208,72 @@ static Prim *lower_pad(Node *node) {
     return x;
 }
 
+static Prim *lower_center_crop_pad(Node *node) {
+    Prim *x = node->inputs[0];
+    ExtentList asked = operand_extents(node, 1, "shape");
+    Integers axes = attr_integers(node, "axes");
+    checked_axes(axes, x->shape.rank);
+    expect_count("shape", asked.count, axes.items ? axes.count : x->shape.rank);
+    for (int i = 0; i < asked.count; i++) {
+        int axis = axes.items ? checked_axis(axes.items[i], x->shape.rank) : i;
+        Extent added = extent_sub(asked.items[i], x->shape.dims[axis]);
+        Extent before =
+            extent_test_le(fixed(0), added) ? extent_div(added, fixed(2)) : extent_ceil_div(added, fixed(2));
+        x = compose_pad_axis(node, x, axis, before, extent_sub(added, before), number(node, x, 0));
+    }
+    return x;
+}
+
+static Prim *lower_reverse_sequence(Node *node) {
+    expect_rank(node, 0, 2, MAX_USER_RANK);
+    Prim *x = node->inputs[0];
+    int time = (int)attr_integer(node, "time_axis", 0);
+    if (attr_integer(node, "batch_axis", 1) == time)
+        fail(STATUS_BAD_INPUT, "\"batch_axis\" and \"time_axis\" must differ");
+    expect_shape(node, 1, &(Extents){1, {x->shape.dims[1 - time]}});
+    Prim *lengths = compose_along(node, operand_indices(node, 1), 1 - time, x->shape.rank);
+    Prim *step = compose_range(node, lengths->dtype, x->shape.dims[time], time, x->shape.rank);
+    Prim *source = choose(node, binary(node, OP_LESS, step, lengths),
+                          binary(node, OP_SUB, plus(node, lengths, -1), step), step);
+    return build_gather(node->graph, x, build_broadcast(node->graph, source, &x->shape), time, true);
+}
+
+static Prim *lower_one_hot(Node *node) {
+    Prim *indices = cast(node, node->inputs[0], I64);
+    node->inputs[1] = cast(node, node->inputs[1], I64);
+    ExtentList depth = operand_extents(node, 1, "depth");
+    expect_count("depth", depth.count, 1);
+    expect_shape(node, 2, &(Extents){1, {fixed(2)}});
+    int axis = checked_axis(attr_integer(node, "axis", -1), indices->shape.rank + 1);
+    Extents shape = {0};
+    shape_extend(&shape, &indices->shape, 0, axis);
+    shape_append(&shape, fixed(1));
+    shape_extend(&shape, &indices->shape, axis, indices->shape.rank);
+    indices = choose(node, with_number(node, OP_LESS, indices, 0),
+                     with_extent(node, OP_ADD, indices, depth.items[0]), indices);
+    Prim *is_on = binary(node, OP_EQUAL, reshape(node, indices, shape),
+                         compose_range(node, I64, depth.items[0], axis, shape.rank));
+    return choose(node, is_on, slice_at(node, node->inputs[2], 0, 1), slice_at(node, node->inputs[2], 0, 0));
+}
+
+/* Column less row, over the last two axes of the first operand. */
+static Prim *diagonals(Node *node) {
+    const Extents *shape = &node->inputs[0]->shape;
+    return binary(node, OP_SUB, compose_range(node, I64, shape->dims[shape->rank - 1], 1, 2),
+                  compose_range(node, I64, shape->dims[shape->rank - 2], 0, 2));
+}
+
+static Prim *lower_eye_like(Node *node) {
+    expect_rank(node, 0, 2, 2);
+    Prim *is_one =
+        binary(node, OP_EQUAL, diagonals(node), build_integer(node->graph, I64, attr_integer(node, "k", 0)));
+    return cast(node, is_one, attr_dtype(node, "dtype", node->inputs[0]->dtype));
+}
+
 static Prim *lower_trilu(Node *node) {
     expect_rank(node, 0, 2, MAX_USER_RANK);
     Prim *x = node->inputs[0], *k = operand_scalar(node, 1, "k");
-    Extents matrix = shape_without(&x->shape, axis_range(0, x->shape.rank - 2));
-    Prim *row = cast(node, compose_positions(node, &matrix, 0), I64);
-    Prim *diagonal = binary(node, OP_SUB, cast(node, compose_positions(node, &matrix, 1), I64), row);
+    Prim *diagonal = diagonals(node);
     k = k ? cast(node, k, I64) : number(node, diagonal, 0);
     Prim *kept = attr_integer(node, "upper", 1) ? binary(node, OP_LESS_EQUAL, k, diagonal)
                                                 : binary(node, OP_LESS_EQUAL, diagonal, k);
@@ -216,11 +281,16 @@ static Prim *lower_trilu(Node *node) {
 }
 
 static const Operator rows[] = {
+    {"CenterCropPad", lower_center_crop_pad, 2, 2, ANY_DTYPE, "axes:ints", .read = OPERAND(1)},
+    {"EyeLike", lower_eye_like, 1, 1, ANY_DTYPE, "dtype:dtype k:int", .unread = OPERAND(0)},
     {"Gather", lower_gather, 2, 2, ANY_DTYPE, .attributes = "axis:int"},
     {"GatherElements", lower_gather_elements, 2, 2, ANY_DTYPE, .attributes = "axis:int"},
     {"GatherND", lower_gather_nd, 2, 2, ANY_DTYPE, .attributes = "batch_dims:int"},
+    {"OneHot", lower_one_hot, 3, 3, NUMBERS, "axis:int", .read = OPERAND(1)},
     {"Pad", lower_pad, 1, 4, ANY_DTYPE, "mode:constant|reflect|edge|wrap pads:ints value:real",
      .read = OPERAND(1) | OPERAND(3)},
+    {"ReverseSequence", lower_reverse_sequence, 2, 2, ANY_DTYPE,
+     .attributes = "batch_axis:flag time_axis:flag"},
     {"Trilu", lower_trilu, 1, 2, ANY_DTYPE, .attributes = "upper:flag"},
 };
 

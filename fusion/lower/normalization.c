@@ -6,18 +6,33 @@
 /* A longer sum of values up to 1 could overflow a half. */
 enum { LONGEST_HALF_SOFTMAX = 1 << 15 };
 
+static uint32_t softmax_axes(const Node *node) {
+    bool flattens = node->opset < 13;
+    int axis = attr_axis(node, flattens ? 1 : -1);
+    return axis_range(axis, flattens ? node->inputs[0]->shape.rank : axis + 1);
+}
+
+static Prim *lower_hardmax(Node *node) {
+    Prim *x = node->inputs[0];
+    uint32_t axes = softmax_axes(node);
+    Extents row = x->shape;
+    for (int axis = 0; axis < row.rank; axis++)
+        row.dims[axis] = axes & AXIS(axis) ? row.dims[axis] : fixed(1);
+    Extent count = extents_count(&row);
+    Prim *positions = reshape(node, build_iota(node->graph, index_dtype(count), count), row);
+    Prim *first = compose_locate(node, OP_MAX, x, axes, positions, extent_affine(count, 1, -1), false);
+    return cast(node, binary(node, OP_EQUAL, positions, first), x->dtype);
+}
+
 static Prim *lower_softmax(Node *node) {
     Prim *x = node->inputs[0];
-    bool flattens = node->opset < 13, logarithm = node->row->variant == OP_LOG;
-    int axis = attr_axis(node, flattens ? 1 : -1);
-    uint32_t axes = axis_range(axis, flattens ? x->shape.rank : axis + 1);
+    uint32_t axes = softmax_axes(node);
     if (x->dtype != F32 && !extent_test_le(axes_span(&x->shape, axes), fixed(LONGEST_HALF_SOFTMAX)))
         x = cast(node, x, F32);
-    Prim *shifted = binary(node, OP_SUB, x, build_reduce(node->graph, OP_MAX, x, axes));
-    Prim *powers = unary(node, OP_EXP, shifted), *sum = compose_sum(node, powers, axes);
-    Prim *y = logarithm ? binary(node, OP_SUB, shifted, unary(node, OP_LOG, sum))
-                        : binary(node, OP_DIV, powers, sum);
-    return cast(node, y, node->inputs[0]->dtype);
+    if (node->row->variant == OP_LOG)
+        return cast(node, compose_log_softmax(node, x, axes), node->inputs[0]->dtype);
+    Prim *powers = unary(node, OP_EXP, binary(node, OP_SUB, x, build_reduce(node->graph, OP_MAX, x, axes)));
+    return cast(node, binary(node, OP_DIV, powers, compose_sum(node, powers, axes)), node->inputs[0]->dtype);
 }
 
 static Prim *deviation(Node *node, Prim *variance) {
@@ -117,6 +132,17 @@ static Prim *lower_batch_norm(Node *node) {
     return affine(node, x, cast(node, scale, x->dtype), cast(node, shift, x->dtype));
 }
 
+static Prim *lower_mean_variance_norm(Node *node) {
+    Prim *x = node->inputs[0];
+    Integers given = attr_integers(node, "axes");
+    uint32_t axes =
+        checked_axes(given.items ? given : (Integers){3, (const int64_t[]){0, 2, 3}}, x->shape.rank);
+    axes = axes ? axes : axis_range(0, x->shape.rank);
+    x = binary(node, OP_SUB, x, compose_mean(node, x, axes));
+    Prim *spread = unary(node, OP_SQRT, compose_mean(node, binary(node, OP_MUL, x, x), axes));
+    return binary(node, OP_DIV, x, plus(node, spread, attr_real(node, "epsilon", 1e-9)));
+}
+
 static Prim *lower_lp_norm(Node *node) {
     Prim *x = node->inputs[0];
     uint32_t axes = 1U << attr_axis(node, -1);
@@ -168,11 +194,14 @@ static const Operator rows[] = {
      .since_first = true, .objection = dropout_trains},
     {"GroupNormalization", lower_group_norm, 3, 3, FLOATS, "num_groups!:int epsilon:real stash_type:1",
      .in_f32 = true},
+    {"Hardmax", lower_hardmax, 1, 1, FLOATS, .attributes = "axis:int"},
     {"InstanceNormalization", lower_instance_norm, 3, 3, FLOATS, "epsilon:real", .in_f32 = true},
     {"LayerNormalization", lower_layer_norm, 2, 3, FLOATS, "axis:int epsilon:real stash_type:1", .results = 3,
      .in_f32 = true},
     {"LogSoftmax", lower_softmax, 1, 1, FLOATS, "axis:int", .variant = OP_LOG},
     {"LpNormalization", lower_lp_norm, 1, 1, FLOATS, "axis:int p:1|2", .in_f32 = true},
+    {"MeanVarianceNormalization", lower_mean_variance_norm, 1, 1, FLOATS, "axes:ints epsilon:real",
+     .in_f32 = true},
     {"RMSNormalization", lower_rms_norm, 2, 2, FLOATS, .attributes = "axis:int epsilon:real stash_type:1"},
     {"Softmax", lower_softmax, 1, 1, FLOATS, .attributes = "axis:int"},
 };

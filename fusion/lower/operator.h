@@ -91,6 +91,9 @@ extern const OperatorGroup attention_operators, contrib_attention_operators, tra
 /* The last of these is no part of the format: the host program adds its operators. */
 extern const OperatorGroup control_operators, sequence_operators, host_operators;
 
+extern const OperatorGroup scatter_operators, sampling_operators, signal_operators, random_operators,
+    loss_operators;
+
 /* One entry of Operator.attributes. */
 typedef struct AttributeRule {
     const char *name, *kind;

@@ -50,6 +50,60 @@ static Prim *lower_gemm(Node *node) {
                   build_broadcast(node->graph, gemm_scaled(node, c, "beta"), &product->shape));
 }
 
+/* Each row by the matrices of its own experts. */
+static Prim *lower_grouped_matmul(Node *node) {
+    for (int i = 0; i < 3; i++)
+        expect_rank(node, i, 2 + (i == 1), 2 + (i == 1));
+    Prim *x = node->inputs[0], *w = gemm_operand(node, 1, "transB"), *experts = node->inputs[2];
+    Extent rows = x->shape.dims[0], columns = w->shape.dims[2];
+    expect_shape(node, 2, &(Extents){2, {rows, experts->shape.dims[1]}});
+    Extents picked = {4, {rows, experts->shape.dims[1], w->shape.dims[1], columns}};
+    Prim *y = compose_matrix_product(
+        node, reshape(node, x, (Extents){4, {rows, fixed(1), fixed(1), x->shape.dims[1]}}),
+        reshape(node, compose_take(node, w, 0, experts, true), picked));
+    y = reshape(node, y, shape_without(&picked, AXIS(2)));
+    if (!node->inputs[3])
+        return y;
+    expect_shape(node, 3, &(Extents){2, {w->shape.dims[0], columns}});
+    return binary(node, OP_ADD, y,
+                  reshape(node, compose_take(node, node->inputs[3], 0, experts, true), y->shape));
+}
+
+/* Gaussian elimination with partial pivoting. Each step takes off a row and a column of [batch, n, n]. */
+static Prim *lower_det(Node *node) {
+    enum { LARGEST = 64 };
+    expect_rank(node, 0, 2, MAX_USER_RANK);
+    Prim *x = node->inputs[0];
+    int batch = x->shape.rank - 2;
+    int64_t n = extent_pin(x->shape.dims[batch]);
+    expect_shape(node, 0, (Extents[]){shape_with(x->shape, batch + 1, fixed(n))});
+    if (n > LARGEST)
+        fail(STATUS_UNSUPPORTED, "%s has more than %d rows", operand_label(node, 0), LARGEST);
+    Extents result = shape_without(&x->shape, axis_range(batch, batch + 2));
+    Extents one_row = {3, {extents_count(&result), fixed(1), fixed(1)}};
+    Prim *product = build_broadcast(node->graph, number(node, x, 1), &one_row);
+    x = reshape(node, x, (Extents){3, {one_row.dims[0], fixed(n), fixed(n)}});
+    for (; n > 0; n--) {
+        Prim *rows = compose_range(node, I32, fixed(n), 1, 3);
+        Prim *best = compose_locate(node, OP_MAX, unary(node, OP_ABS, slice_at(node, x, 2, 0)), AXIS(1), rows,
+                                    fixed(n - 1), false);
+        Prim *top = build_gather(
+            node->graph, x, build_broadcast(node->graph, best, (Extents[]){shape_with(one_row, 2, fixed(n))}),
+            1, false);
+        Prim *pivot = slice_at(node, top, 2, 0);
+        product =
+            binary(node, OP_MUL, product,
+                   choose(node, with_number(node, OP_EQUAL, best, 0), pivot, unary(node, OP_NEG, pivot)));
+        x = choose(node, binary(node, OP_EQUAL, rows, best), slice_at(node, x, 1, 0), x);
+        pivot = choose(node, with_number(node, OP_EQUAL, pivot, 0), number(node, x, 1), pivot);
+        x = binary(node, OP_SUB, x,
+                   binary(node, OP_MUL, binary(node, OP_DIV, slice_at(node, x, 2, 0), pivot), top));
+        for (int axis = 1; axis <= 2; axis++)
+            x = build_slice_axis(node->graph, x, axis, fixed(1), fixed(n - 1));
+    }
+    return reshape(node, product, result);
+}
+
 /* ---- Einsum. Each operand is first given one axis for every label of the equation, of extent 1 if it lacks
  * it. */
 
@@ -233,8 +287,10 @@ static Prim *lower_einsum(Node *node) {
 }
 
 static const Operator table[] = {
+    {"Det", lower_det, 1, 1, FLOATS, .in_f32 = true},
     {"Einsum", lower_einsum, 1, MANY, NUMBERS, .attributes = "equation!:text"},
     {"Gemm", lower_gemm, 2, 3, NUMBERS, .attributes = "alpha:real beta:real transA:flag transB:flag"},
+    {"GroupedMatMul", lower_grouped_matmul, 3, 4, FLOATS, .attributes = "transB:flag"},
     {"MatMul", lower_matmul, 2, 2, .dtypes = NUMBERS},
 };
 

@@ -1,20 +1,12 @@
 /* Convolution and pooling: windows that slide over the axes after [N, C]. */
+#include "fusion/lower/window.h"
+
 #include <inttypes.h>
 
 #include "base/integers.h"
 #include "fusion/lower/compose.h"
 
-/* Small enough that no sum of products of these and of extents overflows. */
-enum { MAX_SETTING = 1 << 22, SPATIAL = 2 };
-
-typedef struct Sliding {
-    Window window;
-    Extent before[MAX_RANK], after[MAX_RANK]; /* Padding, by axis of the operand. */
-    int64_t overhang[MAX_WINDOW_AXES];        /* The part of `after` that only ceil_mode asks for. */
-} Sliding;
-
-/* Reads `count` values from `least` up; they are all `least` if the attribute is absent. */
-static void read_settings(const Node *node, const char *name, int count, int64_t least, int64_t *values) {
+void read_settings(const Node *node, const char *name, int count, int64_t least, int64_t *values) {
     Integers given = attr_integers(node, name);
     if (given.count)
         expect_count(name, given.count, count);
@@ -40,32 +32,38 @@ static Extent share_before(const Node *node, Extent total) {
                                                    : extent_ceil_div(total, fixed(2));
 }
 
-/* The window and the padding as the attributes spell them. `kernel` is the weight's shape, if there is one.
- */
-static Sliding read_sliding(const Node *node, const Shape *kernel) {
-    expect_rank(node, 0, SPATIAL + 1, SPATIAL + MAX_WINDOW_AXES);
-    int count = node->inputs[0]->shape.rank - SPATIAL;
+/* All but the sizes, for a window of `count` axes. */
+static Sliding read_spacing(const Node *node, int count) {
     Sliding sliding = {.window = {.axis = SPATIAL, .count = count}};
     int64_t pads[2 * MAX_WINDOW_AXES] = {0};
+    read_settings(node, "strides", count, 1, sliding.window.stride);
+    read_settings(node, "dilations", count, 1, sliding.window.dilation);
+    read_settings(node, "pads", 2 * count, 0, pads);
+    for (int i = 0; i < count; i++) {
+        if ((pads[i] || pads[count + i]) && (pads_to_same(node) || attr_is(node, "auto_pad", "VALID")))
+            fail(STATUS_BAD_INPUT, "attributes \"pads\" and \"auto_pad\" cannot be used together");
+        sliding.before[SPATIAL + i] = fixed(pads[i]);
+        sliding.after[SPATIAL + i] = fixed(pads[count + i]);
+    }
+    return sliding;
+}
+
+Sliding read_sliding(const Node *node, const Shape *kernel) {
+    expect_rank(node, 0, SPATIAL + 1, SPATIAL + MAX_WINDOW_AXES);
+    int count = node->inputs[0]->shape.rank - SPATIAL;
+    Sliding sliding = read_spacing(node, count);
     int sizes_given = attr_integers(node, "kernel_shape").count;
     if (kernel)
         expect_rank(node, 1, SPATIAL + count, SPATIAL + count);
     else
         expect_count("kernel_shape", sizes_given, count);
     read_settings(node, "kernel_shape", count, 1, sliding.window.size);
-    read_settings(node, "strides", count, 1, sliding.window.stride);
-    read_settings(node, "dilations", count, 1, sliding.window.dilation);
-    read_settings(node, "pads", 2 * count, 0, pads);
     for (int i = 0; i < count; i++) {
         if (kernel && (kernel->dims[SPATIAL + i] == 0 ||
                        (sizes_given && sliding.window.size[i] != kernel->dims[SPATIAL + i])))
             fail(STATUS_BAD_INPUT, "weight %s is empty, or does not fit \"kernel_shape\"",
                  operand_label(node, 1));
-        if ((pads[i] || pads[count + i]) && (pads_to_same(node) || attr_is(node, "auto_pad", "VALID")))
-            fail(STATUS_BAD_INPUT, "attributes \"pads\" and \"auto_pad\" cannot be used together");
         sliding.window.size[i] = kernel ? kernel->dims[SPATIAL + i] : sliding.window.size[i];
-        sliding.before[SPATIAL + i] = fixed(pads[i]);
-        sliding.after[SPATIAL + i] = fixed(pads[count + i]);
     }
     return sliding;
 }
@@ -104,14 +102,14 @@ static Sliding forward_sliding(const Node *node, const Shape *kernel) {
     return sliding;
 }
 
-static Prim *slide(Node *node, Prim *x, const Sliding *sliding, Prim *fill) {
+Prim *slide(Node *node, Prim *x, const Sliding *sliding, Prim *fill) {
     return build_window(node->graph, build_pad(node->graph, x, sliding->before, sliding->after, fill),
                         &sliding->window);
 }
 
 /* ---- Convolution */
 
-static int64_t read_groups(const Node *node) {
+int64_t read_groups(const Node *node) {
     int64_t groups = attr_integer(node, "group", 1);
     if (groups < 1 || groups > MAX_SETTING || extent_number(node->inputs[1]->shape.dims[0]) % groups)
         fail(STATUS_BAD_INPUT, "weight %s does not divide into %" PRId64 " groups", operand_label(node, 1),
@@ -119,7 +117,7 @@ static int64_t read_groups(const Node *node) {
     return groups;
 }
 
-static void expect_channels(const Node *node, int64_t channels) {
+void expect_channels(const Node *node, int64_t channels) {
     if (!extent_test_equal(node->inputs[0]->shape.dims[1], fixed(channels)))
         fail(STATUS_BAD_INPUT, "weight %s expects %" PRId64 " input channels, but %s has %" PRId64,
              operand_label(node, 1), channels, operand_label(node, 0),
@@ -138,18 +136,17 @@ static Prim *convolve(Node *node, const Sliding *sliding, Prim *weights) {
     return build_contract(node->graph, patches, weights, (Contraction){1, 1 + count, count + 1, 1});
 }
 
-/* From [G, N, out..., Og] to [N, O, out...], with the bias. */
-static Prim *finish_convolution(Node *node, Prim *y) {
+Prim *finish_convolution(Node *node, Prim *y, int bias) {
     int last = y->shape.rank - 1, perm[MAX_RANK] = {1, 0, last};
     Extents shape = {2, {y->shape.dims[1], extent_mul(y->shape.dims[0], y->shape.dims[last])}};
     for (int axis = SPATIAL; axis < last; axis++)
         perm[axis + 1] = axis;
     shape_extend(&shape, &y->shape, SPATIAL, last);
     y = reshape(node, build_permute(node->graph, y, perm), shape);
-    if (!node->inputs[2])
+    if (!node->inputs[bias])
         return y;
-    expect_shape(node, 2, &(Extents){1, {shape.dims[1]}});
-    return binary(node, OP_ADD, y, compose_along(node, node->inputs[2], 1, shape.rank));
+    expect_shape(node, bias, &(Extents){1, {shape.dims[1]}});
+    return binary(node, OP_ADD, y, compose_along(node, node->inputs[bias], 1, shape.rank));
 }
 
 static Prim *lower_conv(Node *node) {
@@ -164,7 +161,7 @@ static Prim *lower_conv(Node *node) {
     perm[count + 1] = 2;
     perm[count + 2] = 1;
     w = build_permute(node->graph, compose_split_axis(node, w, 0, fixed(groups)), perm);
-    return finish_convolution(node, convolve(node, &sliding, w));
+    return finish_convolution(node, convolve(node, &sliding, w), 2);
 }
 
 /* ConvTranspose adds x[i] * w[k] at position i * stride + k * dilation. With a position written as
@@ -210,9 +207,7 @@ static Prim *split_phases(Node *node, Prim *w, int axis, int64_t stride, int64_t
     int64_t size = extent_number(w->shape.dims[axis]), span = (size - 1) * dilation + 1,
             taps = ceil_div(span, stride);
     Prim *zero = number(node, w, 0);
-    Prim *spaced = compose_pad_axis(node, compose_split_axis(node, w, axis, fixed(size)), axis + 1, fixed(0),
-                                    fixed(dilation - 1), zero);
-    w = reshape(node, spaced, shape_with(w->shape, axis, fixed(size * dilation)));
+    w = compose_dilate(node, w, axis, dilation, zero);
     w = compose_pad_axis(node, w, axis, fixed(0), fixed(taps * stride - size * dilation), zero);
     return compose_flip(node, compose_split_axis(node, w, axis, fixed(taps)), 1U << axis);
 }
@@ -273,7 +268,37 @@ static Prim *lower_conv_transpose(Node *node) {
     for (int i = 0; i < sliding.window.count; i++)
         y = build_slice_axis(node->graph, y, SPATIAL + i, fixed(crop.start[i] % sliding.window.stride[i]),
                              crop.extent[i]);
-    return finish_convolution(node, y);
+    return finish_convolution(node, y, 2);
+}
+
+/* A depthwise convolution over the state and the input, which gives the state for the next piece of a stream.
+ */
+static Prim *lower_causal_conv(Node *node) {
+    expect_rank(node, 0, 3, 3);
+    expect_rank(node, 1, 3, 3);
+    Prim *x = node->inputs[0], *w = node->inputs[1], *past = node->inputs[3];
+    Extent length = x->shape.dims[2], channels = x->shape.dims[1];
+    Window window = {SPATIAL, 1, {extent_pin(w->shape.dims[2])}, {1}};
+    read_settings(node, "dilation", 1, 1, window.dilation);
+    expect_shape(node, 1,
+                 &(Extents){3, {channels, fixed(1), fixed(clamp64(window.size[0], 1, MAX_SETTING))}});
+    Extent kept = fixed(window_span(&window, 0) - 1);
+    if (past)
+        expect_shape(node, 3, (Extents[]){shape_with(x->shape, 2, kept)});
+    Prim *joined = past ? build_concat(node->graph, (Prim *[]){past, x}, 2, 2)
+                        : compose_pad_axis(node, x, 2, kept, fixed(0), number(node, x, 0));
+    node->outputs[1] = build_slice_axis(node->graph, joined, 2, length, kept);
+    if (prim_is_empty(x))
+        return x;
+    Prim *terms =
+        binary(node, OP_MUL, cast(node, build_window(node->graph, joined, &window), F32), cast(node, w, F32));
+    Prim *y = reshape(node, compose_sum(node, terms, AXIS(3)), x->shape);
+    if (node->inputs[2]) {
+        expect_shape(node, 2, &(Extents){1, {channels}});
+        y = binary(node, OP_ADD, y, compose_along(node, cast(node, node->inputs[2], F32), 1, 3));
+    }
+    bool is_gated = attr_is(node, "activation", "silu") || attr_is(node, "activation", "swish");
+    return cast(node, is_gated ? binary(node, OP_MUL, y, unary(node, OP_SIGMOID, y)) : y, x->dtype);
 }
 
 /* ---- Pooling */
@@ -385,6 +410,112 @@ static Prim *lower_global_pool(Node *node) {
                                         : compose_mean(node, x, axes);
 }
 
+/* With no "kernel_shape" it is global. */
+static Prim *lower_lp_pool(Node *node) {
+    expect_rank(node, 0, SPATIAL, MAX_USER_RANK);
+    int64_t p = attr_integer(node, "p", 2);
+    if (p < 1)
+        fail(STATUS_BAD_INPUT, "attribute \"p\" must be at least 1");
+    Prim *powers = with_number(node, OP_POW, unary(node, OP_ABS, node->inputs[0]), (double)p);
+    Prim *sums = attr_find(node->source, "kernel_shape")
+                     ? pool(node, OP_ADD, powers, (Sliding[]){forward_sliding(node, NULL)})
+                     : compose_sum(node, powers, axis_range(SPATIAL, powers->shape.rank));
+    return with_number(node, OP_POW, sums, 1 / (double)p);
+}
+
+static Prim *lower_max_unpool(Node *node) {
+    Sliding sliding = read_sliding(node, NULL);
+    Prim *x = node->inputs[0];
+    expect_shape(node, 1, &x->shape);
+    Extents shape = x->shape;
+    for (int i = 0, axis = SPATIAL; axis < shape.rank; i++, axis++) {
+        int64_t margin = sliding.window.size[i] - sliding.window.stride[i] - sliding.before[axis].constant -
+                         sliding.after[axis].constant;
+        shape.dims[axis] = extent_affine(shape.dims[axis], sliding.window.stride[i], margin);
+    }
+    ExtentList asked = operand_extents(node, 2, "output_shape");
+    if (asked.items)
+        expect_count("output_shape", asked.count, shape.rank);
+    for (int axis = 0; axis < asked.count; axis++)
+        if (!extent_test_equal(asked.items[axis], shape.dims[axis]))
+            fail(STATUS_UNSUPPORTED,
+                 "ONNX's test data and its reference disagree on an \"output_shape\" other than %s; use "
+                 "ScatterElements",
+                 extents_now_text(node->scratch, &shape));
+    /* Windows that overlap may repeat an index, but then with the same value. */
+    Prim *zeros = build_broadcast(node->graph, number(node, x, 0), &(Extents){1, {extents_count(&shape)}});
+    return reshape(node,
+                   build_scatter(node->graph, zeros, compose_along(node, x, 0, 1),
+                                 compose_along(node, node->inputs[1], 0, 1), 0, true),
+                   shape);
+}
+
+/* Turns an axis of `x` that merges [taps, windows] into two: the image's positions, and the few windows that
+ * reach each. `reaches` keeps only those that have a tap there. */
+static Prim *windows_at_positions(Node *node, Prim *x, const Sliding *sliding, int i, Extent extent,
+                                  Prim **reaches) {
+    const Window *window = &sliding->window;
+    int axis = SPATIAL + 2 * i, rank = SPATIAL + 2 * window->count;
+    Extent stride = fixed(window->stride[i]), dilation = fixed(window->dilation[i]);
+    Extent windows = extent_exact_div(x->shape.dims[axis], fixed(window->size[i]));
+    Extent near = fixed(ceil_div(window_span(window, i), window->stride[i]));
+    DType dtype = index_dtype(
+        extent_add(extent_affine(extent, 1, 2 * window_span(window, i) + MAX_SETTING), x->shape.dims[axis]));
+    Prim *position = with_extent(node, OP_ADD, compose_range(node, dtype, extent, axis, rank),
+                                 sliding->before[SPATIAL + i]);
+    Prim *which = binary(node, OP_SUB, with_extent(node, OP_DIV, position, stride),
+                         compose_range(node, dtype, near, axis + 1, rank));
+    Prim *offset = binary(node, OP_SUB, position, times_extent(node, which, stride));
+    Prim *tap = with_extent(node, OP_DIV, offset, dilation);
+    Prim *is_tap = binary(node, OP_AND, binary(node, OP_EQUAL, times_extent(node, tap, dilation), offset),
+                          with_extent(node, OP_LESS, tap, fixed(window->size[i])));
+    is_tap = binary(node, OP_AND, is_tap, is_between(node, which, 0, extent_affine(windows, 1, -1)));
+    *reaches = binary(node, OP_AND, *reaches, is_tap);
+    Prim *index = masked(node, is_tap, binary(node, OP_ADD, times_extent(node, tap, windows), which));
+    return compose_split_axis(node, compose_take(node, x, axis, index, false), axis, extent);
+}
+
+/* Each position sums the taps that fall on it, so nothing is scattered. */
+static Prim *lower_col2im(Node *node) {
+    expect_rank(node, 0, 3, 3);
+    Prim *x = node->inputs[0], *reaches = build_integer(node->graph, BOOL, 1);
+    ExtentList image = operand_extents(node, 1, "image_shape");
+    Integers block = operand_integers(node, 2, "block_shape");
+    int count = image.count, perm[MAX_RANK] = {0, 1};
+    if (count < 1 || count > MAX_WINDOW_AXES)
+        fail(STATUS_UNSUPPORTED, "\"image_shape\" must have from 1 to %d values", MAX_WINDOW_AXES);
+    expect_count("block_shape", block.count, count);
+    Sliding sliding = read_spacing(node, count);
+    Extents result = {2, {fixed(1), fixed(1)}};
+    for (int i = 0; i < count; i++) {
+        shape_append(&result, image.items[i]);
+        sliding.window.size[i] = block.items[i];
+    }
+    Prim *zero = number(node, x, 0);
+    Extents windows = slide(node, build_broadcast(node->graph, zero, &result), &sliding, zero)->shape;
+    Extent taps = extents_span(&windows, SPATIAL + count, count);
+    result.dims[0] = windows.dims[0] = x->shape.dims[0];
+    result.dims[1] = windows.dims[1] = extent_div(x->shape.dims[1], taps);
+    expect_shape(
+        node, 0,
+        &(Extents){
+            3, {result.dims[0], extent_mul(result.dims[1], taps), extents_span(&windows, SPATIAL, count)}});
+    Extents split = windows, merged = result;
+    uint32_t summed = 0;
+    for (int i = 0, axis = SPATIAL; i < count; i++, axis++) {
+        split.dims[axis] = windows.dims[axis + count];
+        split.dims[axis + count] = windows.dims[axis];
+        merged.dims[axis] = extent_product(windows.dims[axis], windows.dims[axis + count]);
+        perm[axis + i] = axis;
+        perm[axis + i + 1] = axis + count;
+        summed |= AXIS(axis + i + 1);
+    }
+    x = reshape(node, build_permute(node->graph, reshape(node, x, split), perm), merged);
+    for (int i = 0; i < count; i++)
+        x = windows_at_positions(node, x, &sliding, i, image.items[i], &reaches);
+    return reshape(node, compose_sum(node, masked(node, reaches, x), summed), result);
+}
+
 static Prim *lower_lrn(Node *node) {
     expect_rank(node, 0, SPATIAL, MAX_USER_RANK);
     Prim *x = node->inputs[0];
@@ -408,13 +539,21 @@ static Prim *lower_lrn(Node *node) {
 
 static const Operator rows[] = {
     {"AveragePool", lower_average_pool, 1, 1, FLOATS, POOLING " count_include_pad:flag", .in_f32 = true},
+    {"CausalConvWithState", lower_causal_conv, 2, 4, FLOATS, "activation:none|silu|swish dilation:int",
+     .results = 2},
+    {"Col2Im", lower_col2im, 3, 3, NUMBERS, "strides:ints dilations:ints pads:ints",
+     .read = OPERAND(1) | OPERAND(2)},
     {"Conv", lower_conv, 2, 3, FLOATS, .attributes = CONVOLUTION},
     {"ConvTranspose", lower_conv_transpose, 2, 3, FLOATS,
      .attributes = CONVOLUTION " output_padding:ints output_shape:ints"},
     {"GlobalAveragePool", lower_global_pool, 1, 1, FLOATS, .variant = OP_ADD, .in_f32 = true},
+    {"GlobalLpPool", lower_lp_pool, 1, 1, FLOATS, "p:int", .in_f32 = true},
     {"GlobalMaxPool", lower_global_pool, 1, 1, FLOATS, .variant = OP_MAX},
     {"LRN", lower_lrn, 1, 1, FLOATS, "size!:int alpha:real beta:real bias:real", .in_f32 = true},
+    {"LpPool", lower_lp_pool, 1, 1, FLOATS, POOLING " p:int", .in_f32 = true},
     {"MaxPool", lower_max_pool, 1, 1, NUMBERS, POOLING " storage_order:flag", .results = 2},
+    {"MaxUnpool", lower_max_unpool, 2, 3, FLOATS, "kernel_shape!:ints strides:ints pads:ints",
+     .read = OPERAND(2)},
 };
 
 const OperatorGroup window_operators = {"Convolution and pooling", rows, COUNT_OF(rows)};

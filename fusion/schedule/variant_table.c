@@ -2,6 +2,7 @@
 
 /* The row `name` is the Variant `name_variant`, in fusion/schedule/variants/. */
 #define VARIANTS(X)                                                                                          \
+    X(scatter)                                                                                               \
     X(transpose)                                                                                             \
     X(map)                                                                                                   \
     X(row)                                                                                                   \

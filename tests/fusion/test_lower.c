@@ -300,8 +300,8 @@ ARENA_TEST(nan_ranks_highest) {
 }
 
 ARENA_TEST(a_missing_standard_operator_is_no_misspelling) {
-    assert_fails_with(STATUS_UNSUPPORTED, "(ScatterND): unsupported operator \"ScatterND\"\n",
-                      LOWER(INPUT("x", "f32", "1"), .nodes = NODE("ScatterND", "'x','x','x'", "y", "")));
+    assert_fails_with(STATUS_UNSUPPORTED, "(RegexFullMatch): unsupported operator \"RegexFullMatch\"\n",
+                      LOWER(INPUT("x", "f32", "1"), .nodes = NODE("RegexFullMatch", "'x','x','x'", "y", "")));
     assert_holds(last_error(), "--outputs");
 }
 

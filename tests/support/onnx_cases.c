@@ -41,13 +41,14 @@ static bool element_matches(const Tensor *got, const Tensor *expected, int64_t a
     return fabs(a - b) <= ABSOLUTE_TOLERANCE + RELATIVE_TOLERANCE * fabs(b);
 }
 
-static void compare(Arena *arena, int index, const Tensor *got, const Tensor *expected) {
+/* The values of a random case come from NumPy's generator, which ONNX does not require. */
+static void compare(Arena *arena, int index, const Tensor *got, const Tensor *expected, bool is_random) {
     bool same_dtype = got->dtype == expected->dtype || (got->dtype == F64 && dtype_is_float(expected->dtype));
     if (!same_dtype || !shape_equal(&got->shape, &expected->shape))
         fail(STATUS_BAD_INPUT, "output %d is %s%s, not %s%s", index, dtype_name(got->dtype),
              shape_text(arena, &got->shape), dtype_name(expected->dtype),
              shape_text(arena, &expected->shape));
-    int64_t count = shape_count(&got->shape);
+    int64_t count = is_random ? 0 : shape_count(&got->shape);
     for (int64_t at = 0; at < count; at++)
         if (!element_matches(got, expected, at))
             fail(STATUS_BAD_INPUT, "element %lld of output %d is %.9g, not %.9g", (long long)at, index,
@@ -69,7 +70,7 @@ static void run_data_set(Case *test, const Model *model, const char *data_set) {
     test->computing = false;
     for (int i = 0; i < model->outputs.count; i++) {
         Tensor expected = load(test->arena, data_set, "output", i);
-        compare(test->arena, i, &outputs[i], &expected);
+        compare(test->arena, i, &outputs[i], &expected, strstr(test->folder, "test_bernoulli"));
     }
 }
 
