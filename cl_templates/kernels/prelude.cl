@@ -51,6 +51,22 @@
 #define MULTIPLY_TILE(sums, left, right) EACH_IN_TILE sums[IN_TILE] += (left) * (right)
 #define TILE_COLUMN(tile, j) min(((tile) * TILE_VECTORS + (j)) * LANES, LAST_COLUMN)
 
+/* A loop's workspace is an array of OPERAND that a tile's workers share. By WORKSPACE_KIND it is private, local, or at
+ * the address that a hook gives. */
+#define IN_WORKSPACE PASTE(IN_WORKSPACE_, WORKSPACE_KIND)
+#define IN_WORKSPACE_0 __private
+#define IN_WORKSPACE_1 __local
+#define IN_WORKSPACE_2 __global
+#define OPEN_WORKSPACE(name) PASTE(OPEN_WORKSPACE_, WORKSPACE_KIND)(name)
+#define OPEN_WORKSPACE_0(name) OPERAND name[WORKSPACE_SIZE] ALIGNED
+#define OPEN_WORKSPACE_1(name) __local OPERAND *name = (__local OPERAND *)scratch
+#define OPEN_WORKSPACE_2(name) __global OPERAND *name = (__global OPERAND *)THIS(workspace)(PASS, first)
+#if WORKERS > 1
+#define WORKSPACE_BARRIER barrier(WORKSPACE_KIND == 1 ? CLK_LOCAL_MEM_FENCE : CLK_GLOBAL_MEM_FENCE)
+#else
+#define WORKSPACE_BARRIER
+#endif
+
 #define load_floats1(from) (*(from))
 #define store_floats1(value, to) (*(to) = (value))
 #define load_floats2(from) vload2(0, from)

@@ -1,8 +1,10 @@
-/* Running sums. Each worker loops over rows of its own, or a TEAM of workers shares a row. */
+/* Running sums or products. Each worker loops over rows of its own, or a TEAM of workers shares a row. */
+#define IDENTITY MULTIPLIES
+#define COMBINE(a, b) (MULTIPLIES ? (a) * (b) : (a) + (b))
 #if TEAM == 1
 TEMPLATE THIS(run)(RUN_ARGS, TILE) {
     for (int row = first + worker; row < end; row += WORKERS) {
-        TYPE total = 0;
+        TYPE total = IDENTITY;
         for (int column = 0; column < COLUMNS; column++) {
             total = THIS(accumulate)(PASS, row, column, total);
             THIS(store)(PASS, row, column, total);
@@ -12,10 +14,10 @@ TEMPLATE THIS(run)(RUN_ARGS, TILE) {
 #else
 /* The first `count` of `size` values. All workers take the same steps. */
 HOOK TYPE THIS(add_up)(__local const TYPE *values, int count, int size) {
-    TYPE total = 0;
+    TYPE total = IDENTITY;
     UNROLLED for (int i = 0; i < size; i++) {
         const TYPE value = values[i];
-        total += i < count ? value : 0;
+        total = COMBINE(total, i < count ? value : IDENTITY);
     }
     return total;
 }
@@ -29,10 +31,10 @@ TEMPLATE THIS(run)(RUN_ARGS, TILE) {
     for (int base = first; base < end; base += WORKERS / TEAM) {
         /* What lies past the end repeats the last row or column. It follows all that is stored, so it changes none. */
         const int row = min(base + worker / TEAM, end - 1);
-        TYPE carried = 0;
+        TYPE carried = IDENTITY;
         ROLLED for (int step = 0; step < STEPS; step++) {
             const int start = (step * TEAM + team_lane) * RUN;
-            TYPE sums[RUN], total = 0;
+            TYPE sums[RUN], total = IDENTITY;
             UNROLLED for (int i = 0; i < RUN; i++)
                 sums[i] = total = THIS(accumulate)(PASS, row, min(start + i, COLUMNS - 1), total);
             runs[worker] = total;
@@ -40,17 +42,19 @@ TEMPLATE THIS(run)(RUN_ARGS, TILE) {
             AFTER_BARRIER;
             TYPE before = THIS(add_up)(runs + worker - segment_lane, segment_lane, SEGMENT);
             if (segment_lane == SEGMENT - 1)
-                segments[worker / SEGMENT] = before + total;
+                segments[worker / SEGMENT] = COMBINE(before, total);
             barrier(CLK_LOCAL_MEM_FENCE);
             AFTER_BARRIER;
-            before += carried + THIS(add_up)(team_segments, team_lane / SEGMENT, TEAM / SEGMENT);
-            carried += THIS(add_up)(team_segments, TEAM / SEGMENT, TEAM / SEGMENT);
+            before = COMBINE(before, COMBINE(carried, THIS(add_up)(team_segments, team_lane / SEGMENT, TEAM / SEGMENT)));
+            carried = COMBINE(carried, THIS(add_up)(team_segments, TEAM / SEGMENT, TEAM / SEGMENT));
             UNROLLED for (int i = 0; i < RUN; i++)
                 if (base + worker / TEAM < end && start + i < COLUMNS)
-                    THIS(store)(PASS, row, start + i, before + sums[i]);
+                    THIS(store)(PASS, row, start + i, COMBINE(before, sums[i]));
             barrier(CLK_LOCAL_MEM_FENCE);
         }
         barrier(CLK_LOCAL_MEM_FENCE);
     }
 }
 #endif
+#undef COMBINE
+#undef IDENTITY

@@ -5,6 +5,7 @@
 #include "fusion/eval/evaluate.h"
 #include "fusion/eval/folding.h"
 #include "fusion/ir/coords.h"
+#include "fusion/ir/loops.h"
 
 /* A constant factor above this makes the rounding of a subnormal half visible. */
 #define LARGE_FACTOR 256.0
@@ -174,8 +175,16 @@ static Size map_size(const Chooser *chooser, const Prim *prim) {
     }
 }
 
+/* Its states are near 1, and its first operands are weights. */
+static Size recurrence_size(const Chooser *chooser, const Prim *prim) {
+    for (int phase = 0; phase < cell_phases(prim->recurrence.cell); phase++)
+        size_by_channel(chooser, prim->inputs[phase], AXIS(0));
+    return (Size){0, 1};
+}
+
 static Size estimate_size(const Chooser *chooser, const Prim *prim) {
     switch (prim->kind) {
+    case PRIM_RECURRENCE: return recurrence_size(chooser, prim);
     case PRIM_INPUT: return (Size){0, 1};
     case PRIM_MAP: return map_size(chooser, prim);
     case PRIM_CONTRACT: return contraction_size(chooser, prim);
@@ -263,7 +272,7 @@ static Need own_need(const Chooser *chooser, const Prim *prim, int operand) {
     if (prim->kind == PRIM_CONTRACT || is_map(prim, OP_MUL))
         return is_large_constant(chooser, prim->inputs[1 - operand]) ? NEED_RANGE : NEED_NOTHING;
     if (prim->kind != PRIM_MAP)
-        return NEED_NOTHING;
+        return prim_selects(prim) ? NEED_DIGITS : NEED_NOTHING;
     switch (prim->op) {
     case OP_SIN:
     case OP_COS:

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/integers.h"
+#include "fusion/eval/evaluate_loop.h"
 
 /* A few bytes of a model can ask for any amount of memory and time. */
 enum { MAX_WORK_BITS = 36 };
@@ -301,11 +302,23 @@ static View evaluate_scan(Arena *arena, const Prim *prim, const View *x) {
     int64_t stride = result.strides[prim->axis], block = stride * result.shape.dims[prim->axis];
     for (int64_t start = 0, count = shape_count(&result.shape); start < count; start += block)
         for (int64_t at = start + stride; at < start + block; at += stride)
-            apply(OP_ADD, dtype_is_float(prim->dtype), cells + at, cells + at - stride, (int)stride);
+            apply(prim->scan.op, dtype_is_float(prim->dtype), cells + at, cells + at - stride, (int)stride);
     return wrapped(arena, prim, result);
 }
 
+static View evaluate_densely(Arena *arena, const Prim *loop, const View *operands) {
+    check_work(loop_steps(loop));
+    Cell **cells = NEW_N(arena, Cell *, loop->input_count);
+    for (int i = 0; i < loop->input_count; i++)
+        cells[i] = (Cell *)copied(arena, cell_dtype(loop->inputs[i]->dtype), &operands[i]).data;
+    View result = allocate_result(arena, cell_dtype(loop->dtype), loop);
+    evaluate_loop(arena, loop, cells, (Cell *)result.data);
+    return wrapped(arena, loop, result);
+}
+
 View evaluate_prim(Arena *arena, const Prim *prim, const View *operands) {
+    if (prim_is_loop(prim))
+        return evaluate_densely(arena, prim, operands);
     switch (prim->kind) {
     case PRIM_EXTENT: return evaluate_extent(arena, prim);
     case PRIM_IOTA: return evaluate_iota(arena, prim);

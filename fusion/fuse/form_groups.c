@@ -87,6 +87,8 @@ static void visit(Fusion *fusion, Prim *prim) {
         open_contraction(fusion, prim);
     } else if (prim->kind == PRIM_SCATTER) {
         materialise_scatter(fusion, prim);
+    } else if (prim_is_loop(prim)) {
+        open_loop(fusion, prim);
     } else if (prim->kind == PRIM_SCAN) {
         open_scan(fusion, prim);
     } else if (prim->kind == PRIM_REDUCE) {

@@ -80,6 +80,8 @@ struct FusionGroup {
     int key_pieces;   /* That an attention's keys are split into; or 0. */
     Buffer *partials; /* The pieces' results, by row, head and piece; or NULL. */
 
+    Buffer *workspace; /* For a loop: where it keeps what does not fit on chip. Its variant sets the size. */
+
     GroupList overwritten; /* The groups that store the bases of its scatters. */
     GroupList producers;   /* Those, and the groups whose stores it reads. */
     GroupList siblings;    /* Contractions of the same left operand, which it computes as further columns. */

@@ -2,8 +2,10 @@
 
 #include <math.h>
 
+#include "fusion/fuse/storage.h"
+
 int group_arguments(const Fusion *fusion, const FusionGroup *group) {
-    int count = group->reads.count + group->stores.count;
+    int count = group->reads.count + group->stores.count + (group->workspace != NULL);
     EACH(Prim *, prim, group->members)
         count += !group->is_copy && member_of(fusion, *prim)->outside_uses > 0;
     return count;
@@ -169,6 +171,20 @@ FusionGroup *open_scan(Fusion *fusion, Prim *prim) {
     add_operand(fusion, group, prim->inputs[0]);
     set_columns(group, AXIS(prim->axis), 0);
     group->inner_axes = 0;
+    add_member(fusion, group, prim, NULL);
+    return group;
+}
+
+/* The last two axes are its rows and its columns. */
+FusionGroup *open_loop(Fusion *fusion, Prim *prim) {
+    TemplateKind kind = (TemplateKind)(TEMPLATE_RECURRENCE + (prim->kind - PRIM_RECURRENCE));
+    FusionGroup *group = new_group(fusion, kind, prim, &prim->shape, "its steps depend on each other");
+    for (int i = 0; i < prim->input_count; i++)
+        add_operand(fusion, group, prim->inputs[i]);
+    int last = prim->shape.rank - 1;
+    group->axes = (LoopAxes){axes_run(0, last - 1), AXIS(last - 1), AXIS(last)};
+    group->inner_axes = AXIS(last);
+    group->workspace = new_buffer(fusion, BUFFER_TEMPORARY, NULL, F32);
     add_member(fusion, group, prim, NULL);
     return group;
 }

@@ -8,6 +8,7 @@
 FusionGroup *open_map(Fusion *fusion, Prim *prim, const char *why);
 FusionGroup *open_reduction(Fusion *fusion, Prim *prim, const char *why);
 FusionGroup *open_scan(Fusion *fusion, Prim *prim);
+FusionGroup *open_loop(Fusion *fusion, Prim *prim);
 FusionGroup *open_contraction(Fusion *fusion, Prim *prim);
 
 /* A group that only stores `prim` at a place. The prim's own state stays as it is. */

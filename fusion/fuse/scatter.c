@@ -67,5 +67,7 @@ void materialise_scatter(Fusion *fusion, Prim *scatter) {
     Place *place = new_place(
         fusion, output ? output : new_temporary(fusion, scatter, preferred_inner_axes(fusion, base)));
     store_updates(fusion, scatter, place,
-                  starts_in_place(fusion, scatter) ? NULL : store_base(fusion, base, place));
+                  starts_in_place(fusion, scatter) || scatter->gather.is_complete
+                      ? NULL
+                      : store_base(fusion, base, place));
 }

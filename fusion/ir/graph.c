@@ -161,6 +161,15 @@ Prim *build_ordered_scatter(Graph *graph, ScalarOp combine, Prim *base, Prim *up
     return prim_intern(graph, &draft, unordered->inputs, unordered->input_count);
 }
 
+Prim *build_reordering(Graph *graph, Prim *x, Prim *indices, int axis) {
+    REQUIRE(extents_test_equal(&x->shape, &indices->shape));
+    Prim draft;
+    prim_draft(&draft, PRIM_SCATTER, x->dtype, &x->shape);
+    draft.gather.axis = axis;
+    draft.gather.is_complete = true;
+    return extent_is(x->shape.dims[axis], 1) ? x : prim_intern(graph, &draft, (Prim *[]){x, x, indices}, 3);
+}
+
 Prim *build_reduce(Graph *graph, ScalarOp op, Prim *x, uint32_t axes) {
     REQUIRE((op == OP_ADD || op == OP_MUL || op == OP_MAX || op == OP_MIN) && axes >> x->shape.rank == 0);
     Extents shape = x->shape;
@@ -202,12 +211,13 @@ Prim *build_contract(Graph *graph, Prim *a, Prim *b, Contraction axes) {
     return prim_intern(graph, &draft, (Prim *[]){a, b}, 2);
 }
 
-Prim *build_scan(Graph *graph, Prim *x, int axis) {
-    REQUIRE(axis >= 0 && axis < x->shape.rank);
+Prim *build_scan(Graph *graph, ScalarOp op, Prim *x, int axis) {
+    REQUIRE((op == OP_ADD || op == OP_MUL) && axis >= 0 && axis < x->shape.rank);
     if (extent_is(x->shape.dims[axis], 1))
         return x;
     Prim draft;
     prim_draft(&draft, PRIM_SCAN, x->dtype, &x->shape);
-    draft.axis = axis;
+    draft.scan.axis = axis;
+    draft.scan.op = op;
     return prim_intern(graph, &draft, &x, 1);
 }

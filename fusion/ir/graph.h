@@ -44,14 +44,18 @@ Prim *build_scatter(Graph *graph, Prim *base, Prim *updates, Prim *indices, int 
 Prim *build_ordered_scatter(Graph *graph, ScalarOp combine, Prim *base, Prim *updates, Prim *indices,
                             int axis);
 
+/* A scatter of `x` over itself, where the caller vouches that `indices` names each place along the axis once.
+ */
+Prim *build_reordering(Graph *graph, Prim *x, Prim *indices, int axis);
+
 /* `op` is OP_ADD, OP_MUL, OP_MAX or OP_MIN. Reduced axes stay, with extent 1. */
 Prim *build_reduce(Graph *graph, ScalarOp op, Prim *x, uint32_t axes);
 
 /* Sums of products. The operands agree in dtype, batch and depth. */
 Prim *build_contract(Graph *graph, Prim *a, Prim *b, Contraction axes);
 
-/* Inclusive running sums along an axis. */
-Prim *build_scan(Graph *graph, Prim *x, int axis);
+/* Inclusive running totals along an axis. `op` is OP_ADD or OP_MUL. */
+Prim *build_scan(Graph *graph, ScalarOp op, Prim *x, int axis);
 
 /* What a reduction over nothing gives. */
 Prim *build_identity(Graph *graph, ScalarOp op, DType dtype);

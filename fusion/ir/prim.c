@@ -77,6 +77,8 @@ static bool has_fixed_attributes(const Prim *prim) {
 }
 
 static double evaluation_steps(const Prim *prim) {
+    if (prim_is_loop(prim)) /* At most. */
+        return (double)prim->count.constant * (double)prim->inputs[0]->count.constant;
     if (prim->kind == PRIM_REDUCE)
         return 4 * (double)prim->inputs[0]->count.constant;
     if (prim->kind == PRIM_CONSTANT || (prim_is_view(prim) && prim->kind != PRIM_PAD))

@@ -30,6 +30,10 @@ typedef enum PrimKind {
     PRIM_CONTRACT,
     PRIM_SCAN,
     PRIM_SCATTER, /* Its operands are a base, updates and indices. */
+                  /* The loops of fusion/ir/loops.h. */
+    PRIM_RECURRENCE,
+    PRIM_SORT,
+    PRIM_SUPPRESS,
 } PrimKind;
 
 enum { MAX_WINDOW_AXES = 3 };
@@ -86,12 +90,23 @@ struct Prim {
             bool checked;     /* Indices come from the user: they may be negative, or out of range. */
             bool is_ordered;  /* A scatter takes its updates in order along the axis. */
             ScalarOp combine; /* Of an element and its update. OP_CAST replaces the element. */
+            bool is_complete; /* A scatter that overwrites all of its base. */
         } gather;             /* PRIM_GATHER, PRIM_SCATTER */
         struct {
             ScalarOp op;
             uint32_t axes; /* A bit per axis. */
         } reduce;
         Contraction contraction;
+        struct {
+            int axis; /* The same as `axis` above. */
+            ScalarOp op;
+        } scan;
+        struct {
+            const struct RecurrentCell *cell;
+            Hash hash; /* Of the cell's maps. */
+            bool is_reversed;
+        } recurrence;
+        bool is_descending; /* PRIM_SORT */
     };
     int id;     /* Its place in Graph.prims, which is after its inputs'. */
     int source; /* The model's node that first asked for it, or NO_SOURCE. */
@@ -138,6 +153,15 @@ void require_rank(int rank);
 
 static inline bool prim_is_view(const Prim *prim) {
     return prim->kind >= PRIM_RESHAPE && prim->kind <= PRIM_WINDOW;
+}
+
+static inline bool prim_is_loop(const Prim *prim) {
+    return prim->kind >= PRIM_RECURRENCE && prim->kind <= PRIM_SUPPRESS;
+}
+
+/* Whether it is a loop that gives the places of some of its operand's elements, by comparing them. */
+static inline bool prim_selects(const Prim *prim) {
+    return prim->kind == PRIM_SORT || prim->kind == PRIM_SUPPRESS;
 }
 
 static inline bool prim_is_empty(const Prim *prim) {

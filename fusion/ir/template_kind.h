@@ -15,12 +15,16 @@ typedef enum TemplateKind {
     TEMPLATE_LIBRARY, /* A matrix product by CLBlast. */
     TEMPLATE_MERGE,   /* Of the partial results of an attention. */
     TEMPLATE_SCATTER, /* Stores at computed indices, in order. */
+    TEMPLATE_RECURRENCE,
+    TEMPLATE_SORT,
+    TEMPLATE_SUPPRESS,
 } TemplateKind;
 
 /* As reports name it. */
 static inline const char *template_kind_name(TemplateKind kind) {
-    static const char *const names[] = {"map",      "transpose", "row",     "window", "scan",   "contract",
-                                        "winograd", "attention", "clblast", "merge",  "scatter"};
+    static const char *const names[] = {"map",      "transpose",  "row",       "window",  "scan",
+                                        "contract", "winograd",   "attention", "clblast", "merge",
+                                        "scatter",  "recurrence", "sort",      "suppress"};
     return names[kind];
 }
 

@@ -79,6 +79,10 @@ static bool is_text(const Attr *attr) {
     return is_single(attr, ATTR_STRINGS);
 }
 
+static bool is_texts(const Attr *attr) {
+    return attr->is_list && (attr->kind == ATTR_STRINGS || attr->count == 0);
+}
+
 static bool is_tensor(const Attr *attr) {
     return attr->kind == ATTR_TENSOR;
 }
@@ -97,6 +101,7 @@ static const struct {
     {"reals", "a list of numbers", is_reals},
     {"flag", "0 or 1", is_flag},
     {"text", "a string", is_text},
+    {"texts", "a list of strings", is_texts},
     {"tensor", "a tensor", is_tensor},
     {"graph", "a graph", is_graph},
     {"dtype", "the number of an ONNX data type, such as 1 for f32", is_integer},

@@ -55,8 +55,8 @@ struct Operator {
     unsigned dtypes;            /* Of the first operand. */
 
     /* Those accepted, as `name:kind` with spaces between, and `!` after the name of one that is required.
-     * A kind is int, ints, real, reals, flag, text, tensor, graph, dtype, or the values allowed with `|`
-     * between. */
+     * A kind is int, ints, real, reals, flag, text, texts, tensor, graph, dtype, or the values allowed with
+     * `|` between. */
     const char *attributes;
 
     int variant;      /* For a function that serves several rows. */
@@ -86,6 +86,7 @@ typedef struct OperatorGroup {
 extern const OperatorGroup elementwise_operators, activation_operators, shape_operators, indexing_operators,
     resize_operators, reduction_operators, ranking_operators, normalization_operators, product_operators,
     window_operators, quantization_operators, quantized_product_operators, quantized_block_operators;
+extern const OperatorGroup selection_operators, recurrent_operators;
 extern const OperatorGroup attention_operators, contrib_attention_operators, transformer_operators;
 
 /* The last of these is no part of the format: the host program adds its operators. */

@@ -10,6 +10,8 @@ const OperatorGroup *const operator_groups[] = {
     &reduction_operators,
     &normalization_operators,
     &ranking_operators,
+    &selection_operators,
+    &recurrent_operators,
     &shape_operators,
     &indexing_operators,
     &scatter_operators,

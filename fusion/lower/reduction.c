@@ -1,4 +1,4 @@
-/* Reductions and running sums. */
+/* Reductions and running sums and products. */
 #include <math.h>
 
 #include "base/integers.h"
@@ -50,38 +50,32 @@ static Prim *lower_reduce(Node *node) {
     return attr_integer(node, "keepdims", 1) ? result : reshape(node, result, shape_without(&x->shape, axes));
 }
 
-/* A running product or log-sum-exp. Each round reduces a window of the last round's results, and so reaches
- * RADIX times as far back. A free axis is guarded by that reach. */
-static Prim *running(Node *node, Reduction kind, Prim *x, int axis, Prim *identity) {
+/* Each round reduces a window of the last round's results, and so reaches RADIX times as far back. A free
+ * axis is guarded by that reach. */
+static Prim *lower_log_cumsum_exp(Node *node) {
     enum { RADIX = 16 };
+    Prim *x = node->inputs[0], *identity = number(node, x, -INFINITY);
+    int axis = attr_axis(node, 0);
     Extent extent = x->shape.dims[axis];
     int64_t least = extent_is_fixed(extent) ? 1 : RADIX * RADIX;
     for (int64_t reach = 1; reach < least || !extent_test_le(extent, fixed(reach)); reach *= RADIX) {
         int64_t size = extent_is_fixed(extent) ? min64(RADIX, ceil_div(extent.constant, reach)) : RADIX;
         Prim *padded = compose_pad_axis(node, x, axis, fixed((size - 1) * reach), fixed(0), identity);
         Prim *windows = build_window(node->graph, padded, &(Window){axis, 1, {size}, {1}, {reach}});
-        x = reshape(node, reduce(node, kind, windows, AXIS(axis + 1)), x->shape);
+        x = reshape(node, log_sum_exp(node, windows, AXIS(axis + 1)), x->shape);
     }
     return x;
 }
 
-static Prim *lower_log_cumsum_exp(Node *node) {
-    Prim *x = node->inputs[0];
-    return running(node, LOG_SUM_EXP, x, attr_axis(node, 0), number(node, x, -INFINITY));
-}
-
-static Prim *lower_cumulative(Node *node) {
+static Prim *lower_scan(Node *node) {
+    ScalarOp op = (ScalarOp)node->row->variant;
     Prim *x = node->inputs[0];
     int axis = checked_axis(operand_integer(node, 1, "axis"), x->shape.rank);
     uint32_t flipped = attr_integer(node, "reverse", 0) ? 1U << axis : 0;
     x = compose_flip(node, x, flipped);
-    bool multiplies = node->row->variant == PRODUCT;
-    Prim *identity = number(node, x, multiplies);
     if (attr_integer(node, "exclusive", 0))
-        x = compose_pad_axis(node, x, axis, fixed(1), fixed(-1), identity);
-    return compose_flip(
-        node, multiplies ? running(node, PRODUCT, x, axis, identity) : build_scan(node->graph, x, axis),
-        flipped);
+        x = compose_pad_axis(node, x, axis, fixed(1), fixed(-1), build_identity(node->graph, op, x->dtype));
+    return compose_flip(node, build_scan(node->graph, op, x, axis), flipped);
 }
 
 #define REDUCE(name, dtypes, kind, widened)                                                                  \
@@ -91,8 +85,8 @@ static Prim *lower_cumulative(Node *node) {
     }
 
 static const Operator rows[] = {
-    {"CumProd", lower_cumulative, 2, 2, NUMBERS, "exclusive:flag reverse:flag", PRODUCT, .read = OPERAND(1)},
-    {"CumSum", lower_cumulative, 2, 2, NUMBERS, "exclusive:flag reverse:flag", SUM, .read = OPERAND(1)},
+    {"CumProd", lower_scan, 2, 2, NUMBERS, "exclusive:flag reverse:flag", OP_MUL, .read = OPERAND(1)},
+    {"CumSum", lower_scan, 2, 2, NUMBERS, "exclusive:flag reverse:flag", OP_ADD, .read = OPERAND(1)},
     {"LogCumSumExp", lower_log_cumsum_exp, 1, 1, FLOATS, "axis:int", .in_f32 = true},
     REDUCE("ReduceL1", NUMBERS, L1, false),
     REDUCE("ReduceL2", NUMBERS, L2, true),

@@ -144,23 +144,23 @@ Prim *rewrite_long_reduction(Rewriter *rewriter, Prim *prim) {
     return build_reshape(graph, build_reduce(graph, prim->reduce.op, partial, AXIS(axis)), &prim->shape);
 }
 
-/* Scans axis 1 of [outer, extent, inner]: scans each block, and adds the totals of the blocks before it. */
-static Prim *blocked_scan(Graph *graph, Prim *x, int64_t longest) {
+/* Scans axis 1 of [outer, extent, inner]: scans each block, and brings in the totals of those before it. */
+static Prim *blocked_scan(Graph *graph, ScalarOp op, Prim *x, int64_t longest) {
     Extent outer = x->shape.dims[0], extent = x->shape.dims[1], inner = x->shape.dims[2];
     if (extent_test_le(extent, fixed(longest)))
-        return build_scan(graph, x, 1);
+        return build_scan(graph, op, x, 1);
     Extent blocks = extent_ceil_div(extent, fixed(SCAN_BLOCK)), padded = extent_affine(blocks, SCAN_BLOCK, 0);
     const Extent none[3] = {{0}};
-    Prim *zero = build_identity(graph, OP_ADD, x->dtype);
-    x = build_pad(graph, x, none, (Extent[3]){{0}, extent_sub(padded, extent)}, zero);
-    Prim *within =
-        build_scan(graph, build_reshape(graph, x, &(Extents){4, {outer, blocks, {SCAN_BLOCK}, inner}}), 2);
+    Prim *identity = build_identity(graph, op, x->dtype);
+    x = build_pad(graph, x, none, (Extent[3]){{0}, extent_sub(padded, extent)}, identity);
+    Prim *within = build_scan(
+        graph, op, build_reshape(graph, x, &(Extents){4, {outer, blocks, {SCAN_BLOCK}, inner}}), 2);
     Prim *totals = build_reshape(graph, build_slice_axis(graph, within, 2, fixed(SCAN_BLOCK - 1), fixed(1)),
                                  &(Extents){3, {outer, blocks, inner}});
-    Prim *earlier = build_pad(graph, totals, (Extent[3]){{0}, {1}}, (Extent[3]){{0}, {-1}}, zero);
-    Prim *offsets = build_reshape(graph, blocked_scan(graph, earlier, longest),
+    Prim *earlier = build_pad(graph, totals, (Extent[3]){{0}, {1}}, (Extent[3]){{0}, {-1}}, identity);
+    Prim *offsets = build_reshape(graph, blocked_scan(graph, op, earlier, longest),
                                   &(Extents){4, {outer, blocks, {1}, inner}});
-    Prim *sums = build_binary(graph, OP_ADD, within, offsets);
+    Prim *sums = build_binary(graph, op, within, offsets);
     return build_slice_axis(graph, build_reshape(graph, sums, &(Extents){3, {outer, padded, inner}}), 1,
                             fixed(0), extent);
 }
@@ -175,5 +175,5 @@ Prim *rewrite_long_scan(Rewriter *rewriter, Prim *prim) {
     Prim *x =
         build_reshape(graph, prim->inputs[0],
                       &(Extents){3, {outer, extent, axes_span(&prim->shape, ~axes_run(0, prim->axis + 1))}});
-    return build_reshape(graph, blocked_scan(graph, x, longest), &prim->shape);
+    return build_reshape(graph, blocked_scan(graph, prim->scan.op, x, longest), &prim->shape);
 }

@@ -5,6 +5,7 @@
 #include "fusion/rewrite/legalise.h"
 #include "fusion/rewrite/simplify.h"
 #include "fusion/rewrite/split_depth.h"
+#include "fusion/rewrite/split_loops.h"
 
 typedef struct Rewrite {
     Prim *(*apply)(Rewriter *rewriter, Prim *prim);
@@ -23,6 +24,8 @@ static const Rewrite legalising[] = {{rewrite_thin_contraction},
                                      {rewrite_long_reduction, RULE_BIT(RULE_SPLIT)},
                                      {rewrite_deep_contraction, RULE_BIT(RULE_SPLIT)},
                                      {rewrite_long_scan},
+                                     {rewrite_long_recurrence},
+                                     {rewrite_long_selection, RULE_BIT(RULE_SPLIT)},
                                      {NULL}};
 
 typedef struct Demand {

@@ -9,6 +9,9 @@
     X(window_group)                                                                                          \
     X(window)                                                                                                \
     X(scan)                                                                                                  \
+    X(recurrence)                                                                                            \
+    X(sort)                                                                                                  \
+    X(suppress)                                                                                              \
     X(clblast)                                                                                               \
     X(contract_group)                                                                                        \
     X(contract_matrix)                                                                                       \

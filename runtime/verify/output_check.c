@@ -36,7 +36,8 @@ static Exposure exposure_of(const Prim *prim, const Exposure *known) {
     bool tests_equality =
         prim->kind == PRIM_MAP && (prim->op == OP_EQUAL || (prim->op == OP_CAST && prim->dtype == BOOL));
     bool is_indexed = prim->kind == PRIM_GATHER || prim->kind == PRIM_SCATTER;
-    if (tests_equality || (is_indexed && known[prim->inputs[prim->input_count - 1]->id] != EXPOSURE_NONE))
+    if (tests_equality || prim_selects(prim) ||
+        (is_indexed && known[prim->inputs[prim->input_count - 1]->id] != EXPOSURE_NONE))
         return EXPOSURE_CHOICE;
     return most == EXPOSURE_ROUNDING && is_step(prim) ? EXPOSURE_STEP : most;
 }

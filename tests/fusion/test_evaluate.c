@@ -49,7 +49,7 @@ ARENA_TEST(views_move_elements) {
     assert_values(build_window(graph, x, &(Window){1, 1, {2}, {1}, {1}}), 0, 1, 1, 2, 3, 4, 4, 5);
     assert_values(build_concat(graph, (Prim *[]){turned, build_unary(graph, OP_NEG, turned)}, 2, 1), 0, 3, 0,
                   -3, 1, 4, -1, -4, 2, 5, -2, -5);
-    assert_values(build_scan(graph, turned, 0), 0, 3, 1, 7, 3, 12);
+    assert_values(build_scan(graph, OP_ADD, turned, 0), 0, 3, 1, 7, 3, 12);
 }
 
 ARENA_TEST(symbolic_extents_follow_the_request) {

@@ -276,7 +276,7 @@ ARENA_TEST(an_overhanging_window_averages_only_what_is_there) {
         3, 10.5);
 }
 
-ARENA_TEST(top_k_is_stable_over_many_rounds) {
+ARENA_TEST(top_k_is_stable) {
     enum { COUNT = 3001, K = 7, PERIOD = 1000 };
     float *x = NEW_N(arena, float, COUNT);
     for (int i = 0; i < COUNT; i++)
@@ -449,7 +449,7 @@ int main(void) {
         cmocka_unit_test(empty_tensors_keep_their_shapes),
         cmocka_unit_test(a_tuple_with_one_part_out_of_range_is_reported),
         cmocka_unit_test(an_overhanging_window_averages_only_what_is_there),
-        cmocka_unit_test(top_k_is_stable_over_many_rounds),
+        cmocka_unit_test(top_k_is_stable),
         cmocka_unit_test(nan_ranks_highest),
         cmocka_unit_test(the_docs_list_every_operator),
         cmocka_unit_test(a_missing_standard_operator_is_no_misspelling),

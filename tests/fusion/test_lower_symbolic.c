@@ -450,15 +450,14 @@ ARENA_TEST(what_cannot_be_followed_pins_only_its_own_extent) {
     }
 }
 
-/* Heats of 64 send 2 on, so two rounds rank 65 to 2048 elements. */
-ARENA_TEST(top_k_has_one_graph_for_each_number_of_rounds) {
+ARENA_TEST(top_k_has_one_graph_for_every_length_from_k_on) {
     Case test = {SEQUENCE, "v,y TopK x [2] {'axis':1}"};
     Lowering symbolic = lower_for(arena, &test, load_case(arena, &test), (Request){2, 70}, true);
     assert_null(first_pin(symbolic.symbols));
-    static const int64_t lengths[] = {64, 65, 2048, 2049};
+    static const int64_t lengths[] = {1, 2, 65, 1000000};
     for (int i = 0; i < COUNT_OF(lengths); i++) {
         symbols_bind(symbolic.symbols, (int64_t[]){3, lengths[i]});
-        assert_int_equal(!failed_guard(symbolic.symbols), lengths[i] == 65 || lengths[i] == 2048);
+        assert_int_equal(!failed_guard(symbolic.symbols), lengths[i] >= 2);
     }
 }
 
@@ -486,7 +485,7 @@ int main(void) {
         cmocka_unit_test(cheap_forms_survive_free_axes),
         cmocka_unit_test(extents_for_kernels_fit_32_bits),
         cmocka_unit_test(what_cannot_be_followed_pins_only_its_own_extent),
-        cmocka_unit_test(top_k_has_one_graph_for_each_number_of_rounds),
+        cmocka_unit_test(top_k_has_one_graph_for_every_length_from_k_on),
         cmocka_unit_test(a_request_that_needs_another_graph_fails_a_guard),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

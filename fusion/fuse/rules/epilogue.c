@@ -2,13 +2,21 @@
 #include "fusion/fuse/members.h"
 #include "fusion/fuse/rule.h"
 
+/* A map; or a gather at the places that a selection gives, which like a map needs them one at a time. */
+static bool is_computed_in_place(const Fusion *fusion, const Prim *prim) {
+    if (prim->kind != PRIM_GATHER)
+        return prim->kind == PRIM_MAP;
+    const FusionGroup *group = node_of(fusion, prim->inputs[1])->group;
+    return group && prim_selects(group->anchor) && node_of(fusion, prim->inputs[0])->latest != group;
+}
+
 /* A view follows its operand. A map follows an operand in the latest group that it needs. */
 static bool match(const Fusion *fusion, Merge *merge) {
     const Prim *prim = merge->prim;
-    if (prim->kind != PRIM_MAP && !is_one_to_one(prim))
+    bool is_map = is_computed_in_place(fusion, prim);
+    if (!is_map && !is_one_to_one(prim))
         return false;
-    FusionGroup *group =
-        prim->kind == PRIM_MAP ? node_of(fusion, prim)->latest : node_of(fusion, prim->inputs[0])->group;
+    FusionGroup *group = is_map ? node_of(fusion, prim)->latest : node_of(fusion, prim->inputs[0])->group;
     for (int i = 0; group && i < prim->input_count; i++)
         if (node_of(fusion, prim->inputs[i])->group == group)
             merge->via = prim->inputs[i];
@@ -19,7 +27,7 @@ static bool match(const Fusion *fusion, Merge *merge) {
 
 static const char *legality(const Fusion *fusion, Merge *merge) {
     const FusionGroup *group = merge->into_group;
-    bool is_map = merge->prim->kind == PRIM_MAP;
+    bool is_map = !is_one_to_one(merge->prim);
     if (!merge->via)
         return is_map
                    ? "it reads the earlier result only through a view or a map that is computed in its loads"
@@ -54,7 +62,7 @@ static const char *profit(const Fusion *fusion, Merge *merge) {
 static void commit(Fusion *fusion, Merge *merge) {
     FusionGroup *group = merge->into_group;
     Prim *prim = merge->prim;
-    if (prim->kind == PRIM_MAP)
+    if (!is_one_to_one(prim))
         add_probed(fusion, group, merge->findings);
     else
         group->size++;

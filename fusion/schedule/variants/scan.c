@@ -1,4 +1,5 @@
-/* Running sums. Each worker loops over a row of its own, or on a GPU a team of workers shares one. */
+/* Running sums and products. Each worker loops over a row of its own, or on a GPU a team of workers shares
+ * one. */
 #include "fusion/schedule/hooks.h"
 #include "fusion/schedule/row_tiles.h"
 
@@ -58,6 +59,7 @@ static void instantiate(CodeBuilder *builder) {
     builder->code->compute = builder->code->accumulator = dtype;
     builder->code->operations = group->anchor->count;
     define_vectors(builder, nest_columns(builder->nest), 1);
+    define_number(builder, "MULTIPLIES", group->anchor->scan.op == OP_MUL);
     define_number(builder, "TEAM", builder->tiling->team);
     if (builder->tiling->team > 1) {
         define_number(builder, "RUN", RUN);
@@ -69,7 +71,7 @@ static void instantiate(CodeBuilder *builder) {
     Scope scope = open_scope(builder);
     const Expr *operands[3] = {expr_parameter(builder->algebra, dtype, SLOT_TOTAL, 0, false),
                                value_at(&scope, group->anchor->inputs[0], &position)};
-    const Expr *total = checked_apply(&scope, OP_ADD, dtype, operands, NULL);
+    const Expr *total = checked_apply(&scope, group->anchor->scan.op, dtype, operands, NULL);
     add_case(builder, add_scalar_hook(builder, &accumulate_hook), &scope, total, NULL, 0);
     add_epilogue_case(builder, add_scalar_hook(builder, &store_hook), group, &position);
 }
