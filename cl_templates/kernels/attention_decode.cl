@@ -1,6 +1,6 @@
 /* Attention of one query at a time by one work-item, over a CHUNK of keys at a time with a running maximum and sum.
  * TILE_ROWS heads share each key and value, which are read where they lie. Products have their lanes along the head,
- * and the softmax has them along the keys. The first EARLY_KEYS keys have simpler hooks, and the rest are few. */
+ * and the softmax has them along the keys. Early keys, such as the past of a cache, have simpler hooks; the rest are few. */
 
 #define Left VECTOR(float, LEFT_LANES)
 #define STEPS (DEPTH / LEFT_LANES)
@@ -8,6 +8,7 @@
 #define SCORE_ROOM (CHUNK + 2 * LEFT_LANES) /* A vector may start before a chunk, or end after it. */
 #define SCORES(i) (scores + (i) * SCORE_ROOM + LEFT_LANES)
 #define EACH_HEAD UNROLLED for (int i = 0; i < TILE_ROWS; i++)
+#define IS_EARLY(key) (!HAS_SEAM || THIS(is_early)(PASS, outer, head, key))
 #define EXP(lanes, x) (EXACT_EXP ? exp(x) : PASTE(bounded_exp_float, lanes)(x))
 
 /* Lane n of the result is the sum of the lanes of sums[n]. */
@@ -32,7 +33,7 @@ HOOK void THIS(score_keys)(ARGS, float *scores, const Left *q, int outer, int he
         const int key = min(start + n, KEYS - 1);
         Left sums[TILE_ROWS];
         EACH_HEAD sums[i] = (Left)0.0f;
-        if (!HAS_SEAM || key < EARLY_KEYS) {
+        if (IS_EARLY(key)) {
             UNROLLED for (int d = 0; d < STEPS; d++) {
                 const Left some = THIS(early_key)(PASS, outer, head, key, d * LEFT_LANES);
                 EACH_HEAD sums[i] += some * q[i * STEPS + d];
@@ -79,18 +80,22 @@ HOOK float THIS(weigh)(float *scores, int keys, float *peak, Left *total) {
 
 HOOK void THIS(mix_values)(ARGS, Vector *mixed, const float *scores, const float *fade, int outer, int head, int key,
                            int keys, int tile) {
-    const int early = HAS_SEAM ? clamp(EARLY_KEYS - key, 0, keys) : keys;
+    int late = keys; /* The first key that is not early. */
     Vector sums[TILE_SIZE];
     EACH_IN_TILE sums[IN_TILE] = mixed[i * MIXED_VECTORS + tile * TILE_VECTORS + j] * fade[i];
-    ROLLED for (int k = 0; k < early; k++) {
+    ROLLED for (int k = 0; k < keys; k++) {
+        if (!IS_EARLY(key + k)) {
+            late = min(late, k);
+            continue;
+        }
         UNROLLED for (int j = 0; j < TILE_VECTORS; j++) {
             const Vector some = THIS(early_value)(PASS, outer, head, key + k, TILE_COLUMN(tile, j));
             EACH_HEAD sums[IN_TILE] += some * SCORES(i)[k];
         }
     }
     EACH_IN_TILE mixed[i * MIXED_VECTORS + tile * TILE_VECTORS + j] = sums[IN_TILE];
-    ROLLED for (int k = early; k < keys; k++) {
-        ROLLED for (int j = 0; j < TILE_VECTORS; j++) {
+    ROLLED for (int k = late; k < keys; k++) {
+        ROLLED for (int j = 0; j < TILE_VECTORS && !IS_EARLY(key + k); j++) {
             const Vector some = THIS(value)(PASS, outer, head, key + k, TILE_COLUMN(tile, j));
             EACH_HEAD mixed[i * MIXED_VECTORS + tile * TILE_VECTORS + j] += some * SCORES(i)[k];
         }
@@ -146,4 +151,5 @@ TEMPLATE THIS(run)(RUN_ARGS, TILE) {
 #undef SCORE_ROOM
 #undef SCORES
 #undef EACH_HEAD
+#undef IS_EARLY
 #undef EXP

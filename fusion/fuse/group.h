@@ -30,6 +30,10 @@ typedef struct Attention {
     Prim *product, *score;
     PrimList inside;  /* All that is never stored, from the product to the weights. */
     bool nan_to_zero; /* Weights that are not numbers, as in a row that is masked whole, count as 0. */
+
+    /* The caches of keys and of values, if it reads them as their past and their update; or NULL. It then
+     * need not wait for the update to be stored. */
+    const Prim *forwarded[2];
 } Attention;
 
 /* A row-major matrix in a buffer. */

@@ -209,6 +209,32 @@ static const Expr *gathered_value(Scope *scope, Prim *gather, const Coords *coor
     return guarded_value(scope, gather->inputs[0], &inner, guard);
 }
 
+/* For a scatter of one update along its axis. The base is not read where the update goes, as that may be
+ * written meanwhile. The group that writes it reports a bad index. */
+static const Expr *scattered_value(Scope *scope, Prim *scatter, const Coords *coords, const Guard *guard) {
+    Algebra *algebra = scope->fusion->context->algebra;
+    int axis = scatter->gather.axis, check_count = scope->checks.count;
+    Coords update = *coords;
+    update.at[axis] = index_zero(algebra);
+    const Index *target = indexed_coords(scope, scatter, &update, guard).at[axis];
+    scope->checks.count = check_count;
+    const Expr *is_new = expr_apply(algebra, OP_EQUAL, BOOL, expr_index(algebra, I32, target),
+                                    expr_index(algebra, I32, coords->at[axis]), NULL);
+    const Expr *is_old = expr_apply(algebra, OP_NOT, BOOL, is_new, NULL, NULL),
+               *clear = scope->clear_of_updates;
+    if (scope->ignores_updates) {
+        scope->clear_of_updates = clear ? expr_apply(algebra, OP_AND, BOOL, clear, is_old, NULL) : is_old;
+        return guarded_value(scope, scatter->inputs[0], coords, guard);
+    }
+    const Guard *within = guard;
+    const Index *flag = index_value(algebra, expr_apply(algebra, OP_CAST, I32, is_old, NULL, NULL),
+                                    is_old->variables, fixed(2));
+    guard_within(algebra, &within, index_less(algebra, flag, fixed(1)), fixed(1));
+    const Expr *old = guarded_value(scope, scatter->inputs[0], coords, within);
+    return expr_apply(algebra, OP_SELECT, scatter->dtype, is_old, old,
+                      guarded_value(scope, scatter->inputs[1], &update, guard));
+}
+
 const Expr *checked_apply(Scope *scope, ScalarOp op, DType dtype, const Expr *const *operands,
                           const Guard *guard) {
     Algebra *algebra = scope->fusion->context->algebra;
@@ -257,6 +283,7 @@ static const Expr *computed_value(Scope *scope, Prim *prim, const Coords *coords
     case PRIM_PAD: return padded_value(scope, prim, coords, guard);
     case PRIM_CONCAT: return joined_value(scope, prim, coords, guard);
     case PRIM_GATHER: return gathered_value(scope, prim, coords, guard);
+    case PRIM_SCATTER: return scattered_value(scope, prim, coords, guard);
     default: REQUIRE(prim_is_view(prim)); return viewed_value(scope, prim, coords, guard);
     }
 }
@@ -273,6 +300,9 @@ static const Expr *fresh_value(Scope *scope, Prim *prim, const Coords *coords, c
             scope->illegal = "it needs the kernel's result at other positions than the one at hand";
         return expr_parameter(fusion->context->algebra, prim->dtype, SLOT_VALUE, 0, false);
     }
+    const Attention *attention = scope->group ? scope->group->attention : NULL;
+    if (attention && (prim == attention->forwarded[0] || prim == attention->forwarded[1]))
+        return computed_value(scope, prim, coords, guard);
     bool is_stored = is_whole_weight(fusion, prim) || node->state == NODE_MATERIALISED ||
                      (node->state == NODE_FUSED && member_of(fusion, prim)->base == prim);
     return is_stored ? stored_value(scope, prim, coords, guard) : computed_value(scope, prim, coords, guard);

@@ -34,6 +34,11 @@ typedef struct Scope {
     PrimList reads, inlined;
     ARRAY(const Expr *) loads;
 
+    /* If set, a forwarded scatter is taken to be its base; `clear_of_updates` is then when that is so, or
+     * NULL. */
+    bool ignores_updates;
+    const Expr *clear_of_updates;
+
     /* Otherwise: each member's coordinates and value, by its id. */
     Table members;
     ARRAY(ValueCheck) checks;

@@ -97,7 +97,8 @@ Coords attended_coords(Algebra *algebra, const FusionGroup *group, int which, co
                     which ? key : element, which ? element : key);
 }
 
-Hook *add_attended_hook(CodeBuilder *builder, const HookSpec *spec, int which, Extent keys, int lanes) {
+void add_attended_hook(CodeBuilder *builder, Scope *scope, const HookSpec *spec, int which, Extent keys,
+                       int lanes) {
     Algebra *algebra = builder->algebra;
     const FusionGroup *group = builder->nest->group;
     Heads heads = heads_of(group);
@@ -105,7 +106,8 @@ Hook *add_attended_hook(CodeBuilder *builder, const HookSpec *spec, int which, E
     Coords coords = attended_coords(algebra, group, which, slot_index(algebra, SLOT_BATCH, heads.heads),
                                     slot_index(algebra, SLOT_KEY, keys),
                                     vector_index(algebra, which ? SLOT_COLUMN : SLOT_DEPTH, size, lanes));
-    return add_load_hook(builder, spec, lanes, size, attended_prim(group, which), &coords);
+    add_case(builder, add_hook(builder, spec, lanes, size), scope,
+             value_at(scope, attended_prim(group, which), &coords), NULL, 0);
 }
 
 void add_attention_epilogue(CodeBuilder *builder) {
@@ -204,8 +206,9 @@ bool instantiate_attention(CodeBuilder *builder, AttentionLanes loads) {
     define_number(builder, "EXACT_EXP", nest_options(nest)->exact);
     define_number(builder, "LEFT_LANES", loads.depth);
     add_query_hook(builder, &heads, loads.depth);
-    add_attended_hook(builder, &key_hook, 0, heads.keys, loads.depth);
-    add_attended_hook(builder, &value_hook, 1, heads.keys, loads.columns);
+    Scope of_keys = open_scope(builder), of_values = open_scope(builder);
+    add_attended_hook(builder, &of_keys, &key_hook, 0, heads.keys, loads.depth);
+    add_attended_hook(builder, &of_values, &value_hook, 1, heads.keys, loads.columns);
     const Expr *score = add_score_hook(builder, &heads, loads);
     if (group->partials) {
         add_partial_store(builder, &store_sum_hook, lanes, heads.columns,

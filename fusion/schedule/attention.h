@@ -35,8 +35,9 @@ Prim *attended_prim(const FusionGroup *group, int which);
 Coords attended_coords(Algebra *algebra, const FusionGroup *group, int which, const Index *head,
                        const Index *key, const Index *element);
 
-/* Adds a hook for the first `keys` keys (0) or values (1). */
-Hook *add_attended_hook(CodeBuilder *builder, const HookSpec *spec, int which, Extent keys, int lanes);
+/* Adds a hook for the first `keys` keys (0) or values (1), with its expression built in `scope`. */
+void add_attended_hook(CodeBuilder *builder, Scope *scope, const HookSpec *spec, int which, Extent keys,
+                       int lanes);
 
 /* Defines the constants that all templates have, and adds their hooks. Returns whether keys that are masked
  * can be found without their products, and so skipped. */

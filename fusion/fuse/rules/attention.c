@@ -214,6 +214,35 @@ static void mark_masks(Fusion *fusion, const Match *match, const Prim *map) {
     }
 }
 
+/* The cache that keys or values are views of, if it is an input with something appended, or with one position
+ * overwritten; else NULL. */
+static const Prim *updated_cache(const Prim *prim) {
+    double factor;
+    while (prim_is_view(prim) || is_map(prim, OP_CAST) ||
+           (is_map(prim, OP_MUL) && uniform_value(prim->inputs[1], &factor)))
+        prim = prim->inputs[0];
+    if (prim->kind == PRIM_CONCAT)
+        return prim->input_count == 2 && prim->inputs[0]->kind == PRIM_INPUT ? prim : NULL;
+    if (prim->kind != PRIM_SCATTER || !extent_is(prim->inputs[1]->shape.dims[prim->gather.axis], 1))
+        return NULL;
+    const Prim *base = prim->inputs[0];
+    bool is_padded = base->kind == PRIM_PAD && base->inputs[1]->known;
+    return (is_padded ? base->inputs[0] : base)->kind == PRIM_INPUT ? prim : NULL;
+}
+
+/* For one token, a launch that only stores its key and value costs more than computing them twice. The
+ * indices of scatters are further operands, and count among the side operands. */
+static void forward_caches(const Match *match, const Prim *second, Attention *attention) {
+    Contraction axes = second->contraction;
+    const Prim *caches[] = {updated_cache(attention->product->inputs[1]), updated_cache(second->inputs[1])};
+    const Prim *indices[2] = {NULL};
+    for (int i = 0; i < 2; i++)
+        indices[i] = caches[i] && caches[i]->kind == PRIM_SCATTER ? caches[i]->inputs[2] : NULL;
+    int operands = match->side_operands + (indices[0] != NULL) + (indices[1] && indices[1] != indices[0]);
+    for (int i = 0; i < 2 && operands <= MAX_SIDE_OPERANDS; i++)
+        attention->forwarded[i] = typical_count(span(second, axes.batch, axes.rows)) == 1 ? caches[i] : NULL;
+}
+
 static void commit(Fusion *fusion, Merge *merge) {
     const Match *match = merge->findings;
     Attention *attention = arena_copy(fusion->context->arena, &match->attention, sizeof *attention);
@@ -224,6 +253,9 @@ static void commit(Fusion *fusion, Merge *merge) {
         if (prim->kind == PRIM_MAP && fusion->context->target->has_lanes_along_queries)
             mark_masks(fusion, match, prim);
     }
+    /* Only a work-item of its own can take the old keys by a simpler path than the new one. */
+    if (fusion->context->target->has_lanes_along_queries)
+        forward_caches(match, merge->prim, attention);
     fusion->attention[merge->prim->id].attention = attention;
 }
 
