@@ -10,7 +10,8 @@
 
 static PlanOptions settle_options(PlanOptions options, const Target *target) {
     if (options.level == LEVEL_NONE) /* Keep only the rules that choose one node's algorithm. */
-        options.disabled |= ~(RULE_BIT(RULE_SPLIT) | RULE_BIT(RULE_WINOGRAD) | RULE_BIT(RULE_ALGEBRA));
+        options.disabled |= ~(RULE_BIT(RULE_SPLIT) | RULE_BIT(RULE_WINOGRAD) | RULE_BIT(RULE_ALGEBRA) |
+                              RULE_BIT(RULE_INTEGER));
     if (options.exact)
         options.disabled |= RULE_BIT(RULE_FOLD) | RULE_BIT(RULE_ALGEBRA) | RULE_BIT(RULE_WINOGRAD);
     if (target->minimises_kernels) {
@@ -52,6 +53,7 @@ static void run_passes(const PlanContext *context, const Graph *lowered, Prim *c
     choose_variants(scheduler); /* Picks each group's template. */
     merge_siblings(fusion);     /* Joins contractions of one operand. */
     tile_groups(scheduler);     /* Picks the tiling that each group would have alone. */
+    recompute_groups(fusion);   /* Leaves small groups to the matrix-vector products that read them. */
     form_chains(fusion);        /* Makes the chains. */
     form_packs(fusion);         /* Makes the packs. */
 

@@ -81,6 +81,12 @@ static inline bool dtype_is_float(DType dtype) {
     return dtype_kind(dtype) == DTYPE_FLOAT;
 }
 
+/* An integer of 8 bits or fewer, as quantisation gives. */
+static inline bool dtype_is_narrow_integer(DType dtype) {
+    return dtype_bits(dtype) <= 8 &&
+           (dtype_kind(dtype) == DTYPE_SIGNED || dtype_kind(dtype) == DTYPE_UNSIGNED);
+}
+
 static inline int64_t dtype_least(DType dtype) {
     return dtype_table[dtype].least;
 }

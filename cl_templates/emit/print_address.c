@@ -4,7 +4,7 @@ enum { MAX_STARTS = 4 }; /* Each has an address and a guard in an int8. */
 
 const Argument *argument_for(const Body *body, const Buffer *buffer) {
     EACH(Argument, argument, body->printer->kernel->arguments)
-        if (argument->buffer == buffer)
+        if (argument->buffer == buffer || argument->buffer == buffer->words_of)
             return argument;
     return NULL;
 }
@@ -12,7 +12,9 @@ const Argument *argument_for(const Body *body, const Buffer *buffer) {
 const char *buffer_name(Body *body, const Buffer *buffer) {
     if (buffer->kind == BUFFER_PANEL)
         return "panel";
-    return FORMAT("b%d", (int)(argument_for(body, buffer) - body->printer->kernel->arguments.items));
+    const Argument *argument = argument_for(body, buffer);
+    return FORMAT(buffer->words_of ? "((__global const int *)b%d)" : "b%d",
+                  (int)(argument - body->printer->kernel->arguments.items));
 }
 
 static const char *address_without(Body *body, const Buffer *buffer, const Index *index, Variables left_out) {

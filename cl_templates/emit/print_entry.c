@@ -22,11 +22,15 @@ static void print_chain(Printer *printer, const ChainSchedule *chain, int number
         Extent count = chain->instances.items[i].tiling.parts;
         if (i && cooperates(printer))
             text_format(text, "%*sAFTER_BARRIER;\n", indent, "");
+        bool is_whole = chain->instances.items[i].is_whole;
         if (!extent_is(count, 1))
             text_format(text, "%*sROLLED for (int part = 0; part < %s; part++)\n    ", indent, "",
                         print_extent(printer, count));
-        text_format(text, "%*sKERNEL(s%d_run)(PASS_TILE, %s, worker, shared + %lld);\n", indent, "",
-                    number + i, !extent_is(count, 1) ? "part" : "0",
+        text_format(text,
+                    is_whole ? "%*s{ const int first = 0, end = 1; KERNEL(s%d_run)(PASS_TILE, %s, worker, "
+                               "shared + %lld); }\n"
+                             : "%*sKERNEL(s%d_run)(PASS_TILE, %s, worker, shared + %lld);\n",
+                    indent, "", number + i, !extent_is(count, 1) ? "part" : "0",
                     cooperates(printer) ? (long long)chain->panel_floats : 0);
         /* The last template needs one too, as the chain may be in a branch: see prelude.cl. */
         if (cooperates(printer))

@@ -60,7 +60,10 @@ static const char *result_type(const Printer *printer, const GroupCode *code, co
         return "void";
     if (gives_halves(code, hook))
         return arena_format(printer->arena, "half%d", hook->lanes);
-    DType dtype = kind == RESULT_TEST ? BOOL : kind == RESULT_ACCUMULATOR ? code->accumulator : code->compute;
+    DType dtype = kind == RESULT_TEST          ? BOOL
+                  : kind == RESULT_WORD        ? I32
+                  : kind == RESULT_ACCUMULATOR ? code->accumulator
+                                               : code->compute;
     const Expr *result = hook->cases.items[0].result;
     REQUIRE(strcmp(compute_type(printer, result->dtype), compute_type(printer, dtype)) == 0);
     if (kind != RESULT_ADDRESS)

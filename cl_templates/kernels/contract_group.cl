@@ -25,20 +25,20 @@
 HOOK void THIS(fetch)(ARGS, Left *left, Vector *right, int batch, int row, int end, int vector, int step0, int worker) {
     UNROLLED for (int n = 0; n < LEFT_EACH; n++) {
         const int item = worker + n * WORKERS, step = step0 + LEFT_STEP(item);
-        left[n] = (Left)0.0f;
+        left[n] = (Left)0;
         if (item < LEFT_COUNT && step < TAPS * DEPTH)
             left[n] = THIS(left)(PASS, batch, min(row + LEFT_ROW(item), end - 1), step / DEPTH, step % DEPTH);
     }
     UNROLLED for (int n = 0; n < RIGHT_EACH; n++) {
         const int item = worker + n * WORKERS, step = step0 + item / GROUP_VECTORS;
         const int column = min(vector + item % GROUP_VECTORS, VECTORS - 1) * LANES;
-        right[n] = (Vector)0.0f;
+        right[n] = (Vector)0;
         if (item < RIGHT_COUNT && step < TAPS * DEPTH)
             right[n] = THIS(right)(PASS, batch, 0, step, column, column);
     }
 }
 
-HOOK void THIS(stash)(__local float *buffer, const Left *left, const Vector *right, int worker) {
+HOOK void THIS(stash)(__local OPERAND *buffer, const Left *left, const Vector *right, int worker) {
     UNROLLED for (int n = 0; n < LEFT_EACH; n++) {
         const int item = worker + n * WORKERS;
         OPERAND lanes[LEFT_LANES];
@@ -52,14 +52,14 @@ HOOK void THIS(stash)(__local float *buffer, const Left *left, const Vector *rig
             ((__local Vector *)(buffer + CHUNK * LEFT_STRIDE))[worker + n * WORKERS] = right[n];
 }
 
-HOOK void THIS(multiply)(Vector *sums, __local const float *buffer, int slice, int own_row, int team_lane) {
+HOOK void THIS(multiply)(Vector *sums, __local const OPERAND *buffer, int slice, int own_row, int team_lane) {
     __local const Vector *right = (__local const Vector *)(buffer + CHUNK * LEFT_STRIDE);
     UNROLLED for (int k = 0; k < CHUNK / SLICES; k++) {
         const int step = k * SLICES + slice;
         OPERAND a[TILE_ROWS];
 #if TILE_ROWS % 4 == 0
         UNROLLED for (int i = 0; i < TILE_ROWS; i += 4)
-            vstore4(*(__local const float4 *)(buffer + step * LEFT_STRIDE + own_row + i), 0, a + i);
+            vstore4(*(__local const VECTOR(OPERAND, 4) *)(buffer + step * LEFT_STRIDE + own_row + i), 0, a + i);
 #else
         UNROLLED for (int i = 0; i < TILE_ROWS; i++)
             a[i] = buffer[step * LEFT_STRIDE + own_row + i];
@@ -76,7 +76,7 @@ HOOK void THIS(sum)(ARGS, Vector *sums, int batch, int row, int end, int tile, i
     Left left[LEFT_EACH];
     THIS(fetch)(PASS, left, right, batch, row, end, tile * GROUP_VECTORS, 0, worker);
     ROLLED for (int step = 0; step < TAPS * DEPTH; step += CHUNK) {
-        __local float *buffer = scratch + step / CHUNK % 2 * BUFFER_FLOATS;
+        __local OPERAND *buffer = (__local OPERAND *)scratch + step / CHUNK % 2 * BUFFER_FLOATS;
         AFTER_BARRIER;
         THIS(stash)(buffer, left, right, worker);
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -106,7 +106,7 @@ HOOK Vector THIS(float_sum)(ARGS, int n, int batch, int row, int end, int tile, 
     const int at_row = min(row + OWN_ROW + n / TILE_VECTORS, end - 1), x = (n % TILE_VECTORS * TEAM + TEAM_LANE) * LANES;
     const int column = min(tile * GROUP_VECTORS * LANES + x, LAST_COLUMN);
     const int8 rights = THIS(right_starts)(PASS, batch, tile, x, column);
-    Vector sum = (Vector)0.0f;
+    Vector sum = (Vector)0;
     ROLLED for (int tap = 0; tap < TAPS; tap++) {
         const int8 lefts = THIS(left_starts)(PASS, batch, at_row, tap);
         ROLLED for (int depth = SLICE * 4; depth < DEPTH; depth += SLICES * 4) {
@@ -195,7 +195,7 @@ TEMPLATE THIS(run)(RUN_ARGS, TILE) {
         const int row = first;
 #endif
         Vector sums[TILE_SIZE];
-        EACH_IN_TILE sums[IN_TILE] = (Vector)0.0f;
+        EACH_IN_TILE sums[IN_TILE] = (Vector)0;
         AFTER_BARRIER;
         THIS(sum)(PASS, sums, batch, row, end, tile, worker, scratch);
         AFTER_BARRIER;
@@ -214,7 +214,7 @@ TEMPLATE THIS(run)(RUN_ARGS, TILE) {
             barrier(CLK_LOCAL_MEM_FENCE);
             AFTER_BARRIER;
             ROLLED for (int n = SLICE; n < ROUND; n += SLICES) {
-                Vector sum = (Vector)0.0f;
+                Vector sum = (Vector)0;
                 for (int other = 0; other < SLICES; other++)
                     sum += shared[n * WORKERS + other * (WORKERS / SLICES) + worker % (WORKERS / SLICES)];
                 THIS(finish)(PASS, sum, done + n, batch, row, end, tile, worker);

@@ -19,6 +19,7 @@
 #define float1 float
 #define int1 int
 #define long1 long
+#define convert_int1 convert_int
 #define VECTOR(type, lanes) PASTE(type, lanes)
 #define LOAD(lanes, from) PASTE(load_floats, lanes)(from)
 #define STORE(lanes, value, to) PASTE(store_floats, lanes)(value, to)
@@ -48,7 +49,12 @@
 #define TILE_SIZE (TILE_ROWS * TILE_VECTORS)
 #define IN_TILE (i * TILE_VECTORS + j)
 #define EACH_IN_TILE UNROLLED for (int i = 0; i < TILE_ROWS; i++) UNROLLED for (int j = 0; j < TILE_VECTORS; j++)
-#define MULTIPLY_TILE(sums, left, right) EACH_IN_TILE sums[IN_TILE] += (left) * (right)
+#define MULTIPLY_TILE(sums, left, right) EACH_IN_TILE sums[IN_TILE] = PASTE(MULTIPLY_ADD_, OPERAND)(sums[IN_TILE], left, right)
+#define MULTIPLY_ADD_float(sum, left, right) (sum) + (left) * (right)
+#define MULTIPLY_ADD_half MULTIPLY_ADD_float
+/* Operands of the type int are words of four bytes, unsigned on the left and signed on the right. See dot.cl. */
+#define MULTIPLY_ADD_int(sum, left, right) \
+    IS_NARROW ? PASTE(narrow_dot_add_, LANES)(sum, (Vector)(left), right) : PASTE(dot_add_, LANES)(sum, (Vector)(left), right)
 #define TILE_COLUMN(tile, j) min(((tile) * TILE_VECTORS + (j)) * LANES, LAST_COLUMN)
 
 /* A loop's workspace is an array of OPERAND that a tile's workers share. By WORKSPACE_KIND it is private, local, or at
@@ -143,13 +149,16 @@
 #define Offset ptrdiff_t
 #define HIGH_PRODUCT(a, b) (uint)((size_t)(a) * (b) >> 32)
 #define PREFETCH(address) __builtin_prefetch(address, 0, 2)
-#define DEFINE_MOVES(space, N) \
-    HOOK __attribute__((overloadable)) float##N load_floats##N(space const float *from) { \
-        return *(space const loose_float##N *)from; \
+#define DEFINE_MOVES_OF(T, space, N) \
+    HOOK __attribute__((overloadable)) T##N load_floats##N(space const T *from) { \
+        return *(space const loose_##T##N *)from; \
     } \
-    HOOK __attribute__((overloadable)) void store_floats##N(float##N value, space float *to) { \
-        *(space loose_float##N *)to = value; \
+    HOOK __attribute__((overloadable)) void store_floats##N(T##N value, space T *to) { \
+        *(space loose_##T##N *)to = value; \
     }
+#define DEFINE_MOVES(space, N) DEFINE_MOVES_OF(float, space, N) DEFINE_MOVES_OF(int, space, N)
+typedef int8 loose_int8 __attribute__((aligned(4)));
+typedef int16 loose_int16 __attribute__((aligned(4)));
 typedef float8 loose_float8 __attribute__((aligned(4)));
 typedef float16 loose_float16 __attribute__((aligned(4)));
 DEFINE_MOVES(__global, 8)

@@ -2,7 +2,9 @@
 #include "fusion/eval/evaluate.h"
 
 #include <math.h>
+#include <string.h>
 
+#include "base/integers.h"
 #include "base/platform.h"
 #include "fusion/eval/evaluate_prim.h"
 
@@ -184,6 +186,7 @@ static void find_largest(Arena *scratch, const Prim *prim, uint32_t axes, double
     Cell row[MAX_ROW];
     for (Walk walk = walk_begin((View[]){*view, results}, 2); walk_next(&walk);) {
         view_load(view, walk.at[0], walk.step[0], walk.length, row);
+        evaluate_cast(row, walk.length, view->dtype, F64);
         for (int i = 0; i < walk.length; i++) {
             double *result = &largest[walk.at[1] + i * walk.step[1]];
             if (fabs(row[i].real) > *result && isfinite(row[i].real))
@@ -206,7 +209,7 @@ void largest_magnitudes(const Prim *prim, uint32_t axes, double *largest) {
 static double bound_within(const Prim *prim, int depth) {
     while (prim_is_view(prim) && prim->kind != PRIM_PAD)
         prim = prim->inputs[0];
-    if (depth && prim->kind == PRIM_MAP && prim->op == OP_MUL)
+    if (depth && prim->kind == PRIM_MAP && prim->op == OP_MUL && dtype_is_float(prim->dtype))
         return bound_within(prim->inputs[0], depth - 1) * bound_within(prim->inputs[1], depth - 1);
     double largest = 0;
     if (depth && (prim->kind == PRIM_PAD || prim->kind == PRIM_CONCAT) && prim->input_count <= 8) {
@@ -216,6 +219,28 @@ static double bound_within(const Prim *prim, int depth) {
     }
     largest_magnitudes(prim, ~0U, &largest);
     return largest;
+}
+
+bool holds_bfloat16(const Prim *prim) {
+    enum { CHUNK = 4096 };
+    if (prim->kind != PRIM_CONSTANT) {
+        bool holds = prim_is_view(prim) || prim->kind == PRIM_CONCAT;
+        for (int i = 0; holds && i < prim->input_count; i++)
+            holds = holds_bfloat16(prim->inputs[i]);
+        return holds;
+    }
+    size_t count = prim->dtype == F32 ? (size_t)prim->count.constant : 0;
+    uint32_t all = 0;
+    for (size_t start = 0; start < count && !(all & 0xFFFF); start += CHUNK) {
+        uint32_t words[CHUNK] = {0};
+        memcpy(words, (const char *)prim->data + 4 * start,
+               4 * (size_t)min64(CHUNK, (int64_t)(count - start)));
+        for (int i = 0; i < CHUNK; i++)
+            all |= words[i];
+    }
+    if (4 * count >= SMALLEST_EVICTED)
+        file_evict((Bytes){prim->data, 4 * count});
+    return count && !(all & 0xFFFF);
 }
 
 double magnitude_bound(const Prim *prim) {

@@ -27,13 +27,16 @@ void evaluate(Arena *arena, const Prim *const *roots, int count, const Given *gi
  */
 void evaluate_into(const Prim *prim, DType dtype, void *destination);
 
-/* No finite element of a known prim of floats is larger in size. It looks through views, and so may
+/* No finite element of a known prim is larger in size. It looks through views, and so may
  * overestimate. */
 double magnitude_bound(const Prim *prim);
 
 /* The largest finite magnitudes of a known prim of floats along `axes`, a bit for each. `largest` is dense
  * over the other axes, and starts as zeros. */
 void largest_magnitudes(const Prim *prim, uint32_t axes, double *largest);
+
+/* Whether a prim only rearranges constants of F32 whose every element is also a bfloat16. */
+bool holds_bfloat16(const Prim *prim);
 
 #define LARGEST_HALF 65504.0
 

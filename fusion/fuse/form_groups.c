@@ -24,6 +24,7 @@ Fusion *fusion_create(const PlanContext *context, const Analysis *analysis) {
                        .buffers = NEW(arena, BufferPool)};
     *fusion->buffers = (BufferPool){.first_output = NEW_N(arena, Buffer *, prims),
                                     .weights = {.arena = arena},
+                                    .bfloat16 = {.arena = arena},
                                     .literals = NEW_N(arena, const Expr *, prims)};
     for (int id = 0; id < prims; id++)
         fusion->nodes[id].state = analysis->constants[id].is_folded ? NODE_FOLDED : NODE_INLINED;

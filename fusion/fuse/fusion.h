@@ -24,7 +24,7 @@ typedef struct NodeInfo {
 /* A NODE_FUSED prim's place in its group. */
 typedef struct MemberInfo {
     Prim *via;            /* The operand whose coordinates it follows; NULL for an anchor. */
-    Prim *base;           /* Itself, or the member that it is a view of. */
+    Prim *base;           /* Itself, or the member that it is a view of or that it dequantises. */
     const Coords *coords; /* In terms of the group's axes. */
     bool per_element;     /* It varies along the group's reduced axes. */
     int permutes;         /* The transposes between the anchor and this member. */
@@ -69,6 +69,7 @@ typedef struct BufferPool {
     BufferList outputs;    /* For each output of the graph. */
     Buffer **first_output; /* By prim id: the first output that is this prim; or NULL. */
     Table weights;         /* By prim id and precision. */
+    Table bfloat16;        /* By prim id: the answers of is_kept_as_bfloat16(). */
     const Expr **literals; /* By prim id, for folded scalars. */
     Buffer *fault_buffer;  /* NULL until there is a fault to report. */
     FaultList faults;      /* One for each of its elements. */

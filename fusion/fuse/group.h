@@ -51,12 +51,13 @@ typedef struct Gemm {
 
 /* What `explain` says of a group. Planning never reads it. Each reason is NULL if there is none. */
 typedef struct GroupNotes {
-    RuleSet rules;              /* Those that formed it. */
-    const char *why_apart;      /* Why it is not fused into what it reads. */
-    const char *why_stored;     /* Why its readers do not compute its anchor themselves. */
-    const char *why_no_sibling; /* Why it did not join an earlier contraction of the same operand. */
-    const char *why_unstaged;   /* Why it did not join `tried_chain`. */
-    const Chain *tried_chain;   /* The latest chain that it reads from. */
+    RuleSet rules;                  /* Those that formed it. */
+    const char *why_apart;          /* Why it is not fused into what it reads. */
+    const char *why_stored;         /* Why its readers do not compute its anchor themselves. */
+    const char *why_no_sibling;     /* Why it did not join an earlier contraction of the same operand. */
+    const char *why_not_recomputed; /* Why the matrix-vector products that read it do not compute it. */
+    const char *why_unstaged;       /* Why it did not join `tried_chain`. */
+    const Chain *tried_chain;       /* The latest chain that it reads from. */
 } GroupNotes;
 
 /* One dominant operation, with all that is fused into its loads and stores. */
@@ -90,7 +91,11 @@ struct FusionGroup {
     GroupList producers;   /* Those, and the groups whose stores it reads. */
     GroupList siblings;    /* Contractions of the same left operand, which it computes as further columns. */
     FusionGroup *host;     /* The group that it is a sibling in; else itself. */
-    Chain *chain;          /* NULL for a sibling, which is in its host's. */
+    Chain *chain;          /* NULL for a sibling, which is in its host's, and for a recomputed group. */
+
+    FusionGroup
+        *recomputed;    /* A small group that each of its owners first runs whole, into a panel; or NULL. */
+    bool is_recomputed; /* It runs only so. */
 
     GroupNotes notes;
 };
@@ -127,6 +132,14 @@ bool pack_has_buffer(const Pack *pack, const Buffer *buffer);
 
 static inline Axes reduced_axes(const FusionGroup *group) {
     return axes_run(0, group->space.rank) & ~(group->axes.batch | group->axes.rows | group->axes.columns);
+}
+
+/* The one group that these recompute; or NULL. */
+static inline FusionGroup *recomputed_by(GroupList groups) {
+    EACH(FusionGroup *, group, groups)
+        if ((*group)->recomputed)
+            return (*group)->recomputed;
+    return NULL;
 }
 
 /* The group itself for 0, and its siblings from 1 on. */

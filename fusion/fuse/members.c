@@ -38,6 +38,21 @@ void add_probed(Fusion *fusion, FusionGroup *group, const Scope *probe) {
     group->size += probe->size;
 }
 
+/* A step from 8-bit levels to their value. Other groups load the levels and repeat it, so that activations
+ * stay 8-bit in memory. */
+static bool dequantises(const Fusion *fusion, const Prim *prim, const Prim *via) {
+    const Prim *base = member_of(fusion, via)->base;
+    if (prim->kind != PRIM_MAP || !dtype_is_narrow_integer(base->dtype) || prim->inputs[0] != via)
+        return false;
+    if (prim->op == OP_CAST)
+        return dtype_is_narrow_integer(via->dtype) && dtype_bits(prim->dtype) > 8;
+    bool follows = via->kind == PRIM_MAP && via != base &&
+                   (via->op == OP_CAST || (via->op == OP_SUB && prim->op == OP_MUL));
+    return follows && (prim->op == OP_SUB || prim->op == OP_MUL) &&
+           node_of(fusion, prim->inputs[1])->state == NODE_FOLDED &&
+           fusion->analysis->constants[prim->inputs[1]->id].stored_elements == 1;
+}
+
 void add_member(Fusion *fusion, FusionGroup *group, Prim *prim, Prim *via) {
     const PlanContext *context = fusion->context;
     const MemberInfo *before = via ? member_of(fusion, via) : NULL;
@@ -45,10 +60,11 @@ void add_member(Fusion *fusion, FusionGroup *group, Prim *prim, Prim *via) {
     Coords coords = member_coords(context->algebra, group, prim, before ? before->coords : NULL, &position);
     *node_of(fusion, prim) = (NodeInfo){NODE_FUSED, group, group};
     MemberInfo *member = member_of(fusion, prim);
-    *member = (MemberInfo){via, before && prim_is_view(prim) ? before->base : prim,
-                           arena_copy(context->arena, &coords, sizeof coords),
-                           .per_element = coords_variables(&coords, ~0U) & reduced_axes(group),
-                           .permutes = before ? before->permutes + (prim->kind == PRIM_PERMUTE) : 0};
+    *member = (MemberInfo){
+        via, before && (prim_is_view(prim) || dequantises(fusion, prim, via)) ? before->base : prim,
+        arena_copy(context->arena, &coords, sizeof coords),
+        .per_element = coords_variables(&coords, ~0U) & reduced_axes(group),
+        .permutes = before ? before->permutes + (prim->kind == PRIM_PERMUTE) : 0};
     member_of(fusion, member->base)->outside_uses += uses_of(fusion, prim)->count;
     for (int i = 0; i < prim->input_count; i++)
         if (node_of(fusion, prim->inputs[i])->group == group)

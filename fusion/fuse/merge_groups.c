@@ -2,8 +2,10 @@
 
 #include "fusion/fuse/offer.h"
 
+/* Joined weights would be a second copy, where another plan takes them apart. */
 static bool can_have_siblings(const Fusion *fusion, const FusionGroup *group) {
-    return traits_of(fusion, group)->takes_siblings && is_whole_weight(fusion, group->anchor->inputs[1]) &&
+    return !fusion->context->options->shares_weights && traits_of(fusion, group)->takes_siblings &&
+           is_whole_weight(fusion, group->anchor->inputs[1]) &&
            extent_is(axes_span(&group->space, group->axes.batch), 1);
 }
 
@@ -19,6 +21,18 @@ void merge_siblings(Fusion *fusion) {
         if (!*host || !offer_merge(fusion, PHASE_GROUPS, merge, &group->notes.why_no_sibling))
             *host = group;
     }
+}
+
+void recompute_groups(Fusion *fusion) {
+    Arena *arena = arena_child(fusion->context->arena);
+    GroupList *readers = NEW_N(arena, GroupList, fusion->groups.count);
+    EACH(FusionGroup *, group, fusion->groups)
+        EACH(FusionGroup *, producer, (*group)->producers)
+            PUSH(arena, readers[(*producer)->id], *group);
+    EACH(FusionGroup *, group, fusion->groups)
+        offer_merge(fusion, PHASE_READERS, (Merge){.group = *group, .readers = readers[(*group)->id]},
+                    &(*group)->notes.why_not_recomputed);
+    arena_release(arena);
 }
 
 /* ---- Chains */
@@ -44,7 +58,7 @@ static Chain *latest_producer(const FusionGroup *group) {
 void form_chains(Fusion *fusion) {
     EACH(FusionGroup *, each, fusion->groups) {
         FusionGroup *group = *each;
-        if (group->host != group)
+        if (group->host != group || group->is_recomputed)
             continue;
         Merge merge = {.group = group, chain_of_one(fusion, group), .into_chain = latest_producer(group)};
         arena_release(fusion->scratch);

@@ -8,6 +8,9 @@
 /* PHASE_GROUPS: sets FusionGroup.host and FusionGroup.siblings. */
 void merge_siblings(Fusion *fusion);
 
+/* PHASE_READERS: sets FusionGroup.recomputed. */
+void recompute_groups(Fusion *fusion);
+
 /* PHASE_CHAINS: puts each host in one of Fusion.chains. */
 void form_chains(Fusion *fusion);
 

@@ -9,6 +9,7 @@ static Usage budget_for(const PlanContext *context, Phase phase) {
     /* Attention opens a group over as many as eight inlined operands, and that group must fit the device. */
     case PHASE_INLINE: return (Usage){(int)max64(arguments / 8, 3), MAX_INLINE_SIZE, 2 * MAX_PERMUTES};
     case PHASE_GROUPS: return (Usage){arguments, .parts = MAX_SIBLINGS};
+    case PHASE_READERS:
     case PHASE_CHAINS: return (Usage){arguments, .parts = MAX_CHAIN_GROUPS};
     case PHASE_PACKS:
         return (Usage){arguments, 4 * MAX_GROUP_SIZE, .parts = MAX_PACK_CHAINS,

@@ -14,6 +14,7 @@ typedef enum Phase {
     PHASE_JOIN,    /* On each prim: adds it to a group that makes one of its operands. */
     PHASE_INLINE,  /* On a prim that joined none: leaves it to be computed in its readers' loads. */
     PHASE_GROUPS,  /* On two contractions of one operand, each with constant weights: makes one of them. */
+    PHASE_READERS, /* On a group and all that read from it: leaves it to be computed by each of them. */
     PHASE_CHAINS,  /* On a chain of one group, and the latest chain that it reads from: appends it. */
     PHASE_PACKS,   /* On a chain, and a pack that it does not depend on: adds it. */
 } Phase;
@@ -39,6 +40,7 @@ typedef struct Merge {
     FusionGroup *into_group;
     Chain *into_chain;
     Pack *into_pack;
+    GroupList readers;
 
     /* The rule's own steps fill in the rest. */
     Prim *via;           /* The operand whose coordinates `prim` would follow. */

@@ -1,6 +1,7 @@
 #include "fusion/fuse/storage.h"
 
 #include "fusion/eval/evaluate.h"
+#include "fusion/eval/folding.h"
 #include "fusion/options/images.h"
 
 Buffer *new_buffer(const Fusion *fusion, BufferKind kind, const Prim *prim, DType dtype) {
@@ -66,6 +67,23 @@ void materialise_at(const Fusion *fusion, Prim *prim, Place *place) {
     storage_of(fusion, prim)->is_written = true;
 }
 
+bool is_kept_as_bfloat16(const Fusion *fusion, const Prim *prim) {
+    static const bool answers[] = {false, true};
+    if (!fusion->context->options->shares_weights || prim->dtype != F32)
+        return false;
+    double fill = 0;
+    while (prim_is_view(prim) &&
+           (prim->kind != PRIM_PAD || (uniform_value(prim->inputs[1], &fill) && fill == 0)))
+        prim = prim->inputs[0];
+    Table *known = &fusion->buffers->bfloat16;
+    const bool *answer = table_get(known, &prim->id, sizeof prim->id);
+    if (!answer) {
+        answer = &answers[holds_bfloat16(prim)];
+        table_put(known, &prim->id, sizeof prim->id, answer);
+    }
+    return *answer;
+}
+
 Buffer *weight_buffer(const Fusion *fusion, const Prim *prim, bool halved) {
     halved &= fusion->context->options->half_storage && prim->dtype == F32;
     while (prim->kind == PRIM_RESHAPE)
@@ -73,7 +91,9 @@ Buffer *weight_buffer(const Fusion *fusion, const Prim *prim, bool halved) {
     int key[] = {prim->id, halved};
     Buffer *buffer = table_get(&fusion->buffers->weights, key, sizeof key);
     if (!buffer) {
-        DType dtype = halved && magnitude_bound(prim) <= LARGEST_HALF ? F16 : prim->dtype;
+        DType dtype = halved && magnitude_bound(prim) <= LARGEST_HALF ? F16
+                      : is_kept_as_bfloat16(fusion, prim)             ? BF16
+                                                                      : prim->dtype;
         buffer = new_buffer(fusion, BUFFER_WEIGHT, prim, dtype);
         buffer->layout.memory = memory_for(fusion->context, BUFFER_WEIGHT, dtype, prim->count);
         table_put(&fusion->buffers->weights, key, sizeof key, buffer);

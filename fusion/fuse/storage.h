@@ -28,6 +28,10 @@ void materialise_at(const Fusion *fusion, Prim *prim, Place *place);
  * can hold it. */
 Buffer *weight_buffer(const Fusion *fusion, const Prim *prim, bool halved);
 
+/* Whether weight_buffer() keeps a prim of F32 as BF16. A decoder's speed is that of reading its weights, and
+ * most were trained as bfloat16, so that nothing is lost. */
+bool is_kept_as_bfloat16(const Fusion *fusion, const Prim *prim);
+
 /* The element of BufferPool.fault_buffer that reports this gather; with NULL, an i64 that the device cannot
  * hold. */
 int fault_slot(const Fusion *fusion, const Prim *gather);

@@ -158,6 +158,11 @@ static const Expr *joined_value(Scope *scope, Prim *concat, const Coords *coords
         offset = extent_add(offset, extent);
         if (!guard_within(algebra, &within, inner.at[concat->axis], extent))
             continue;
+        /* A rotary embedding swaps the halves of a row. The remainder shows that its loads stay in that row.
+         */
+        if (concat->axis == coords->rank - 1 && extent_is_fixed(extent) &&
+            extent_is(concat->shape.dims[concat->axis], 2 * extent.constant) && concat->input_count == 2)
+            inner.at[concat->axis] = index_mod(algebra, coords->at[concat->axis], extent);
         const Expr *value = guarded_value(scope, concat->inputs[i], &inner, within);
         result =
             result ? expr_apply(algebra, OP_SELECT, concat->dtype, expr_test(algebra, within), value, result)

@@ -35,6 +35,10 @@ typedef struct Buffer {
 
     int64_t panel_offset; /* BUFFER_PANEL: where it starts in its chain's pool, in floats. */
     int64_t panel_width;  /* BUFFER_PANEL: the floats in a row. */
+    /* A buffer of narrow integers may also be read as I32 words, through a second Buffer that has no memory.
+     */
+    struct Buffer *as_words; /* That second one, once it is asked for. */
+    struct Buffer *words_of; /* In the second one: the first. Otherwise NULL. */
 } Buffer;
 
 /* Where a prim is stored: a whole buffer, or a slice of another place. */

@@ -211,6 +211,14 @@ Prim *build_contract(Graph *graph, Prim *a, Prim *b, Contraction axes) {
     return prim_intern(graph, &draft, (Prim *[]){a, b}, 2);
 }
 
+Prim *build_byte_contraction(Graph *graph, const Prim *contract, Prim *a, Prim *b) {
+    REQUIRE(a->dtype == U8 && b->dtype == I8);
+    Prim draft;
+    prim_draft(&draft, PRIM_CONTRACT, I32, &contract->shape);
+    draft.contraction = contract->contraction;
+    return prim_intern(graph, &draft, (Prim *[]){a, b}, 2);
+}
+
 Prim *build_scan(Graph *graph, ScalarOp op, Prim *x, int axis) {
     REQUIRE((op == OP_ADD || op == OP_MUL) && axis >= 0 && axis < x->shape.rank);
     if (extent_is(x->shape.dims[axis], 1))

@@ -54,6 +54,9 @@ Prim *build_reduce(Graph *graph, ScalarOp op, Prim *x, uint32_t axes);
 /* Sums of products. The operands agree in dtype, batch and depth. */
 Prim *build_contract(Graph *graph, Prim *a, Prim *b, Contraction axes);
 
+/* `contract` again, over operands that suit is_byte_contraction(). */
+Prim *build_byte_contraction(Graph *graph, const Prim *contract, Prim *a, Prim *b);
+
 /* Inclusive running totals along an axis. `op` is OP_ADD or OP_MUL. */
 Prim *build_scan(Graph *graph, ScalarOp op, Prim *x, int axis);
 

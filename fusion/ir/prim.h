@@ -164,6 +164,12 @@ static inline bool prim_selects(const Prim *prim) {
     return prim->kind == PRIM_SORT || prim->kind == PRIM_SUPPRESS;
 }
 
+/* A contraction of U8 by I8 with sums in I32. Its last summed axis is a multiple of WORD_BYTES. */
+enum { WORD_BYTES = 4 };
+static inline bool is_byte_contraction(const Prim *prim) {
+    return prim->kind == PRIM_CONTRACT && prim->dtype != prim->inputs[0]->dtype;
+}
+
 static inline bool prim_is_empty(const Prim *prim) {
     return extent_is(prim->count, 0);
 }

@@ -18,13 +18,14 @@ typedef enum TemplateKind {
     TEMPLATE_RECURRENCE,
     TEMPLATE_SORT,
     TEMPLATE_SUPPRESS,
+    TEMPLATE_MATVEC, /* A contraction of one row. */
 } TemplateKind;
 
 /* As reports name it. */
 static inline const char *template_kind_name(TemplateKind kind) {
-    static const char *const names[] = {"map",      "transpose",  "row",       "window",  "scan",
-                                        "contract", "winograd",   "attention", "clblast", "merge",
-                                        "scatter",  "recurrence", "sort",      "suppress"};
+    static const char *const names[] = {"map",      "transpose",  "row",       "window",   "scan",
+                                        "contract", "winograd",   "attention", "clblast",  "merge",
+                                        "scatter",  "recurrence", "sort",      "suppress", "matvec"};
     return names[kind];
 }
 

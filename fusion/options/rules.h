@@ -16,14 +16,16 @@
     X(SIBLING,   sibling,   "horizontal", "contractions of one input become one, with joined weights") \
     X(PACK,      pack,      "horizontal", "independent kernels share a launch") \
     X(ATTENTION, attention, "cross",      "scores, softmax and weighted sum, with a running maximum") \
-    X(STAGE,     stage,     "cross",      "a panel of rows passes from one operation to the next on chip")
+    X(STAGE,     stage,     "cross",      "a panel of rows passes from one operation to the next on chip") \
+    X(RECOMPUTE, recompute, "cross",      "each owner of a matrix-vector product normalises the vector itself")
 
 /* These merge nothing. They name rewrites of the graph (fusion/rewrite/) and variants of templates. */
 #define REWRITE_RULES(X) \
     X(FOLD,      fold,      "rewrite",    "constant scales go into weights, and constant shifts into one bias") \
     X(ALGEBRA,   algebra,   "rewrite",    "small powers and divisions by constants become products") \
     X(SPLIT,     split,     "rewrite",    "a few very long sums are computed in pieces across the device") \
-    X(WINOGRAD,  winograd,  "rewrite",    "3x3 convolutions take fewer multiplications")
+    X(WINOGRAD,  winograd,  "rewrite",    "3x3 convolutions take fewer multiplications") \
+    X(INTEGER,   integer,   "rewrite",    "quantised operands are multiplied as 8-bit integers")
 
 #define RULE_NUMBER(NAME, name, kind, summary) RULE_##NAME,
 typedef enum Rule { FUSION_RULES(RULE_NUMBER) REWRITE_RULES(RULE_NUMBER) RULE_COUNT } Rule;

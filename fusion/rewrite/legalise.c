@@ -23,7 +23,7 @@ static Prim *insert_unit_axes(Graph *graph, Prim *x, int at, int count) {
 /* A depthwise convolution or a product with a vector has too few columns for a register tile. It becomes a
  * reduction, which is free to lay its lanes along any axis. It also serves integers. */
 Prim *rewrite_thin_contraction(Rewriter *rewriter, Prim *prim) {
-    if (prim->kind != PRIM_CONTRACT)
+    if (prim->kind != PRIM_CONTRACT || is_byte_contraction(prim))
         return NULL;
     Graph *graph = rewriter->graph;
     Contraction axes = prim->contraction;
@@ -39,56 +39,6 @@ Prim *rewrite_thin_contraction(Rewriter *rewriter, Prim *prim) {
     Prim *b = insert_unit_axes(graph, prim->inputs[1], axes.batch, axes.rows);
     Prim *sums = build_reduce(graph, OP_ADD, build_binary(graph, OP_MUL, a, b), axes_run(kept, axes.depth));
     return build_reshape(graph, sums, &prim->shape);
-}
-
-static Prim *view_operands(Rewriter *rewriter, Prim *prim, Prim *const *views, int view_count, int depth) {
-    if (prim->kind != PRIM_MAP || info_of(rewriter, prim)->is_folded || depth == MAX_VIEWS)
-        return apply_views(rewriter->graph, prim, views, view_count);
-    Prim *operands[3], draft;
-    for (int i = 0; i < prim->input_count; i++)
-        operands[i] = view_operands(rewriter, prim->inputs[i], views, view_count, depth + 1);
-    prim_draft(&draft, PRIM_MAP, prim->dtype, &views[0]->shape);
-    draft.op = prim->op;
-    return prim_intern(rewriter->graph, &draft, operands, prim->input_count);
-}
-
-/* Moves a weight's views under its dequantisation, so that the 8-bit values themselves can be packed. */
-Prim *rewrite_quantised_weights(Rewriter *rewriter, Prim *prim) {
-    if (prim->kind != PRIM_CONTRACT || !prim->inputs[1]->known ||
-        info_of(rewriter, prim->inputs[1])->is_folded)
-        return NULL;
-    Prim *views[MAX_VIEWS];
-    int count;
-    Prim *weights = peel_views(prim->inputs[1], views, &count);
-    if (!count)
-        return NULL;
-    return build_like(rewriter->graph, prim,
-                      (Prim *[]){prim->inputs[0], view_operands(rewriter, weights, views, count, 0)});
-}
-
-/* Weights that one buffer cannot hold give their columns in several products. */
-Prim *rewrite_large_weights(Rewriter *rewriter, Prim *prim) {
-    enum { PADDING = 64 }; /* The most columns that packing adds. */
-    if (prim->kind != PRIM_CONTRACT || prim->contraction.columns != 1 ||
-        !is_plain_weight(rewriter, prim->inputs[1]))
-        return NULL;
-    Graph *graph = rewriter->graph;
-    Prim *weights = prim->inputs[1];
-    int axis = weights->shape.rank - 1;
-    int64_t columns = extent_number(weights->shape.dims[axis]);
-    int64_t most = largest_weight(rewriter->context, weights->dtype) /
-                       (extent_number(weights->count) / columns) / PADDING * PADDING -
-                   PADDING;
-    if (columns <= most || most <= 0)
-        return NULL;
-    int count = (int)ceil_div(columns, most);
-    Prim **parts = NEW_N(graph->arena, Prim *, count);
-    for (int i = 0; i < count; i++) {
-        Prim *some =
-            build_slice_axis(graph, weights, axis, fixed(i * most), fixed(min64(most, columns - i * most)));
-        parts[i] = build_contract(graph, prim->inputs[0], some, prim->contraction);
-    }
-    return build_concat(graph, parts, count, prim->shape.rank - 1);
 }
 
 /* How many pieces would keep the device busy. */

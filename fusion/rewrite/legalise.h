@@ -6,8 +6,6 @@
 #include "fusion/rewrite/rewriter.h"
 
 Prim *rewrite_thin_contraction(Rewriter *rewriter, Prim *prim);
-Prim *rewrite_quantised_weights(Rewriter *rewriter, Prim *prim);
-Prim *rewrite_large_weights(Rewriter *rewriter, Prim *prim);
 Prim *rewrite_long_reduction(Rewriter *rewriter, Prim *prim);
 Prim *rewrite_long_scan(Rewriter *rewriter, Prim *prim);
 

@@ -2,10 +2,12 @@
  */
 #include "fusion/rewrite/rewrite.h"
 
+#include "fusion/rewrite/integers.h"
 #include "fusion/rewrite/legalise.h"
 #include "fusion/rewrite/simplify.h"
 #include "fusion/rewrite/split_depth.h"
 #include "fusion/rewrite/split_loops.h"
+#include "fusion/rewrite/weights.h"
 
 typedef struct Rewrite {
     Prim *(*apply)(Rewriter *rewriter, Prim *prim);
@@ -13,6 +15,9 @@ typedef struct Rewrite {
 } Rewrite;
 
 static const Rewrite simplifying[] = {{rewrite_algebra, RULE_BIT(RULE_ALGEBRA)},
+                                      {rewrite_integer_contraction, RULE_BIT(RULE_INTEGER)},
+                                      {rewrite_block_weights},
+                                      {rewrite_joined_weights, RULE_BIT(RULE_STAGE)},
                                       {rewrite_fold, RULE_BIT(RULE_FOLD)},
                                       {rewrite_concat_prefix, RULE_BIT(RULE_CONCAT)},
                                       {NULL}};
@@ -29,7 +34,8 @@ static const Rewrite legalising[] = {{rewrite_thin_contraction},
                                      {NULL}};
 
 typedef struct Demand {
-    int uses;
+    int uses, slices;
+    Extent sliced_elements;
     bool is_rounding_sensitive;
 } Demand;
 
@@ -46,6 +52,10 @@ static Demand *find_demand(Arena *arena, const Graph *graph, Prim *const *output
         for (int i = 0; demand[id].uses && i < prim->input_count; i++) {
             Demand *operand = &demand[prim->inputs[i]->id];
             operand->uses++;
+            if (prim->kind == PRIM_SLICE) {
+                operand->slices++;
+                operand->sliced_elements = extent_add(operand->sliced_elements, prim->count);
+            }
             operand->is_rounding_sensitive |=
                 shows_rounding(prim) || (demand[id].is_rounding_sensitive && prim->kind != PRIM_CONTRACT);
         }
@@ -106,6 +116,8 @@ static Rewritten sweep(const PlanContext *context, Arena *arena, const Rewrite *
         copy->value = copy->value < 0 ? prim->value : copy->value;
         RewriteInfo *info = info_of(&rewriter, copy);
         info->uses += demand[prim->id].uses;
+        info->is_partitioned = info->uses == demand[prim->id].slices &&
+                               extent_same(demand[prim->id].sliced_elements, prim->count);
         info->rules |= old->rules ? old->rules[prim->id] : 0;
         if (!info->origin)
             info->origin = old->origins ? old->origins[prim->id] : prim;

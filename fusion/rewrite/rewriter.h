@@ -5,7 +5,8 @@
 #include "fusion/options/context.h"
 
 typedef struct RewriteInfo {
-    int uses; /* That the old graph has for it; 0 for a prim that a rewrite made along the way. */
+    int uses;            /* That the old graph has for it; 0 for a prim that a rewrite made along the way. */
+    bool is_partitioned; /* Those uses are all slices, with as many elements in all as it has. */
     bool is_folded;
     RuleSet rules; /* Those that made it. */
     Prim *origin;  /* The lowered prim with the same value; or NULL. */

@@ -29,13 +29,15 @@ static void take_block(const Scheduler *scheduler, ChainSchedule *chain, int64_t
     const Target *target = scheduler->fusion->context->target;
     chain->largest_block = block;
     chain->parts = fixed(1);
-    chain->panel_floats = round_up(block * chain->memory.row_floats, PANEL_ALIGNMENT);
+    chain->panel_floats =
+        chain->memory.whole_floats + round_up(block * chain->memory.row_floats, PANEL_ALIGNMENT);
     chain->scratch_floats = 0;
     chain->seconds = INFINITY;
     TileBudget budget = {block, target->on_chip_bytes - 4 * chain->panel_floats};
     const RankedTiling *best = &scheduler->ranking->ranked[0];
     double block_seconds = 0;
     EACH(Instance, instance, chain->instances) {
+        budget.block = instance->is_whole ? 1 : block;
         if (budget.room_bytes < 0 || !rank_tilings(&instance->nest, budget, scheduler->ranking) ||
             4 * best->tiling->scratch_floats > budget.room_bytes ||
             best->tiling->private_floats > private_room(target, budget))
@@ -75,15 +77,19 @@ static void take_best_block(const Scheduler *scheduler, ChainSchedule *chain) {
 }
 
 ChainSchedule schedule_chain(const Scheduler *scheduler, Arena *arena, GroupList groups, Extent rows) {
-    ChainSchedule chain = {{NEW_N(arena, Instance, groups.count), groups.count, groups.count}, .rows = rows};
-    const RowSplit **splits = NEW_N(arena, const RowSplit *, groups.count);
-    for (int i = 0; i < groups.count; i++) {
-        splits[i] = split_into_rows(scheduler, groups.items[i], rows);
+    const FusionGroup *recomputed = recomputed_by(groups);
+    int count = groups.count + (recomputed != NULL);
+    ChainSchedule chain = {{NEW_N(arena, Instance, count), count, count}, .rows = rows};
+    const RowSplit **splits = NEW_N(arena, const RowSplit *, count);
+    for (int i = 0; i < count; i++) {
+        bool is_whole = recomputed && i == 0;
+        splits[i] = is_whole ? split_into_rows(scheduler, recomputed, fixed(0))
+                             : split_into_rows(scheduler, groups.items[i - (count - groups.count)], rows);
         REQUIRE(splits[i]);
-        chain.instances.items[i].nest = splits[i]->nest;
+        chain.instances.items[i] = (Instance){splits[i]->nest, .is_whole = is_whole};
     }
-    chain.memory = place_panels(scheduler, arena, splits, groups.count);
-    (groups.count == 1 ? take_solo_tiling : take_best_block)(scheduler, &chain);
+    chain.memory = place_panels(scheduler, arena, splits, count, recomputed);
+    (count == 1 ? take_solo_tiling : take_best_block)(scheduler, &chain);
     chain.seconds += scheduler->fusion->context->target->device.launch_seconds;
     return chain;
 }

@@ -9,6 +9,7 @@ typedef struct Instance {
     LoopNest nest;
     Tiling tiling;
     const GroupCode *code; /* NULL until the schedule is committed. */
+    bool is_whole;         /* Its group is recomputed, so each owner runs all its rows. */
 } Instance;
 
 /* The rules that made it as it is. */
@@ -17,7 +18,7 @@ static inline RuleSet instance_rules(const Instance *instance) {
 }
 
 typedef struct ChainSchedule {
-    ARRAY(Instance) instances; /* One for each of the chain's groups. */
+    ARRAY(Instance) instances; /* One for each of the chain's groups, after one for what they recompute. */
     ChainMemory memory;
     Extent rows;
     int64_t largest_block; /* The rows that its panels and arrays have room for. */

@@ -11,6 +11,7 @@ typedef enum HookResult {
     RESULT_NONE,        /* It only stores. */
     RESULT_OPERAND,     /* A vector of the compute type. */
     RESULT_ACCUMULATOR, /* A vector of the accumulator type. */
+    RESULT_WORD,        /* A vector of I32 words that hold narrow integers. */
     RESULT_TEST,        /* 0 or 1. */
     RESULT_ADDRESS,     /* The address of its expression, which is a bare load of the compute type. */
     RESULT_PREFETCH,    /* Nothing, but it prefetches SLOT_FURTHER elements past such an address. */
@@ -71,6 +72,7 @@ typedef struct GroupCode {
     DType accumulator;         /* Of the sums that it keeps. */
     bool
         has_half_operands; /* Its operand hooks are bare vector loads of halves, and give them as they are. */
+    bool rounds_to_bytes;  /* It rounds an operand to 8 bits, as Contraction.allows_int8 permits. */
     bool uses_dot;         /* Its template calls the functions of cl_templates/kernels/dot.cl. */
     ARRAY(TemplateConstant) constants;
     ARRAY(Hook *) hooks;

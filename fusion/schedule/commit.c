@@ -16,7 +16,9 @@ static ChainSchedule commit_chain(const Scheduler *scheduler, const Chain *chain
     EACH(Panel, panel, schedule.memory.panels) {
         panel->buffer->kind = BUFFER_PANEL;
         panel->buffer->dtype = F32;
-        panel->buffer->panel_offset = panel->offset * schedule.largest_block;
+        panel->buffer->panel_offset =
+            panel->width ? schedule.memory.whole_floats + panel->offset * schedule.largest_block
+                         : panel->offset;
         panel->buffer->panel_width = panel->width;
     }
     return schedule;

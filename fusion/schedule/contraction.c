@@ -1,8 +1,11 @@
 #include "fusion/schedule/contraction.h"
 
-#include "fusion/schedule/packing.h"
+#include "fusion/eval/evaluate.h"
+#include "fusion/fuse/storage.h"
+#include "fusion/schedule/blocks.h"
 #include "fusion/schedule/register_tile.h"
 #include "fusion/schedule/row_tiles.h"
+#include "fusion/schedule/words.h"
 
 #define LEFT_AT SLOT_BATCH, SLOT_ROW, SLOT_TAP, SLOT_DEPTH
 
@@ -20,7 +23,20 @@ static Extent columns_of(const FusionGroup *group) {
     return axes_span(&group->space, group->axes.columns);
 }
 
-static Coords left_coords(const LoopNest *nest, const Product *product, int lanes) {
+/* One step of an operand. `coords` has all but the summed axes. */
+static const Expr *step_value(Scope *scope, const Product *product, Prim *operand, Coords coords, Axes summed,
+                              const Index *step) {
+    Algebra *algebra = scope->fusion->context->algebra;
+    const Expr *terms[WORD_BYTES] = {NULL};
+    for (int i = 0; i < product->terms; i++) {
+        coords_spread(algebra, &coords, &operand->shape, summed,
+                      index_affine(algebra, step, product->terms, fixed(i)));
+        terms[i] = value_at(scope, operand, &coords);
+    }
+    return product->terms > 1 ? word_of(algebra, terms) : terms[0];
+}
+
+static const Expr *left_value(Scope *scope, const LoopNest *nest, const Product *product, int lanes) {
     Algebra *algebra = nest->fusion->context->algebra;
     const Prim *anchor = nest->group->anchor;
     const Extents *shape = &anchor->inputs[0]->shape;
@@ -32,39 +48,46 @@ static Coords left_coords(const LoopNest *nest, const Product *product, int lane
         index_add(algebra, vector_index(algebra, SLOT_DEPTH, product->depth, lanes), tap, product->depth);
     Contraction axes = anchor->contraction;
     coords.rank = shape->rank;
-    coords_spread(algebra, &coords, shape, axes_run(axes.batch + axes.rows, axes.depth), step);
-    return coords;
+    return step_value(scope, product, anchor->inputs[0], coords, axes_run(axes.batch + axes.rows, axes.depth),
+                      step);
 }
 
 /* ---- Analysis */
+
+static bool is_dense_along_lanes(const Expr *load, int terms) {
+    Extent stride;
+    return !has_lanes(load->variables) ||
+           (index_stride(load->index, SLOT_LANE, &stride) && extent_is(stride, terms) &&
+            !(load->guard && has_lanes(load->guard->variables)));
+}
 
 /* Fills in the product for this depth, and returns whether every load is then contiguous along it. */
 static bool try_depth(const LoopNest *nest, Product *product, Extent depth) {
     product->taps = extent_exact_div(product_steps(product), depth);
     product->depth = depth;
     product->depth_lanes = (extent_is_fixed(depth) ? lanes_for : dividing_lanes)(nest->target, depth);
-    Coords coords = left_coords(nest, product, product->depth_lanes);
     Scope probe = scope_probe(nest->fusion, nest->fusion->scratch, NULL);
-    const Expr *value = value_at(&probe, nest->group->anchor->inputs[0], &coords);
+    const Expr *value = left_value(&probe, nest, product, product->depth_lanes);
     bool straight = true;
     Extent stride = fixed(0);
     product->left_is_dense = true;
     EACH(const Expr *, each, probe.loads) {
         const Expr *load = *each;
-        product->left_is_dense &=
-            !has_lanes(load->variables) || lanes_are_contiguous(load->index, load->guard);
-        straight &= index_stride(load->index, SLOT_DEPTH, &stride) && extent_always_le(stride, fixed(1)) &&
+        product->left_is_dense &= is_dense_along_lanes(load, product->terms);
+        straight &= index_stride(load->index, SLOT_DEPTH, &stride) &&
+                    extent_always_le(stride, fixed(product->terms)) &&
                     !(load->guard && load->guard->variables & VARIABLE(SLOT_DEPTH));
     }
     straight &= product->left_is_dense;
     product->left_is_half = loads_halves(value);
     product->left_is_image = value->kind == EXPR_LOAD && value->buffer->layout.memory == LAYOUT_IMAGE;
-    bool moves =
-        product->depth_lanes > 1 ? has_lanes(value->variables) : extent_is(stride, 1) || extent_is(depth, 1);
-    product->left_is_plain = straight && moves && probe.loads.count == 1 && value == probe.loads.items[0] &&
-                             !value->guard && value->buffer->dtype == F32 &&
+    bool moves = product->depth_lanes > 1 ? has_lanes(value->variables)
+                                          : extent_is(stride, product->terms) || extent_is(depth, 1);
+    product->left_is_plain = straight && moves && probe.loads.count == product->terms &&
+                             value->kind == EXPR_LOAD && !value->guard &&
+                             (value->buffer->dtype == F32 || value->buffer->words_of) &&
                              value->buffer->kind != BUFFER_WEIGHT && !probe.checks.count &&
-                             (extent_is(stride, 1) || extent_is(depth, product->depth_lanes));
+                             (extent_is(stride, product->terms) || extent_is(depth, product->depth_lanes));
     return straight;
 }
 
@@ -74,9 +97,9 @@ static void find_depth(const LoopNest *nest, Product *product) {
     const Extents *shape = &nest->group->anchor->inputs[0]->shape;
     int first = axes.batch + axes.rows;
     product->taps = fixed(1);
-    product->depth = extents_span(shape, first, axes.depth);
+    product->depth = extent_exact_div(extents_span(shape, first, axes.depth), fixed(product->terms));
     for (int axis = first; axis < shape->rank; axis++) {
-        Extent depth = extents_span(shape, axis, shape->rank - axis);
+        Extent depth = extent_exact_div(extents_span(shape, axis, shape->rank - axis), fixed(product->terms));
         if ((!extent_is(depth, 1) || axis == first) && try_depth(nest, product, depth))
             return;
     }
@@ -94,9 +117,19 @@ void analyse_contraction(LoopNest *nest, Arena *arena) {
     for (int i = 0; i <= group->siblings.count; i++)
         product->vectors =
             extent_add(product->vectors, vector_count(columns_of(nth_sibling(group, i)), product->lanes));
+    product->terms = is_byte_contraction(group->anchor) ? WORD_BYTES : 1;
     product->right_is_plain =
-        is_whole_weight(nest->fusion, right) && right->dtype == F32 && !nest_options(nest)->half_storage;
+        is_whole_weight(nest->fusion, right) &&
+        (product->terms > 1 || (right->dtype == F32 && !nest_options(nest)->half_storage &&
+                                !is_kept_as_bfloat16(nest->fusion, right)));
     find_depth(nest, product);
+    nest->facts = product;
+}
+
+void analyse_flat_contraction(LoopNest *nest, Arena *arena) {
+    analyse_contraction(nest, arena);
+    Product *product = arena_copy(arena, nest->facts, sizeof *product);
+    try_depth(nest, product, product_steps(product));
     nest->facts = product;
 }
 
@@ -120,13 +153,29 @@ double private_tile_seconds(const LoopNest *nest, const Tiling *tiling) {
 
 /* ---- Code */
 
+/* The sum of two products of bytes fits 16 bits if no weight is above 64 in size. */
+static void define_byte_product(CodeBuilder *builder) {
+    const FusionGroup *group = builder->nest->group;
+    bool is_narrow = true;
+    for (int i = 0; is_narrow && i <= group->siblings.count; i++) {
+        const Prim *right = nth_sibling(group, i)->anchor->inputs[1];
+        is_narrow = prim_is_evaluable(right) && magnitude_bound(right) <= 64;
+    }
+    define_number(builder, "IS_NARROW", is_narrow);
+    builder->code->compute = builder->code->accumulator = I32;
+    builder->code->uses_dot = true;
+}
+
 void define_product(CodeBuilder *builder) {
     const FusionGroup *group = builder->nest->group;
     const Product *product = product_of(builder->nest);
     Extent results = fixed(0);
     for (int i = 0; i <= group->siblings.count; i++)
         results = extent_add(results, nth_sibling(group, i)->anchor->count);
-    builder->code->operations = extent_mul(extent_affine(results, 2, 0), product_steps(product));
+    builder->code->operations =
+        extent_mul(extent_affine(results, (int64_t)2 * product->terms, 0), product_steps(product));
+    if (product->terms > 1)
+        define_byte_product(builder);
     define_vectors(builder,
                    group->siblings.count ? extent_affine(product->vectors, product->lanes, 0)
                                          : columns_of(group),
@@ -140,9 +189,32 @@ void define_product(CodeBuilder *builder) {
 
 void add_left_hook(CodeBuilder *builder, int lanes, bool gives_address) {
     define_number(builder, "LEFT_LANES", lanes);
-    Coords coords = left_coords(builder->nest, product_of(builder->nest), lanes);
-    add_load_hook(builder, gives_address ? &left_address_hook : &left_hook, lanes,
-                  product_of(builder->nest)->depth, builder->nest->group->anchor->inputs[0], &coords);
+    const Product *product = product_of(builder->nest);
+    Hook *hook = add_hook(builder, gives_address ? &left_address_hook : &left_hook, lanes, product->depth);
+    Scope scope = open_scope(builder);
+    add_case(builder, hook, &scope, left_value(&scope, builder->nest, product, lanes), NULL, 0);
+}
+
+Packing packing_in_tiles(const CodeBuilder *builder, int64_t tile_vectors) {
+    Algebra *algebra = builder->algebra;
+    const Product *product = product_of(builder->nest);
+    int64_t width = tile_vectors * product->lanes;
+    return (Packing){width, product->lanes, slot_index(algebra, SLOT_BATCH, product->batches),
+                     slot_index(algebra, SLOT_TILE, vector_count(product->vectors, (int)tile_vectors)),
+                     vector_index(algebra, SLOT_X, fixed(width), product->lanes)};
+}
+
+/* A GPU's tiles differ from plan to plan, so weights that plans share are read by the parameter `column`. */
+static Packing packing_for(const CodeBuilder *builder, int64_t tile_vectors) {
+    Algebra *algebra = builder->algebra;
+    Packing packing = packing_in_tiles(builder, tile_vectors);
+    if (!nest_options(builder->nest)->shares_weights || !target_cooperates(builder->nest->target) ||
+        packing.width == SHARED_WIDTH)
+        return packing;
+    const Index *column = vector_index(algebra, SLOT_COLUMN, columns_of(builder->nest->group), packing.lanes);
+    return (Packing){SHARED_WIDTH, packing.lanes, packing.batch,
+                     index_div(algebra, column, fixed(SHARED_WIDTH)),
+                     index_mod(algebra, column, fixed(SHARED_WIDTH))};
 }
 
 /* Loads from these weights, joined along their columns and packed. */
@@ -150,7 +222,7 @@ static const Expr *packed_weights(const CodeBuilder *builder, Prim *const *weigh
                                   int64_t tile_vectors) {
     const Product *product = product_of(builder->nest);
     Graph *graph = fused_graph(builder->nest->fusion);
-    Extent steps = product_steps(product);
+    Extent steps = extent_affine(product_steps(product), product->terms, 0);
     Prim **parts = NEW_N(builder->scratch, Prim *, count);
     bool halved = true;
     for (int i = 0; i < count; i++) {
@@ -160,8 +232,11 @@ static const Expr *packed_weights(const CodeBuilder *builder, Prim *const *weigh
                           extent_exact_div(weights[i]->count, extent_mul(steps, product->batches))}};
         parts[i] = whole_vectors(graph, build_reshape(graph, weights[i], &shape), product->lanes);
     }
-    Prim *packed = pack_columns(graph, build_concat(graph, parts, count, 2), tile_vectors * product->lanes);
-    return packed_load(builder, packed, product->lanes, halved);
+    Prim *joined = build_concat(graph, parts, count, 2);
+    Packing packing = packing_for(builder, tile_vectors);
+    const Index *step = slot_index(builder->algebra, SLOT_DEPTH, product_steps(product));
+    return product->terms > 1 ? packed_word(builder, &packing, joined, step)
+                              : packed_element(builder, &packing, joined, step, halved);
 }
 
 /* Packs the full-size constants under a dequantisation, and leaves the arithmetic to the kernel. */
@@ -180,7 +255,8 @@ static const Expr *right_value(const CodeBuilder *builder, Scope *scope, Prim *p
     return expr_apply(builder->algebra, prim->op, prim->dtype, operands[0], operands[1], operands[2]);
 }
 
-static Coords right_coords(const CodeBuilder *builder) {
+/* Of an operand that is neither a plain weight nor block weights. */
+static const Expr *other_right_value(const CodeBuilder *builder, Scope *scope, int64_t tile_vectors) {
     Algebra *algebra = builder->algebra;
     const FusionGroup *group = builder->nest->group;
     const Product *product = product_of(builder->nest);
@@ -189,11 +265,14 @@ static Coords right_coords(const CodeBuilder *builder) {
     Coords coords = coords_zero(algebra, shape->rank);
     coords_spread(algebra, &coords, shape, group->axes.batch,
                   slot_index(algebra, SLOT_BATCH, product->batches));
-    coords_spread(algebra, &coords, shape, axes_run(axes.batch, axes.depth),
-                  slot_index(algebra, SLOT_DEPTH, product_steps(product)));
     coords_spread(algebra, &coords, shape, axes_run(axes.batch + axes.depth, axes.columns),
                   vector_index(algebra, SLOT_COLUMN, columns_of(group), product->lanes));
-    return coords;
+    Axes summed = axes_run(axes.batch, axes.depth);
+    const Index *step = slot_index(algebra, SLOT_DEPTH, product_steps(product));
+    if (product->terms > 1)
+        return step_value(scope, product, group->anchor->inputs[1], coords, summed, step);
+    coords_spread(algebra, &coords, shape, summed, step);
+    return right_value(builder, scope, group->anchor->inputs[1], &coords, tile_vectors);
 }
 
 Buffer *add_right_hook(CodeBuilder *builder, int64_t tile_vectors, bool gives_address) {
@@ -203,10 +282,17 @@ Buffer *add_right_hook(CodeBuilder *builder, int64_t tile_vectors, bool gives_ad
     for (int i = 0; i < count; i++)
         rights[i] = nth_sibling(group, i)->anchor->inputs[1];
     bool is_weight = is_whole_weight(builder->nest->fusion, rights[0]);
-    Coords coords = right_coords(builder);
     Scope scope = open_scope(builder);
-    const Expr *value = is_weight ? packed_weights(builder, rights, count, tile_vectors)
-                                  : right_value(builder, &scope, rights[0], &coords, tile_vectors);
+    BlockWeights blocks;
+    const Expr *value;
+    if (is_weight) {
+        value = packed_weights(builder, rights, count, tile_vectors);
+    } else if (has_block_weights(group->anchor, &blocks)) {
+        Packing packing = packing_for(builder, tile_vectors);
+        value = block_weight_value(builder, &packing, &blocks);
+    } else {
+        value = other_right_value(builder, &scope, tile_vectors);
+    }
     Hook *hook = add_hook(builder, gives_address ? &right_address_hook : &right_hook,
                           product_of(builder->nest)->lanes, columns_of(group));
     add_case(builder, hook, &scope, value, NULL, 0);

@@ -3,19 +3,20 @@
 #ifndef FUSION_SCHEDULE_CONTRACTION_H
 #define FUSION_SCHEDULE_CONTRACTION_H
 
-#include "fusion/schedule/hooks.h"
+#include "fusion/schedule/packing.h"
 
 /* A contraction as its templates see it. What is summed over is `taps` runs of `depth` neighbouring elements.
  */
 typedef struct Product {
     Extent batches, taps, depth;
     Extent vectors; /* Of columns, those of its siblings too. */
+    int terms;      /* In a step. It is 1, but the steps of a byte contraction are words. */
     int lanes, depth_lanes;
-    bool left_is_plain;  /* A bare load of floats, so that a pointer to each run will do. */
+    bool left_is_plain;  /* A bare load of floats or words, so that a pointer to each run will do. */
     bool left_is_dense;  /* Its lanes load as a vector. */
     bool left_is_half;   /* A bare load of a vector of halves. */
     bool left_is_image;  /* A bare load from a buffer that is stored as an image. */
-    bool right_is_plain; /* Packed floats. */
+    bool right_is_plain; /* Packed floats or words. */
 } Product;
 
 #define CONTRACTION_TRAITS                                                                                   \
@@ -24,11 +25,14 @@ typedef struct Product {
 /* For Variant.analyse. */
 void analyse_contraction(LoopNest *nest, Arena *arena);
 
+/* The same, with all that is summed over as one tap. */
+void analyse_flat_contraction(LoopNest *nest, Arena *arena);
+
 static inline const Product *product_of(const LoopNest *nest) {
     return nest->facts;
 }
 
-/* The elements that each result sums over. */
+/* The steps that each result sums over. */
 static inline Extent product_steps(const Product *product) {
     return extent_mul(product->taps, product->depth);
 }
@@ -53,6 +57,9 @@ void define_product(CodeBuilder *builder);
 
 /* Defines LEFT_LANES, and adds the hook `left`, which gives a value or an address. */
 void add_left_hook(CodeBuilder *builder, int lanes, bool gives_address);
+
+/* For weights in tiles of `tile_vectors`, read at the parameters `batch`, `tile` and `x`. */
+Packing packing_in_tiles(const CodeBuilder *builder, int64_t tile_vectors);
 
 /* Adds the hook `right`. Constants are packed in tiles of `tile_vectors`. Returns the buffer of a weight
  * that is loaded as it is; else NULL. */

@@ -25,8 +25,8 @@ static ChainEstimate estimate_chain(const Estimator *self, Arena *arena, GroupLi
     const Scheduler *scheduler = scheduler_of(self);
     ChainSchedule chain = schedule_chain(scheduler, scheduler->fusion->scratch, groups, rows);
     /* Barriers separate a work-group's templates, and a template has its own if it uses local memory. */
-    bool has_barriers =
-        target_cooperates(scheduler->fusion->context->target) && (groups.count > 1 || chain.scratch_floats);
+    bool has_barriers = target_cooperates(scheduler->fusion->context->target) &&
+                        (chain.instances.count > 1 || chain.scratch_floats);
     ChainEstimate estimate = {chain.seconds, typical_tiles(&chain), has_barriers, chain.panel_floats};
     EACH(Buffer *, buffer, chain.memory.buffers)
         PUSH(arena, estimate.buffers, *buffer);

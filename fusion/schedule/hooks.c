@@ -1,14 +1,37 @@
 #include "fusion/schedule/hooks.h"
 
+#include <math.h>
+
 #include "fusion/fuse/storage.h"
+#include "fusion/schedule/words.h"
 
 /* ---- Accesses */
+
+static double typical_positions(const Index *address);
+
+/* How many values an expression takes, if its largest operand or load tells. */
+static double typical_values(const Expr *expr, int depth) {
+    if (!expr->variables || !depth || expr->kind == EXPR_PARAMETER)
+        return expr->variables ? INFINITY : 1;
+    double most = expr->index ? typical_positions(expr->index) : 1;
+    for (int i = 0; i < 3 && expr->operands[i]; i++)
+        most = fmax(most, typical_values(expr->operands[i], depth - 1));
+    return most;
+}
+
+/* A gather reaches no more rows than it has indices. */
+static Extent atom_values(const Atom *atom) {
+    enum { DEEPEST = 8 };
+    Extent range = extent_affine(atom->high, 1, 1);
+    double values = atom->value ? typical_values(atom->value, DEEPEST) : INFINITY;
+    return values < (double)typical_count(range) ? fixed((int64_t)values) : range;
+}
 
 /* How many elements an address can reach, as far as its terms tell. */
 static double typical_positions(const Index *address) {
     double count = 1;
     for (int i = 0; i < address->count; i++)
-        count *= (double)typical_count(extent_affine(address->terms[i].atom->high, 1, 1));
+        count *= (double)typical_count(atom_values(address->terms[i].atom));
     return count;
 }
 
@@ -21,16 +44,24 @@ static Extent elements_loaded(const Hook *hook, const Expr *load) {
         return load->buffer->count;
     Extent positions = fixed(1);
     for (int i = 0; i < load->index->count; i++)
-        positions = extent_mul(positions, extent_affine(load->index->terms[i].atom->high, 1, 1));
+        positions = extent_mul(positions, atom_values(load->index->terms[i].atom));
     return positions;
 }
 
-static void list_accesses(Arena *arena, GroupCode *code, const Hook *hook) {
+static void list_accesses(const CodeBuilder *builder, const Hook *hook) {
+    Arena *arena = builder->arena;
+    GroupCode *code = builder->code;
     EACH(const Expr *, each, hook->loads) {
         const Expr *load = *each;
         bool is_texel = hook->lanes == 4 && lanes_are_aligned(load->index, load->guard, 4);
-        PUSH(arena, code->accesses,
-             (Access){load->buffer, load->index, false, is_texel, elements_loaded(hook, load)});
+        Access access = {load->buffer, load->index, false, is_texel, elements_loaded(hook, load)};
+        if (load->buffer->words_of) {
+            int terms = elements_in_word(load->buffer->words_of->dtype);
+            access =
+                (Access){load->buffer->words_of, index_affine(builder->algebra, load->index, terms, fixed(0)),
+                         .elements = extent_affine(access.elements, terms, 0)};
+        }
+        PUSH(arena, code->accesses, access);
     }
     EACH(HookCase, each, hook->cases)
         EACH(Effect, effect, each->effects) {
@@ -44,10 +75,10 @@ static void list_accesses(Arena *arena, GroupCode *code, const Hook *hook) {
 GroupCode *generate_code(Arena *arena, Arena *scratch, const LoopNest *nest, const Tiling *tiling) {
     GroupCode *code = NEW(arena, GroupCode);
     *code = (GroupCode){nest->variant->template_name, .compute = F32, .accumulator = F32};
-    nest->variant->instantiate(
-        &(CodeBuilder){arena, scratch, nest->fusion->context->algebra, nest, tiling, code});
+    CodeBuilder builder = {arena, scratch, nest->fusion->context->algebra, nest, tiling, code};
+    nest->variant->instantiate(&builder);
     EACH(Hook *, hook, code->hooks)
-        list_accesses(arena, code, *hook);
+        list_accesses(&builder, *hook);
     return code;
 }
 

@@ -1,6 +1,7 @@
 #include "fusion/schedule/packing.h"
 
 #include "fusion/fuse/storage.h"
+#include "fusion/schedule/words.h"
 
 static const HookSpec prefetch_hook = {
     "prefetch", RESULT_PREFETCH, {SLOT_X, SLOT_FURTHER}, .repeats_loads = true};
@@ -28,6 +29,33 @@ const Expr *packed_load(const CodeBuilder *builder, Prim *packed, int lanes, boo
     const Index *address = coords_position(algebra, &coords, &packed->shape, ~0U);
     return expr_load(algebra, packed->dtype, weight_buffer(builder->nest->fusion, packed, halved), address,
                      NULL);
+}
+
+static const Index *packed_address(Algebra *algebra, const Packing *packing, const Extents *shape,
+                                   const Index *step) {
+    return coords_position(algebra, &(Coords){4, {packing->batch, packing->tile, step, packing->x}}, shape,
+                           axes_run(0, 4));
+}
+
+const Expr *packed_element(const CodeBuilder *builder, const Packing *packing, Prim *matrices,
+                           const Index *step, bool halved) {
+    const Fusion *fusion = builder->nest->fusion;
+    Prim *packed = pack_columns(fused_graph(fusion), matrices, packing->width);
+    return expr_load(builder->algebra, packed->dtype, weight_buffer(fusion, packed, halved),
+                     packed_address(builder->algebra, packing, &packed->shape, step), NULL);
+}
+
+const Expr *packed_word(const CodeBuilder *builder, const Packing *packing, Prim *matrices,
+                        const Index *word) {
+    const Fusion *fusion = builder->nest->fusion;
+    Graph *graph = fused_graph(fusion);
+    Prim *packed = pack_columns(graph, matrices, packing->width);
+    const Extent *dims = packed->shape.dims, each = fixed(elements_in_word(packed->dtype));
+    packed = build_reshape(graph, packed,
+                           &(Extents){5, {dims[0], dims[1], extent_exact_div(dims[2], each), each, dims[3]}});
+    packed = build_permute(graph, packed, (int[]){0, 1, 2, 4, 3});
+    return load_word(builder->algebra, weight_buffer(fusion, packed, false),
+                     packed_address(builder->algebra, packing, &packed->shape, word), NULL);
 }
 
 int64_t prefetch_distance(const Tiling *tiling) {

@@ -14,6 +14,25 @@ Prim *whole_vectors(Graph *graph, Prim *matrices, int lanes);
  * weight_buffer(). */
 const Expr *packed_load(const CodeBuilder *builder, Prim *packed, int lanes, bool halved);
 
+/* How a hook reads packed weights. Their tiles have `width` columns, and its lanes are at `x` in `tile`. */
+typedef struct Packing {
+    int64_t width;
+    int lanes;
+    const Index *batch, *tile, *x;
+} Packing;
+
+/* On a GPU, the width that all the plans of a decoder pack its weights in, so that they can share them. It is
+ * one sector of memory. */
+enum { SHARED_WIDTH = 8 };
+
+/* Element `step` of the columns of [batch, depth, columns], whose vectors are whole. */
+const Expr *packed_element(const CodeBuilder *builder, const Packing *packing, Prim *matrices,
+                           const Index *step, bool halved);
+
+/* The same for narrow integers, with neighbouring steps sharing a word. `word` counts words. */
+const Expr *packed_word(const CodeBuilder *builder, const Packing *packing, Prim *matrices,
+                        const Index *word);
+
 /* The floats that each step along the depth prefetches, so that a block of rows fetches the next tile. */
 int64_t prefetch_distance(const Tiling *tiling);
 

@@ -38,7 +38,7 @@ static int64_t free_offset(const ChainMemory *memory, const Panel *panel, int64_
     for (int i = 0; i < memory->panels.count; i++) {
         const Panel *other = &memory->panels.items[i];
         int64_t end = round_up(other->offset + other->width, alignment);
-        if (other->first <= panel->last && panel->first <= other->last && offset < end &&
+        if (other->width && other->first <= panel->last && panel->first <= other->last && offset < end &&
             other->offset < offset + panel->width) {
             offset = end;
             i = -1;
@@ -47,14 +47,21 @@ static int64_t free_offset(const ChainMemory *memory, const Panel *panel, int64_
     return offset;
 }
 
-ChainMemory place_panels(const Scheduler *scheduler, Arena *arena, const RowSplit *const *splits, int count) {
-    const LoopNest *nest = &splits[0]->nest;
+ChainMemory place_panels(const Scheduler *scheduler, Arena *arena, const RowSplit *const *splits, int count,
+                         bool recomputes) {
+    const LoopNest *nest = &splits[count - 1]->nest;
     Lifetimes lifetimes = {0};
     for (int place = 0; place < count; place++)
         EACH(Access, access, splits[place]->footprint.accesses)
             note_access(scheduler->scratch, &lifetimes, access, place);
     ChainMemory memory = {0};
     EACH(Lifetime, lifetime, lifetimes) {
+        if (recomputes && lifetime->first == 0 && lifetime->first_writes &&
+            lifetime->buffer->kind != BUFFER_FAULTS) {
+            PUSH(arena, memory.panels, (Panel){lifetime->buffer, .offset = memory.whole_floats});
+            memory.whole_floats += round_up(extent_number(lifetime->buffer->count), PANEL_ALIGNMENT);
+            continue;
+        }
         Extent width;
         if (!can_be_panel(scheduler, lifetime) ||
             !extent_divides(nest->rows, lifetime->buffer->count, &width) || !extent_is_fixed(width)) {

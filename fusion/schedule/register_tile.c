@@ -28,7 +28,10 @@ int choose_tile_vectors(const Target *target, int64_t vectors) {
 
 int choose_tile_rows(const LoopNest *nest, int64_t rows, int tile_vectors) {
     const Target *target = nest->target;
-    int most = (int)clamp64(target->accumulators / tile_vectors, 1, MAX_TILE_ROWS), best = most;
+    /* Without a dot-product instruction, two of the few registers hold products on their way. */
+    int accumulators = target->accumulators -
+                       (is_byte_contraction(nest->group->anchor) && target->accumulators < 24 ? 2 : 0);
+    int most = (int)clamp64(accumulators / tile_vectors, 1, MAX_TILE_ROWS), best = most;
     if (target->minimises_kernels)
         return most;
     double least = INFINITY;

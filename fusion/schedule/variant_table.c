@@ -13,6 +13,9 @@
     X(sort)                                                                                                  \
     X(suppress)                                                                                              \
     X(clblast)                                                                                               \
+    X(matvec_scaled)                                                                                         \
+    X(matvec)                                                                                                \
+    X(contract_scaled)                                                                                       \
     X(contract_group)                                                                                        \
     X(contract_matrix)                                                                                       \
     X(contract_blocked)                                                                                      \

@@ -24,6 +24,7 @@ static bool describe(Target *target) {
                        .operand_reuse = 256,
                        .reads_weights_by_pointer = true,
                        .prefetches_weights = true,
+                       .rounds_to_bytes = true,
                        .has_winograd = true,
                        .has_lanes_along_queries = true,
                        .window_bundle = 4,

@@ -71,7 +71,8 @@ typedef struct Target {
     int operand_reuse;             /* The rows or columns that one load of an operand serves, roughly. */
     bool reads_weights_by_pointer; /* Packed floats are read in place, and never copied. */
     bool prefetches_weights;
-    bool has_winograd; /* The cache holds the transformed inputs of a block of patches. */
+    bool rounds_to_bytes; /* Dot products of bytes repay rounding an operand, where the model allows that. */
+    bool has_winograd;    /* The cache holds the transformed inputs of a block of patches. */
 
     /* ---- Attention and windows */
 

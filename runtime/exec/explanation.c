@@ -133,9 +133,13 @@ const char *explain_schedule(Explainer *explainer, const ChainSchedule *chain, c
         return "SGEMM";
     if (traits->patch)
         text_format(&text, "F(%dx%d, 3x3), ", traits->patch, traits->patch);
+    if (instance->is_whole)
+        return "1 row, by each owner";
     bool is_one = extent_is(chain->rows, 1), is_fixed = extent_is_fixed(chain->block);
     text_format(&text, "%s %s in blocks of %s%lld", extent_text(explainer->arena, chain->rows),
-                traits->patch ? (is_one ? "patch" : "patches") : (is_one ? "row" : "rows"),
+                traits->patch                     ? (is_one ? "patch" : "patches")
+                : traits->kind == TEMPLATE_MATVEC ? (is_one ? "span" : "spans")
+                                                  : (is_one ? "row" : "rows"),
                 is_fixed ? "" : "at most ",
                 (long long)(is_fixed ? extent_number(chain->block) : chain->largest_block));
     if (!extent_always_le(tiling->parts, fixed(1)))
@@ -165,6 +169,7 @@ static const char *reason_for(Explainer *explainer, const FusionGroup *writer, c
     const char *unstaged = host->notes.why_unstaged && host->notes.tried_chain == writer->host->chain
                                ? host->notes.why_unstaged
                                : "it must also wait for a later kernel";
+    apart = writer->notes.why_not_recomputed ? writer->notes.why_not_recomputed : apart;
     if (explainer->planned->plan->options.level == LEVEL_NONE)
         return "fusion is off";
     return arena_format(explainer->arena, "%s; and not staged: %s", apart, unstaged);

@@ -46,7 +46,7 @@ static void put_stages(JsonWriter *out, Explainer *explainer, const Kernel *kern
             json_put_integer(out, "chain", i);
             json_put_string(out, "schedule", explain_schedule(explainer, chain, instance));
             json_put_string(out, "not_sibling", instance->nest.group->notes.why_no_sibling);
-            json_put_string(out, "not_packed", instance->nest.group->chain->why_unpacked);
+            json_put_string(out, "not_packed", kernel->pack->chains.items[i]->why_unpacked);
             json_close_object(out);
         }
     }

@@ -61,6 +61,17 @@ static bool keeps_to_rows(const Fusion *fusion, const Longer *longer) {
     return true;
 }
 
+/* A recomputed group runs first, and reads all rows. */
+static bool suits_recomputation(const Merge *merge) {
+    const FusionGroup *own = merge->group->recomputed, *chains = recomputed_by(merge->into_chain->groups);
+    if (!own)
+        return true;
+    EACH(FusionGroup *, producer, own->producers)
+        if ((*producer)->host->chain == merge->into_chain)
+            return false;
+    return !chains || chains == own;
+}
+
 static const char *legality(const Fusion *fusion, Merge *merge) {
     Longer *longer = merge->findings;
     EACH(FusionGroup *, group, longer->groups)
@@ -73,7 +84,7 @@ static const char *legality(const Fusion *fusion, Merge *merge) {
     longer->rows = common_rows(fusion, merge);
     if (extent_is(longer->rows, 0))
         return "they do not work on the same rows";
-    if (!keeps_to_rows(fusion, longer))
+    if (!suits_recomputation(merge) || !keeps_to_rows(fusion, longer))
         return "each of its rows needs other rows of what comes before";
     longer->estimate =
         fusion->estimator->chain(fusion->estimator, fusion->scratch, longer->groups, longer->rows);

@@ -38,7 +38,9 @@ static void add_team(const LoopNest *nest, TileBudget budget, int team, int lane
 static void add_teams(const LoopNest *nest, TileBudget budget, int lanes, Candidates *found) {
     const Target *target = nest->target;
     add_team(nest, budget, 1, lanes, found);
-    if (!found->count || !may_gain_from_barriers(nest, &found->tilings[0]))
+    bool is_alone =
+        budget.block == 1 && extent_is(nest->rows, 1); /* In a chain, which has barriers anyway. */
+    if (!found->count || !(is_alone || may_gain_from_barriers(nest, &found->tilings[0])))
         return;
     for (int team = 2; team <= target->workers; team *= 2)
         add_team(nest, budget, team, lanes, found);
