@@ -72,7 +72,6 @@ typedef struct GroupCode {
     DType accumulator;         /* Of the sums that it keeps. */
     bool
         has_half_operands; /* Its operand hooks are bare vector loads of halves, and give them as they are. */
-    bool rounds_to_bytes;  /* It rounds an operand to 8 bits, as Contraction.allows_int8 permits. */
     bool uses_dot;         /* Its template calls the functions of cl_templates/kernels/dot.cl. */
     ARRAY(TemplateConstant) constants;
     ARRAY(Hook *) hooks;

@@ -78,6 +78,10 @@ static bool rounds_to_halves(const Planned *planned) {
                                   planned->plan ? planned->plan->rewritten->graph : planned->lowered.graph);
 }
 
+static bool rounds_to_bytes(const Planned *planned) {
+    return graph_rounds_to_bytes(&planned->job->options, planned->lowered.graph);
+}
+
 /* The run that has just finished, with copies of its outputs. */
 static FinishedRun take_outputs(const Verifier *verifier, clf_runner *runner, const Planned *planned) {
     const Execution *execution = verifier->execution;
@@ -93,9 +97,14 @@ static FinishedRun take_outputs(const Verifier *verifier, clf_runner *runner, co
         results[port].data = state >= 0 ? read_state(verifier->arena, runner, state, buffer, &results[port])
                                         : read_buffer(verifier->arena, verifier, buffer, bytes);
     }
-    return (FinishedRun){planned->lowered.graph,  outputs, values->count,
-                         verifier->inputs,        results, rounds_to_halves(planned),
-                         verifier->flushes_halves};
+    return (FinishedRun){planned->lowered.graph,
+                         outputs,
+                         values->count,
+                         verifier->inputs,
+                         results,
+                         rounds_to_halves(planned),
+                         verifier->flushes_halves,
+                         rounds_to_bytes(planned)};
 }
 
 /* Gives the checked output a dense copy, in the dtype that it is stored as. */
@@ -297,7 +306,7 @@ const char *report_verify(Arena *arena, clf_runner *runner) {
                          arena_child(arena),
                          runner->current->execution,
                          run,
-                         .tolerance = kernel_tolerance(rounds_to_halves(planned)),
+                         .tolerance = kernel_tolerance(rounds_to_halves(planned), rounds_to_bytes(planned)),
                          .flushes_halves = !planned->job->options.device.has_half_denormals};
     execution_run(verifier.execution, &run); /* An index out of range is the input's fault: say so first. */
     take_inputs(&verifier, runner);

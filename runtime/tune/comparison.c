@@ -53,7 +53,8 @@ void timed_plan_check(TimedPlan *timed_plan, TimedPlan *reference) {
                            : FLOAT_TOLERANCE;
     for (int port = 0; port < job->outputs.count; port++) {
         Tensor got = output_of(timed_plan, port), want = output_of(reference, port);
-        if (agreement_with(&got, &want, 1, tolerance).error > 1)
+        if (agreement_with(&got, &want, 1, tolerance).error > 1 &&
+            !(model_quantises(job->model) && runs_agree_as_quantised(&got, &want)))
             fail(STATUS_DEVICE_FAILED, "it changes output \"%s\"",
                  job->model->values.items[job->outputs.items[port]].name);
     }

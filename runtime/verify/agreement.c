@@ -2,8 +2,12 @@
 
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 #include "base/integers.h"
+
+#include "fusion/lower/operator.h"
+#include "fusion/target/kinds.h"
 
 #define LARGEST_HALF 65504.0
 #define SMALLEST_HALF 0x1p-24
@@ -104,8 +108,38 @@ Agreement agreement_of_output(const Tensor *got, const Tensor *want, double tole
     return found;
 }
 
-double kernel_tolerance(bool rounds_to_halves) {
-    return rounds_to_halves ? 1e-2 : 5e-4;
+double kernel_tolerance(bool rounds_to_halves, bool rounds_to_bytes) {
+    return rounds_to_bytes ? 0.1 : rounds_to_halves ? 1e-2 : 5e-4;
+}
+
+bool graph_rounds_to_bytes(const PlanOptions *options, const Graph *graph) {
+    bool is_allowed = false;
+    EACH(Prim *, prim, graph->prims)
+        is_allowed |= (*prim)->kind == PRIM_CONTRACT && (*prim)->contraction.allows_int8;
+    return is_allowed && !options->exact && !(options->disabled & RULE_BIT(RULE_INTEGER)) &&
+           target_for(&options->device).rounds_to_bytes;
+}
+
+bool model_quantises(const Model *model) {
+    EACH(const ModelNode, node, model->nodes) {
+        const Attr *level = attr_find(node, "accuracy_level");
+        if (strstr(node->op, "QuantizeLinear") || strstr(node->op, "DynamicQuantize") ||
+            strstr(node->op, "QLinear") || strstr(node->op, ".QGemm") || strstr(node->op, ".QAttention") ||
+            (level && level->kind == ATTR_NUMBERS && level->count == 1 && level->reals[0] == 4))
+            return true;
+    }
+    return false;
+}
+
+bool runs_agree_as_quantised(const Tensor *got, const Tensor *want) {
+    const double most = 0.25; /* Of the root mean square. */
+    double squares = 0;
+    int64_t count = shape_count(&want->shape);
+    for (int64_t at = 0; at < count; at++) {
+        double error = distance(element_real(got->dtype, got->data, at), want, 1, at);
+        squares += error * error;
+    }
+    return sqrt(squares / (double)max64(count, 1)) <= most * typical_size(want);
 }
 
 bool graph_rounds_to_halves(const PlanOptions *options, const Graph *graph) {

@@ -114,8 +114,8 @@ static OutputFinding judge(const FinishedRun *run, const Tensor *got, const Tens
         return (OutputFinding){0};
     double margin = (isinf(step_effect) ? 0 : STEP_ALLOWANCE * step_effect) +
                     smallest_magnitude(got->dtype, run->flushes_halves);
-    Agreement found =
-        agreement_of_output(got, want, RUN_ALLOWANCE * kernel_tolerance(run->rounds_to_halves), margin);
+    Agreement found = agreement_of_output(
+        got, want, RUN_ALLOWANCE * kernel_tolerance(run->rounds_to_halves, run->rounds_to_bytes), margin);
     return (OutputFinding){found.error, isinf(step_effect), found.at,
                            element_real(got->dtype, got->data, found.at),
                            element_real(want->dtype, want->data, found.at)};
@@ -123,7 +123,7 @@ static OutputFinding judge(const FinishedRun *run, const Tensor *got, const Tens
 
 /* The graph is evaluated once, and twice more only if an output that follows a step differs. */
 static void judge_outputs(Arena *scratch, const FinishedRun *run, OutputFinding *findings) {
-    double tolerance = kernel_tolerance(run->rounds_to_halves);
+    double tolerance = kernel_tolerance(run->rounds_to_halves, run->rounds_to_bytes);
     const Exposure *exposures = find_exposures(scratch, run->graph);
     const Tensor *want = evaluate_outputs(scratch, run);
     for (int i = 0; i < run->output_count; i++) {

@@ -14,6 +14,7 @@ typedef struct FinishedRun {
     const Tensor *results; /* Dense, one for each output. */
     bool rounds_to_halves;
     bool flushes_halves; /* The device has no subnormal halves. */
+    bool rounds_to_bytes;
 } FinishedRun;
 
 typedef struct OutputFinding {

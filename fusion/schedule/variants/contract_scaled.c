@@ -110,7 +110,7 @@ static void instantiate(CodeBuilder *builder) {
     bool is_single = nest->variant->traits.kind == TEMPLATE_MATVEC;
     BlockWeights weights = weights_of(nest);
     Packing packing = packing_in_tiles(builder, packed_vectors(nest));
-    builder->code->uses_dot = builder->code->rounds_to_bytes = true;
+    builder->code->uses_dot = true;
     define_product(builder);
     define_number(builder, "RUN", tiling->chunk_depth);
     define_number(builder, "ROW_ROOM", is_single ? 1 : round_up(tiling->block, tiling->tile_rows));

@@ -8,6 +8,7 @@
 #include "runtime/device/quirks.h"
 #include "runtime/program/context.h"
 #include "runtime/runner/model.h"
+#include "runtime/verify/agreement.h"
 #include "tools/cli/compare.h"
 #include "tools/cli/explanation.h"
 #include "tools/cli/terminal.h"
@@ -135,7 +136,9 @@ static const char *outputs_difference(Arena *arena, const Benchmark *benchmark, 
         Tensor got = runner_output(runner, *name), want = runner_output(witness, *name);
         const char *difference = tensor_difference(
             arena, &got, &want, output_tolerance(benchmark->bench->arguments, benchmark->workload.handle));
-        if (difference)
+        if (difference &&
+            !(shape_equal(&got.shape, &want.shape) && model_quantises(benchmark->workload.model) &&
+              runs_agree_as_quantised(&got, &want)))
             return arena_format(arena, "output \"%s\": %s", *name, difference);
     }
     return NULL;
