@@ -25,8 +25,10 @@ bool extents_same(const Extents *a, const Extents *b) {
 }
 
 bool extents_test_equal(const Extents *a, const Extents *b) {
-    Shape first = extents_now(a), second = extents_now(b);
-    bool equal = shape_equal(&first, &second);
+    bool equal = a->rank == b->rank;
+    for (int axis = 0; equal && axis < a->rank; axis++) /* An axis that differs is the only guard needed. */
+        if (extent_now(a->dims[axis]) != extent_now(b->dims[axis]))
+            return extent_test_equal(a->dims[axis], b->dims[axis]);
     for (int axis = 0; equal && axis < a->rank; axis++)
         equal = extent_test_equal(a->dims[axis], b->dims[axis]);
     return equal;

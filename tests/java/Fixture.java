@@ -49,8 +49,12 @@ public abstract class Fixture {
 
     /** A runner that outlives its model. */
     ClfRunner runnerOf(String graph) {
+        return runnerOf(graph, new ClfOptions());
+    }
+
+    ClfRunner runnerOf(String graph, ClfOptions options) {
         try (ClfModel loaded = ClfModel.load(json(graph))) {
-            return ClfRunner.create(context, loaded, new ClfOptions());
+            return ClfRunner.create(context, loaded, options);
         }
     }
 

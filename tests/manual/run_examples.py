@@ -145,6 +145,9 @@ def run_c(folder, pages):
     examples = [path.read_text() for path in SOURCE.glob("examples/*.c")]
     assert all(text in examples for text in texts if "main(" in text)
     assert shell(folder, "build/examples/dense") == "14.5 0\n"
+    generated = shell(folder, "build/examples/generate examples/decoder.json 4 1 2 3")
+    longer = f"build/examples/generate examples/decoder.json 1 1 2 3 {' '.join(generated.split()[:3])}"
+    assert shell(folder, longer).split() == generated.split()[3:]
     fragments = "".join(text for text in texts if "main(" not in text)
     (folder / "manual.c").write_text(C_PROGRAM % fragments.replace("60.0", "1.0"))
     include = shlex.quote(str(SOURCE / "runtime/include"))

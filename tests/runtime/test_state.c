@@ -2,7 +2,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "runtime/device/target.h"
 #include "tests/runtime/running.h"
+#include "tests/support/differential.h"
 #include "tests/support/pretend.h"
 
 #define DECODER_PATH CLF_SOURCE_DIR "/examples/decoder.json"
@@ -66,7 +68,50 @@ static bool verifies(Arena *arena, clf_runner *runner) {
     return json_bool(json_get(report_of(arena, runner, "verify"), "ok"));
 }
 
-/* ---- A decoder */
+/* New buffers are full of NaN, and lie between guard zones. */
+static clf_runner *watched_runner(Arena *arena, const char *graph, const char *state, const char *target) {
+    clf_context *context = watched_context();
+    clf_runner *runner =
+        runner_on(arena, context, model_of(arena, graph), options_with(arena, SETTINGS("state", state)));
+    runner->job.options.device = target_facts(arena, target, &context->facts);
+    runner->job.options.device.prefers_images = false;
+    return runner;
+}
+
+static const char *const targets[] = {"cpu", "gpu", "mobile", "fpga"};
+
+/* ---- Decoders */
+
+/* Its cache grows by a scatter, and its head size is declared free, as ONNX Runtime's model builder does. */
+static const char grouped[] = GRAPH({
+    "inputs" : [
+        {"name" : "input_ids", "dtype" : "i64", "shape" : [ "batch", "tokens" ]},
+        {"name" : "attention_mask", "dtype" : "i64", "shape" : [ "batch", "total" ]},
+        {"name" : "past_key_values.0.key", "shape" : [ "batch", 2, "past", "depth" ]},
+        {"name" : "past_key_values.0.value", "shape" : [ "batch", 2, "past", "depth" ]}
+    ],
+    "constants" : [
+        {"name" : "embedding", "shape" : [ 50, 16 ], "random" : {"seed" : 1, "low" : -1, "high" : 1}},
+        {"name" : "w", "shape" : [ 16, 64 ], "random" : {"seed" : 2, "low" : -0.5, "high" : 0.5}},
+        {"name" : "one", "dtype" : "i64", "shape" : [1], "data" : [1]}
+    ],
+    "nodes" : [
+        {"op" : "ReduceSum", "inputs" : [ "attention_mask", "one" ], "outputs" : ["length"]},
+        {"op" : "Sub", "inputs" : [ "length", "one" ], "outputs" : ["last"]},
+        {"op" : "Cast", "inputs" : ["last"], "outputs" : ["last32"], "attrs" : {"to" : 6}},
+        {"op" : "Shape", "inputs" : ["attention_mask"], "outputs" : ["total"], "attrs" : {"start" : 1}},
+        {"op" : "Cast", "inputs" : ["total"], "outputs" : ["total32"], "attrs" : {"to" : 6}},
+        {"op" : "Gather", "inputs" : [ "embedding", "input_ids" ], "outputs" : ["x"]},
+        {"op" : "MatMul", "inputs" : [ "x", "w" ], "outputs" : ["packed"]}, {
+            "op" : "com.microsoft.GroupQueryAttention",
+            "inputs" :
+                [ "packed", "", "", "past_key_values.0.key", "past_key_values.0.value", "last32", "total32" ],
+            "outputs" : [ "logits", "present.0.key", "present.0.value" ],
+            "attrs" : {"num_heads" : 4, "kv_num_heads" : 2}
+        }
+    ],
+    "outputs" : [ "logits", "present.0.key", "present.0.value" ]
+});
 
 /* One runner keeps the cache, and the other has it fed back. */
 typedef struct Conversation {
@@ -79,14 +124,14 @@ static void restart(clf_runner *runner) {
     bind_input(runner, "past_key_values.0.value", CLF_F32, SHAPE(1, 2, 0, 8), NULL);
 }
 
-static Conversation *conversation(Arena *arena, const char *target) {
+static Conversation *conversation(Arena *arena, const char *graph, const char *target) {
     Conversation *talk = NEW(arena, Conversation);
-    talk->kept = runner_of(arena, DECODER_PATH, SETTINGS("state", CACHE, "target", target));
-    talk->fed = runner_of(arena, DECODER_PATH, SETTINGS("target", "cpu"));
+    talk->kept = watched_runner(arena, graph, CACHE, target);
+    talk->fed = watched_runner(arena, graph, "", "cpu");
     restart(talk->fed);
     for (int i = 0; i < LONGEST; i++) {
         talk->ids[i] = (i * 17 + 3) % VOCABULARY;
-        talk->mask[i] = i != 2;
+        talk->mask[i] = i != 2; /* A scatter then leaves the last row as zeros. */
     }
     return talk;
 }
@@ -117,17 +162,18 @@ static void expect_same_cache(Conversation *talk) {
 }
 
 ARENA_TEST(a_cache_grows_and_starts_again_on_every_target) {
-    static const char *const targets[] = {"cpu", "gpu", "mobile", "fpga"};
-    for (int i = 0; i < COUNT_OF(targets); i++) {
-        Conversation *talk = conversation(arena, targets[i]);
+    for (int i = 0; i < 2 * COUNT_OF(targets); i++) {
+        Conversation *talk = conversation(arena, i % 2 ? grouped : DECODER_PATH, targets[i / 2]);
         for (int prompt = 3; prompt <= 5; prompt += 2) {
             say(talk, prompt);
             expect_same_cache(talk);
             while (talk->length < 15) /* The first room is for 6 tokens, and the next for 14. */
                 say(talk, 1);
-            say(talk, 4);
+            if (i < 2) /* It needs a third plan. */
+                say(talk, 4);
             expect_same_cache(talk);
             assert_true(verifies(arena, talk->kept));
+            check_for_damage(arena);
             restart(talk->kept);
             restart(talk->fed);
             talk->length = 0;
@@ -135,8 +181,8 @@ ARENA_TEST(a_cache_grows_and_starts_again_on_every_target) {
     }
 }
 
-ARENA_TEST(a_token_compiles_allocates_and_copies_nothing) {
-    Conversation *talk = conversation(arena, "cpu");
+static void expect_cheap_tokens(Arena *arena, const char *graph) {
+    Conversation *talk = conversation(arena, graph, "cpu");
     must(clf_runner_prepare(talk->kept, NULL, NULL));
     start_counting(arena);
     for (int count = 20; talk->length < 40; talk->length += count, count = 1) {
@@ -153,6 +199,14 @@ ARENA_TEST(a_token_compiles_allocates_and_copies_nothing) {
     assert_int_equal(made.allocations + made.buffers + made.arguments + made.kernels + made.copies, 0);
 }
 
+ARENA_TEST(a_token_compiles_allocates_and_copies_nothing) {
+    expect_cheap_tokens(arena, DECODER_PATH);
+}
+
+ARENA_TEST(nor_does_one_that_is_scattered) {
+    expect_cheap_tokens(arena, grouped);
+}
+
 static int64_t bytes_written(Arena *arena, clf_runner *runner) {
     Json kernels = json_get(report_of(arena, runner, "plan"), "kernels");
     int64_t bytes = 0;
@@ -161,8 +215,8 @@ static int64_t bytes_written(Arena *arena, clf_runner *runner) {
     return bytes;
 }
 
-ARENA_TEST(reports_describe_the_latest_token_and_leave_the_cache_alone) {
-    Conversation *talk = conversation(arena, "cpu");
+static void expect_harmless_reports(Arena *arena, const char *graph) {
+    Conversation *talk = conversation(arena, graph, "cpu");
     say(talk, 4);
     say(talk, 1);
     int64_t early = bytes_written(arena, talk->kept);
@@ -177,8 +231,26 @@ ARENA_TEST(reports_describe_the_latest_token_and_leave_the_cache_alone) {
     assert_in_range(bytes_written(arena, talk->kept), early, early + 25 * 32);
 }
 
+ARENA_TEST(reports_describe_the_latest_token_and_leave_the_cache_alone) {
+    expect_harmless_reports(arena, DECODER_PATH);
+    expect_harmless_reports(arena, grouped);
+}
+
+ARENA_TEST(a_cache_that_a_failed_run_has_overwritten_is_lost_until_it_is_set) {
+    Conversation *talk = conversation(arena, grouped, "cpu");
+    say(talk, 4);
+    bind_tokens(talk, talk->kept, 1);
+    bind_input(talk->kept, "input_ids", CLF_I64, SHAPE(1, 1), (int64_t[]){VOCABULARY});
+    assert_refused(CLF_BAD_INPUT, "an index is outside", clf_runner_run(talk->kept));
+    bind_tokens(talk, talk->kept, 1);
+    assert_refused(CLF_BAD_INPUT, "\"past_key_values.0.key\" was lost", clf_runner_run(talk->kept));
+    copy_cache(talk->fed, talk->kept);
+    say(talk, 1);
+    expect_same_cache(talk);
+}
+
 ARENA_TEST(a_cache_can_be_saved_and_set_and_outlives_a_failed_run) {
-    Conversation *talk = conversation(arena, "cpu");
+    Conversation *talk = conversation(arena, DECODER_PATH, "cpu");
     say(talk, 4);
     float saved[2 * 5 * 8];
     bind_strided(clf_runner_set_output, talk->kept, "present.0.key", CLF_F32, SHAPE(1, 2, 5, 8), NULL, saved);
@@ -195,7 +267,7 @@ ARENA_TEST(a_cache_can_be_saved_and_set_and_outlives_a_failed_run) {
     assert_refused(CLF_BAD_INPUT, "do not broadcast", clf_runner_run(talk->kept));
     say(talk, 1);
 
-    talk->kept = runner_of(arena, DECODER_PATH, SETTINGS("state", CACHE, "target", "cpu"));
+    talk->kept = watched_runner(arena, DECODER_PATH, CACHE, "cpu");
     copy_cache(talk->fed, talk->kept);
     bind_tokens(talk, talk->kept, 1);
     must(clf_runner_start(talk->kept, 0, NULL, NULL));
@@ -221,7 +293,7 @@ static const char recurrent[] = GRAPH({
 });
 
 ARENA_TEST(a_recurrent_state_starts_as_zeros_and_is_set_once) {
-    clf_runner *runner = runner_of(arena, recurrent, SETTINGS("state", "next=h"));
+    clf_runner *runner = watched_runner(arena, recurrent, "next=h", "cpu");
     float x[] = {1, 2}, h[] = {10, 20};
     bind_input(runner, "x", CLF_F32, SHAPE(1, 2), x);
     start_counting(arena);
@@ -254,7 +326,7 @@ static const char sliding[] = GRAPH({
 });
 
 ARENA_TEST(a_sliding_window_keeps_the_latest) {
-    clf_runner *runner = runner_of(arena, sliding, SETTINGS("state", "window=old"));
+    clf_runner *runner = watched_runner(arena, sliding, "window=old", "cpu");
     float x[2];
     bind_input(runner, "x", CLF_F32, SHAPE(2, 1), x);
     for (int step = 1; step <= 6; step++) {
@@ -277,7 +349,7 @@ ARENA_TEST(bad_pairs_are_refused) {
         {"next=h\ny=h", "that input is paired already"},
         {"next=h\nnext=x", "that output is paired already"},
     };
-    clf_context *context = context_with(arena, NULL);
+    clf_context *context = watched_context();
     clf_model *model = model_of(arena, recurrent);
     for (int i = 0; i < COUNT_OF(cases); i++) {
         clf_runner *runner = NULL;
@@ -295,6 +367,8 @@ int main(void) {
         cmocka_unit_test(a_cache_grows_and_starts_again_on_every_target),
         cmocka_unit_test(a_token_compiles_allocates_and_copies_nothing),
         cmocka_unit_test(reports_describe_the_latest_token_and_leave_the_cache_alone),
+        cmocka_unit_test(nor_does_one_that_is_scattered),
+        cmocka_unit_test(a_cache_that_a_failed_run_has_overwritten_is_lost_until_it_is_set),
         cmocka_unit_test(a_cache_can_be_saved_and_set_and_outlives_a_failed_run),
         cmocka_unit_test(a_recurrent_state_starts_as_zeros_and_is_set_once),
         cmocka_unit_test(a_sliding_window_keeps_the_latest),

@@ -75,6 +75,9 @@ void sample_compare(const Sample *sample, const char *label, const Tensor *got, 
  * given the limits of CLF_TARGET, and any report of its fails the run. */
 clf_context *watched_context(void);
 
+/* Fails if a guard zone has been written, or if Oclgrind has reported anything since the last call. */
+void check_for_damage(Arena *arena);
+
 /* Before that, gives the driver's threads the 512 KB stacks of macOS. Those suit only kernels with one
  * work-item to a group: for a larger group, PoCL keeps every work-item's live values on the stack. */
 void use_small_stacks(void);

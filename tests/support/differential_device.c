@@ -101,7 +101,7 @@ static void check_zone(const Guarded *buffer, size_t offset) {
                  (long long)(offset + at) - (long long)buffer->region.origin, buffer->region.size);
 }
 
-static void check_for_damage(Arena *arena) {
+void check_for_damage(Arena *arena) {
     EACH(Guarded, buffer, guarded) {
         if (buffer->region.origin)
             check_zone(buffer, 0);
