@@ -21,6 +21,7 @@ endif()
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Embed.cmake)
+include(cmake/EmbedPacked.cmake)
 include(cmake/Layers.cmake)
 
 # ---- The layers. Each may use only those before it.
@@ -42,7 +43,7 @@ endif()
 clf_add_layer(fusion AFTER graph_json)
 
 clf_add_layer(cl_templates AFTER fusion)
-clf_embed(clf_cl_templates_objects cl_templates/kernels/*.cl HEADER cl_templates/embedded.h PREFIX template)
+clf_embed_packed(clf_cl_templates_objects cl_templates/kernels/*.cl cl_templates/packed.h)
 
 clf_add_layer(runtime AFTER cl_templates USES clf_opencl_headers)
 target_compile_definitions(clf_runtime_objects PRIVATE CLF_BUILDING CLF_VERSION="${PROJECT_VERSION}")
@@ -53,7 +54,7 @@ include(cmake/Library.cmake)
 
 if(CLF_BUILD_COMMAND)
   clf_add_layer(cli FOLDER tools/cli AFTER runtime USES clf_stb_image)
-  clf_embed(clf_cli_objects tools/cli/assets/* HEADER tools/cli/embedded.h PREFIX asset WITH_EXTENSION)
+  clf_embed(clf_cli_objects tools/cli/assets/* HEADER tools/cli/embedded.h PREFIX asset)
   add_executable(clfuse_command tools/cli/main.c)
   target_link_libraries(clfuse_command PRIVATE clf_cli)
   set_target_properties(clfuse_command PROPERTIES OUTPUT_NAME clfuse)

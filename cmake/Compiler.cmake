@@ -27,7 +27,12 @@ endif()
 if(ANDROID)
   add_link_options(LINKER:-z,max-page-size=16384)
   # Unwind tables are an eighth of the library, and only a debugger reads them: errors unwind by longjmp().
-  add_compile_options("$<$<CONFIG:MinSizeRel>:-Oz;-fno-asynchronous-unwind-tables;-fno-unwind-tables>")
+  set(for_size -Oz -flto -fno-asynchronous-unwind-tables -fno-unwind-tables -fomit-frame-pointer -fno-math-errno)
+  add_compile_options("$<$<CONFIG:MinSizeRel>:${for_size}>")
+  # The outliner shares repeated runs of instructions across the whole library. It finds more of them where no
+  # scheduler has reordered them.
+  set(for_size -flto LINKER:-mllvm,-enable-misched=0,-mllvm,-enable-post-misched=0,-mllvm,-machine-outliner-reruns=2)
+  add_link_options("$<$<CONFIG:MinSizeRel>:${for_size}>")
 endif()
 if(MINGW)
   add_compile_definitions(__USE_MINGW_ANSI_STDIO=1)

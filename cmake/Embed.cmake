@@ -1,8 +1,7 @@
-# clf_embed(TARGET GLOB HEADER path PREFIX prefix [WITH_EXTENSION])
+# clf_embed(TARGET GLOB HEADER path PREFIX prefix)
 #
-# Compiles each file NAME.EXT into the target as a NUL-terminated `const char prefix_NAME[]`, or
-# `prefix_NAME_EXT[]`, and declares them all in a generated header, where EMBEDDED_FILES(X) lists X(NAME) for
-# each. The build runs this file as a script to convert each one.
+# Compiles each file NAME.EXT into the target as a NUL-terminated `const char prefix_NAME_EXT[]`, and declares
+# them all in a generated header. The build runs this file as a script to convert each one.
 
 if(CMAKE_SCRIPT_MODE_FILE)
   file(READ ${INPUT} hex HEX)
@@ -14,25 +13,19 @@ if(CMAKE_SCRIPT_MODE_FILE)
 endif()
 
 function(clf_embed target glob)
-  cmake_parse_arguments(arg "WITH_EXTENSION" "HEADER;PREFIX" "" ${ARGN})
+  cmake_parse_arguments(arg "" "HEADER;PREFIX" "" ${ARGN})
   set(script ${CMAKE_CURRENT_FUNCTION_LIST_FILE})
   file(GLOB inputs LIST_DIRECTORIES false CONFIGURE_DEPENDS ${glob})
   set(header "/* Generated. */\n#pragma once\n\n")
   foreach(input IN LISTS inputs)
-    if(arg_WITH_EXTENSION)
-      get_filename_component(name ${input} NAME)
-    else()
-      get_filename_component(name ${input} NAME_WLE)
-    endif()
+    get_filename_component(name ${input} NAME)
     string(MAKE_C_IDENTIFIER ${arg_PREFIX}_${name} symbol)
     string(APPEND header "extern const char ${symbol}[];\n")
-    string(REGEX REPLACE "^${arg_PREFIX}_" "" name ${symbol})
-    string(APPEND rows " X(${name})")
     set(output ${generated}/${symbol}.c)
     add_custom_command(OUTPUT ${output}
       COMMAND ${CMAKE_COMMAND} -DINPUT=${input} -DOUTPUT=${output} -DSYMBOL=${symbol} -P ${script}
       DEPENDS ${input} ${script} VERBATIM)
     target_sources(${target} PRIVATE ${output})
   endforeach()
-  file(GENERATE OUTPUT ${generated}/${arg_HEADER} CONTENT "${header}\n#define EMBEDDED_FILES(X)${rows}\n")
+  file(GENERATE OUTPUT ${generated}/${arg_HEADER} CONTENT "${header}")
 endfunction()

@@ -6,6 +6,9 @@ if(ANDROID) # Size matters most here. The linker can merge equal functions only 
   target_link_libraries(clfuse_jni PRIVATE clf_runtime)
   target_link_options(clfuse_jni PRIVATE LINKER:--icf=safe,-O2
     $<$<BOOL:${CLF_PACK_RELOCATIONS}>:LINKER:--pack-dyn-relocs=android>)
+  if(ANDROID_ABI STREQUAL arm64-v8a) # Within 1 MiB, an address takes one instruction. The linker checks the range.
+    target_link_options(clfuse_jni PRIVATE $<$<CONFIG:MinSizeRel>:LINKER:-mllvm,-code-model=tiny>)
+  endif()
 else()
   target_link_libraries(clfuse_jni PRIVATE clfuse::static)
 endif()

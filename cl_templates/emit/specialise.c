@@ -1,21 +1,8 @@
 #include "cl_templates/emit/specialise.h"
 
-#include <string.h>
-
-#include "cl_templates/embedded.h"
 #include "cl_templates/emit/print_entry.h"
 #include "cl_templates/emit/print_hook.h"
-
-#define TEXT_ROW(name) {#name, template_##name},
-
-static const char *template_text(const char *name) {
-    static const struct { const char *name, *text; } templates[] = {EMBEDDED_FILES(TEXT_ROW)};
-    int at = 0;
-    while (at < COUNT_OF(templates) && strcmp(templates[at].name, name) != 0)
-        at++;
-    REQUIRE(at < COUNT_OF(templates));
-    return templates[at].text;
-}
+#include "cl_templates/emit/template_text.h"
 
 static void print_instance(Printer *printer, const GroupCode *code, int number) {
     Text *text = &printer->text;
@@ -66,7 +53,7 @@ Specialised specialise(Arena *arena, const Plan *plan, const Kernel *kernel) {
 static const char *half_moves(Arena *arena, const Target *target) {
     if (!target->needs_vector_pointers)
         return "";
-    return arena_format(arena, "#define HAS_FP16 %d\n%s\n", target->device.has_fp16, template_halves);
+    return arena_format(arena, "#define HAS_FP16 %d\n%s\n", target->device.has_fp16, template_text("halves"));
 }
 
 static const char *matrix_prelude(Arena *arena, const DeviceFacts *device) {
@@ -77,12 +64,12 @@ static const char *matrix_prelude(Arena *arena, const DeviceFacts *device) {
         "#define MATRIX_ROWS %d\n#define MATRIX_COLUMNS %d\n#define MATRIX_DEPTH %d\n"
         "#define MATRIX_LEFT_WORDS %d\n#define MATRIX_RIGHT_WORDS %d\n#define MATRIX_SUMS %d\n\n%s\n",
         unit->name, device->emulates_matrix_unit, unit->wave, unit->rows, unit->columns, MATRIX_DEPTH,
-        unit->left_words, unit->right_words, matrix_sums(unit), template_matrix_units);
+        unit->left_words, unit->right_words, matrix_sums(unit), template_text("matrix_units"));
 }
 
 static Specialised self_test(Arena *arena, int workers, const char *functions, const char *kernel) {
-    const char *text =
-        arena_format(arena, "#define WORKERS %d\n\n%s\n%s%s", workers, template_prelude, functions, kernel);
+    const char *text = arena_format(arena, "#define WORKERS %d\n\n%s\n%s%s", workers,
+                                    template_text("prelude"), functions, kernel);
     char digits[HASH_TEXT_SIZE];
     const char *name = arena_format(arena, "self_test_%.16s", hash_text(hash_string(text), digits));
     return (Specialised){name, arena_format(arena, "#define ENTRY %s\n%s", name, text)};
@@ -90,11 +77,11 @@ static Specialised self_test(Arena *arena, int workers, const char *functions, c
 
 Specialised specialise_matrix_self_test(Arena *arena, const Target *target) {
     return self_test(arena, target->workers, matrix_prelude(arena, &target->device),
-                     template_matrix_self_test);
+                     template_text("matrix_self_test"));
 }
 
 Specialised specialise_dot_self_test(Arena *arena) {
-    return self_test(arena, 1, template_dot, template_dot_self_test);
+    return self_test(arena, 1, template_text("dot"), template_text("dot_self_test"));
 }
 
 static bool uses_dot(const Plan *plan) {
@@ -112,8 +99,8 @@ const char *specialise_prelude(Arena *arena, const Plan *plan) {
                         has_half_type(&plan->options) ? "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
                                                       : "",
                         plan->options.exact ? "OFF" : "ON", plan->options.device.has_int64,
-                        plan->target.workers, (int)max64(plan->target.unroll_count, 1), template_prelude,
-                        template_math, half_moves(arena, &plan->target),
+                        plan->target.workers, (int)max64(plan->target.unroll_count, 1),
+                        template_text("prelude"), template_text("math"), half_moves(arena, &plan->target),
                         plan_matrix_unit(plan) ? matrix_prelude(arena, &plan->target.device) : "",
-                        uses_dot(plan) ? template_dot : "");
+                        uses_dot(plan) ? template_text("dot") : "");
 }
