@@ -312,6 +312,13 @@ static Prim *lower_shape_of(Node *node) {
     return intern_constant(node->graph, node->inputs[0]->dtype, &shape, NULL);
 }
 
+/* The count of a padded result; or an empty tensor, if that turned out to need none. */
+static Prim *lower_count_of(Node *node) {
+    Prim *length = node->counts[0].length;
+    node->counts[0].length = NULL;
+    return length ? length : intern_constant(node->graph, I32, &(Extents){1}, NULL);
+}
+
 static Prim *lower_scan_end(Node *node) {
     return (node->row->variant ? scan_output : scan_input)(
         node, node->inputs[0], attr_integer(node, "axis", 0), attr_integer(node, "backwards", 0));
@@ -322,6 +329,7 @@ static Prim *lower_scan_length(Node *node) {
 }
 
 static const Operator host_rows[] = {
+    {"clfuse.CountOf", lower_count_of, 1, 1, .dtypes = ANY_DTYPE},
     {"clfuse.Read", lower_read, 2, 2, ANY_DTYPE, .read = OPERAND(0), .unread = OPERAND(1)},
     {"clfuse.ScanInput", lower_scan_end, 1, 1, ANY_DTYPE, "axis:int backwards:int", .variant = false},
     {"clfuse.ScanLength", lower_scan_length, 1, MANY, ANY_DTYPE, .unread = ~0U},

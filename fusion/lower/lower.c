@@ -39,7 +39,7 @@ static const bool *find_read(Arena *arena, const Model *model, const bool *neede
         const Operator *row = operator_find(node->op);
         bool result_read = any_output_in(node, read);
         for (int i = 0; i < node->inputs.count; i++) {
-            unsigned operand = i < row->most && row->most != MANY ? OPERAND(i) : 0;
+            unsigned operand = i < row->most && i < 32 ? OPERAND(i) : 0;
             if (node->inputs.items[i] != NO_VALUE &&
                 (row->read & operand || (result_read && !(row->unread & operand))))
                 read[node->inputs.items[i]] = true;
@@ -206,7 +206,9 @@ static Node gather_operands(Lowering *lowering, const ModelNode *source) {
     };
     for (int i = 0; i < node.input_count; i++)
         if (source->inputs.items[i] != NO_VALUE) {
-            if (lowering->result.counts[source->inputs.items[i]].length)
+            if (strcmp(source->op, "clfuse.CountOf") == 0)
+                node.counts[0] = lowering->result.counts[source->inputs.items[i]];
+            else if (lowering->result.counts[source->inputs.items[i]].length)
                 fail(STATUS_UNSUPPORTED, "the length of an operand is known only once the model runs");
             node.inputs[i] = lowering->result.values[source->inputs.items[i]];
             if (!is_tensor_value(node.inputs[i]) &&

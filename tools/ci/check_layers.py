@@ -22,11 +22,11 @@ from pathlib import Path
 ORDER = """
     base
     graph_json
-    fusion/target fusion/index fusion/ir fusion/eval fusion/lower fusion/options fusion/rewrite
+    fusion/target fusion/index fusion/ir fusion/eval fusion/lower fusion/cut fusion/options fusion/rewrite
     fusion/analysis fusion/fuse fusion/schedule fusion/memory fusion
     cl_templates/kernels cl_templates/emit
     runtime/include runtime/device runtime/program runtime/exec runtime/bundle runtime/runner
-    runtime/multi runtime/verify runtime/report runtime/tune runtime/api
+    runtime/multi runtime/flow runtime/verify runtime/report runtime/tune runtime/api
     tools/cli
 """
 LAYERS = ORDER.split()
