@@ -14,7 +14,7 @@ typedef struct Cutter {
     Arena *arena;
     const Model *model;
     Flat flat;
-    Program *program;
+    HostProgram *program;
     Demand *demands; /* For each variable. */
     Table by_block;  /* Its FlatNodes, less the copied ones. */
 
@@ -210,7 +210,7 @@ static void build_block(Cutter *cutter, Block *block);
 
 static Step build_hosted(Cutter *cutter, const FlatNode *node) {
     Step step = node->step;
-    step.results = (Variables){node->node.outputs.items, node->node.outputs.count};
+    step.results = (VariableList){node->node.outputs.items, node->node.outputs.count};
     for (int i = 0; i < step.operands.count; i++) {
         demand(cutter, step.operands.items[i], DEMAND_ELEMENTS);
         if (step.kind == STEP_TRIM ? i == 1 : step.kind != STEP_JOIN && i < 2)
@@ -279,10 +279,10 @@ static void sort_into_blocks(Cutter *cutter) {
     }
 }
 
-Program *cut_model(Arena *parent, const Model *model, const int *outputs, int output_count,
-                   const Table *hosted) {
+HostProgram *cut_model(Arena *parent, const Model *model, const int *outputs, int output_count,
+                       const Table *hosted) {
     Arena *arena = arena_child(parent);
-    Program *program = NEW(arena, Program);
+    HostProgram *program = NEW(arena, HostProgram);
     Cutter cutter = {arena, model, {arena, hosted}, program, .by_block = {.arena = arena}};
     flatten(&cutter.flat, &program->main, model, outputs, output_count);
     if (!cutter.flat.needs_host) {
@@ -291,7 +291,7 @@ Program *cut_model(Arena *parent, const Model *model, const int *outputs, int ou
     }
     int count = cutter.flat.values.count;
     EACH(FlatValue *, value, cutter.flat.values)
-        PUSH(arena, program->variables, (Variable){(*value)->name});
+        PUSH(arena, program->variables, (Variable){(*value)->name, (*value)->is_moved});
     cutter.demands = NEW_N(arena, Demand, count);
     cutter.node_marks = NEW_N(arena, int, cutter.flat.nodes.count);
     cutter.value_marks = NEW_N(arena, int, count);

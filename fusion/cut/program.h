@@ -5,11 +5,12 @@
 
 #include "fusion/lower/control.h"
 
-typedef ARRAY(int) Variables;
+typedef ARRAY(int) VariableList;
 
 typedef struct Variable {
     const char *name;
-    bool is_read; /* The host will want its elements. */
+    bool is_moved; /* A block gives it away, memory and all. */
+    bool is_read;  /* The host will want its elements. */
 } Variable;
 
 /* What a segment's input or output has of a variable. */
@@ -47,22 +48,23 @@ typedef enum StepKind {
 /* Each output that is moved out of a block is a variable that the block itself makes, and is there once. */
 typedef struct Block {
     ARRAY(struct Step) steps;
-    Variables inputs;  /* A loop's are the iteration's number and the carried values. */
-    Variables outputs; /* A loop's are the condition or NO_VALUE, the carried values, and those to stack. */
+    VariableList inputs; /* A loop's are the iteration's number and the carried values. */
+    VariableList
+        outputs; /* A loop's are the condition or NO_VALUE, the carried values, and those to stack. */
 } Block;
 
 typedef struct Step {
     StepKind kind;
     const ModelNode *node; /* The one that it stands for, unless it has a segment. */
     Segment *segment;
-    Variables operands, results; /* A result may be NO_VALUE. */
-    Block *blocks;               /* A branch's two, the true one first; or a loop's one. */
+    VariableList operands, results; /* A result may be NO_VALUE. */
+    Block *blocks;                  /* A branch's two, the true one first; or a loop's one. */
 } Step;
 
-typedef struct Program {
+typedef struct HostProgram {
     Block main; /* It has an input for each of the model's. */
     ARRAY(Variable) variables;
     ARRAY(Segment *) segments; /* In the order of the steps. */
-} Program;
+} HostProgram;
 
 #endif

@@ -8,11 +8,12 @@
 #include "runtime/multi/split.h"
 #include "runtime/report/plan.h"
 #include "runtime/report/profile.h"
+#include "runtime/report/program.h"
 #include "runtime/report/verify.h"
 #include "runtime/runner/create.h"
 #include "runtime/runner/prepare.h"
 #include "runtime/runner/state.h"
-#include "runtime/tune/tuner.h"
+#include "runtime/tune/program.h"
 
 /* ---- Lifetime */
 
@@ -20,6 +21,7 @@ static void fill_for_all_devices(void *object, const void *argument) {
     clf_runner *runner = object;
     const RunnerRequest *request = argument;
     runner_fill(runner, request);
+    flow_update(runner);
     if (request->context->peers.count)
         runner->split = split_create(runner, request->model);
 }
@@ -107,12 +109,14 @@ static void bind(clf_runner *runner, clf_side side, const char *name, const clf_
     clf_tensor kept = lasting(runner, side, port, tensor);
     if (tensor->buffer)
         retain_buffer(runner, name, tensor);
-    if (side == CLF_INPUT)
+    if (side == CLF_INPUT) {
         states_bind(runner, port);
-    if (bound->buffer && bound->buffer != tensor->buffer)
-        for (int i = 0; i <= MAX_PLANS; i++)
-            if (runner->plans[i].execution)
-                execution_forget(runner->plans[i].execution, bound->buffer);
+        flow_bind(runner->flow, port);
+    }
+    if (bound->buffer && bound->buffer != tensor->buffer) {
+        runner_forget(runner, bound->buffer);
+        flow_forget(runner->flow, bound->buffer);
+    }
     if (bound->buffer)
         cl.ReleaseMemObject(bound->buffer);
     *bound = kept;
@@ -134,12 +138,15 @@ clf_status clf_runner_set_output(clf_runner *runner, const char *name, const clf
 
 /* ---- Running */
 
-static void prepare(clf_runner *runner, clf_progress_fn progress, void *user) {
-    if (runner->split) {
+static void prepare(clf_runner *runner, void *asked) {
+    clf_progress_fn progress = ((const Pass *)asked)->progress;
+    void *user = ((const Pass *)asked)->user;
+    if (runner->flow) {
+        flow_prepare(runner->flow, progress, user);
+    } else if (runner->split) {
         split_prepare(runner->split, progress, user);
         split_warm_up(runner->split);
     } else {
-        runner_require_idle(runner);
         states_select(runner, true);
         runner_prepare_one_token(runner, progress, user);
         runner_prepare(runner, progress, user);
@@ -149,7 +156,7 @@ static void prepare(clf_runner *runner, clf_progress_fn progress, void *user) {
 
 clf_status clf_runner_prepare(clf_runner *runner, clf_progress_fn progress, void *user) {
     REFUSE_NULL(runner);
-    RETURN_CAUGHT(prepare(runner, progress, user));
+    RETURN_CAUGHT(flow_attempt(runner, prepare, &(Pass){.progress = progress, user}));
 }
 
 static void publish_results(clf_runner *runner) {
@@ -163,7 +170,12 @@ static void publish_results(clf_runner *runner) {
     runner->has_results = true;
 }
 
-static void run(clf_runner *runner) {
+static void run(clf_runner *runner, void *unused) {
+    (void)unused;
+    if (runner->flow) {
+        flow_pass(runner->flow, (Pass){PASS_RUN});
+        return;
+    }
     if (runner->split) {
         split_start(runner->split);
         split_wait(runner->split);
@@ -176,11 +188,51 @@ static void run(clf_runner *runner) {
 
 clf_status clf_runner_run(clf_runner *runner) {
     REFUSE_NULL(runner);
-    RETURN_CAUGHT(run(runner));
+    RETURN_CAUGHT(flow_attempt(runner, run, NULL));
 }
 
-static void start(clf_runner *runner, int32_t wait_count, void *const *wait_for, void **done) {
-    if (wait_count < 0 || (wait_count && !wait_for))
+void clf_runner_cancel(clf_runner *runner) {
+    if (runner)
+        runner_set_cancelled(runner, true);
+}
+
+typedef struct Start {
+    int32_t wait_count;
+    void *const *wait_for;
+    void **done;
+} Start;
+
+/* A host program cannot go on without the host, so it runs to its end here. It would wait for ever for an
+ * event that the caller means to complete afterwards. */
+static void enqueue(clf_runner *runner, const Start *asked) {
+    for (int i = 0; runner->flow && i < asked->wait_count; i++) {
+        cl_command_type type = 0;
+        cl_int status = CL_COMPLETE;
+        cl_event event = asked->wait_for[i];
+        check_cl(cl.GetEventInfo(event, CL_EVENT_COMMAND_TYPE, sizeof type, &type, NULL), "wait for events");
+        check_cl(cl.GetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL),
+                 "wait for events");
+        if (type == CL_COMMAND_USER && status > CL_COMPLETE)
+            fail(STATUS_UNSUPPORTED,
+                 "clf_runner_start: the host steps in while this model runs, so it cannot start "
+                 "before a user event is complete");
+        check_cl(cl.WaitForEvents(1, &event), "wait for events");
+    }
+    if (runner->flow) {
+        flow_pass(runner->flow, (Pass){PASS_RUN});
+        return;
+    }
+    Run described = runner_begin_step(runner);
+    described.wait_for = (const cl_event *)asked->wait_for;
+    described.wait_count = asked->wait_count;
+    execution_enqueue(runner->current->execution, &described);
+}
+
+static void start(clf_runner *runner, void *user) {
+    const Start *asked = user;
+    int32_t wait_count = asked->wait_count;
+    void **done = asked->done;
+    if (wait_count < 0 || (wait_count && !asked->wait_for))
         fail(STATUS_BAD_INPUT, "clf_runner_start: there are not %d events to wait for", (int)wait_count);
     if (runner->split && (wait_count || done))
         fail(STATUS_UNSUPPORTED,
@@ -189,17 +241,15 @@ static void start(clf_runner *runner, int32_t wait_count, void *const *wait_for,
         split_start(runner->split);
         return;
     }
-    Run described = runner_begin_step(runner);
-    described.wait_for = (const cl_event *)wait_for;
-    described.wait_count = wait_count;
-    execution_enqueue(runner->current->execution, &described);
+    enqueue(runner, asked);
+    cl_command_queue queue = runner->context->queue;
     cl_event marker = NULL;
-    cl_int error = cl.EnqueueMarkerWithWaitList(described.queue, 0, NULL, &marker);
+    cl_int error = cl.EnqueueMarkerWithWaitList(queue, 0, NULL, &marker);
     runner->in_flight = error ? NULL : marker;
-    error = error ? error : cl.Flush(described.queue);
+    error = error ? error : cl.Flush(queue);
     error = error || !done ? error : cl.RetainEvent(marker);
     if (error) {
-        finish_flushed(described.queue);
+        finish_flushed(queue);
         runner_end_flight(runner);
     }
     check_cl(error, "start a run");
@@ -212,7 +262,7 @@ clf_status clf_runner_start(clf_runner *runner, int32_t wait_count, void *const 
     if (cl_done)
         *cl_done = NULL;
     REFUSE_NULL(runner);
-    RETURN_CAUGHT(start(runner, wait_count, cl_wait, cl_done));
+    RETURN_CAUGHT(flow_attempt(runner, start, &(Start){wait_count, cl_wait, cl_done}));
 }
 
 static void wait_for_run(clf_runner *runner) {
@@ -226,9 +276,11 @@ static void wait_for_run(clf_runner *runner) {
     if (error)
         finish_flushed(runner->context->queue);
     runner_end_flight(runner);
-    if (error) /* An aborted command says more than the wait does. */
+    if (error && !runner->flow) /* An aborted command says more than the wait does. */
         command_log_wait(runner->current->execution->commands);
     check_cl(error, "finish a run");
+    if (runner->flow)
+        return;
     execution_collect(runner->current->execution,
                       &(Run){runner->context->queue, runner->inputs, runner->outputs});
     publish_results(runner);
@@ -245,6 +297,7 @@ static const clf_tensor *result(clf_runner *runner, const char *name) {
         fail(STATUS_BAD_INPUT,
              "there is no output to give: no run has finished since the runner was last prepared");
     states_fetch(runner, port);
+    flow_fetch(runner->flow, port);
     return &runner->results[port];
 }
 
@@ -259,7 +312,6 @@ clf_status clf_runner_output(clf_runner *runner, const char *name, const clf_ten
 
 static const char *report(clf_runner *runner, const char *kind) {
     static const char *const kinds[] = {"plan", "source", "profile", "verify", "shares"};
-    runner_require_idle(runner);
     states_select(runner, true);
     Arena *arena = runner->report;
     arena_release(arena);
@@ -269,13 +321,22 @@ static const char *report(clf_runner *runner, const char *kind) {
         fail(STATUS_UNSUPPORTED, "verify checks one device at a time, and several were named");
     runner = runner->split ? split_deal(runner->split) : runner;
     if (strcmp(kind, "plan") == 0 || strcmp(kind, "source") == 0)
-        return report_plan(arena, runner, strcmp(kind, "source") == 0);
+        return (runner->flow ? report_program_plan : report_plan)(arena, runner, strcmp(kind, "source") == 0);
     if (strcmp(kind, "profile") == 0)
-        return report_profile(arena, runner);
+        return (runner->flow ? report_program_profile : report_profile)(arena, runner);
     if (strcmp(kind, "verify") == 0)
-        return report_verify(arena, runner);
+        return (runner->flow ? report_program_verify : report_verify)(arena, runner);
     fail(STATUS_BAD_INPUT, "there is no report of the kind \"%s\"%s", kind,
          did_you_mean(arena, kind, kinds, COUNT_OF(kinds)));
+}
+
+typedef struct Reporting {
+    const char *kind, **json;
+} Reporting;
+
+static void give_report(clf_runner *runner, void *user) {
+    const Reporting *asked = user;
+    *asked->json = report(runner, asked->kind);
 }
 
 clf_status clf_runner_report(clf_runner *runner, const char *kind, const char **json) {
@@ -283,7 +344,7 @@ clf_status clf_runner_report(clf_runner *runner, const char *kind, const char **
     *json = NULL;
     REFUSE_NULL(runner);
     REFUSE_NULL(kind);
-    RETURN_CAUGHT(*json = report(runner, kind));
+    RETURN_CAUGHT(flow_attempt(runner, give_report, &(Reporting){kind, json}));
 }
 
 /* ---- Tuning */
@@ -296,7 +357,7 @@ clf_status clf_runner_tune(clf_runner *runner, double seconds, clf_progress_fn p
     REFUSE_NULL(runner);
     Arena arena = {0};
     Status status;
-    CATCH(status, *result = tune_runner(runner, &arena, seconds, progress, user));
+    CATCH(status, *result = tune_any(runner, &arena, seconds, progress, user));
     arena_release(&arena);
     return (clf_status)status;
 }

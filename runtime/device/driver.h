@@ -63,6 +63,9 @@ typedef void(CL_CALLBACK *ProgramCallback)(cl_program, void *);
     X(cl_int, EnqueueReadBuffer, (cl_command_queue, cl_mem, cl_bool, size_t, size_t, void *, EVENTS)) \
     X(cl_int, EnqueueWriteBuffer, (cl_command_queue, cl_mem, cl_bool, size_t, size_t, const void *, EVENTS)) \
     X(cl_int, EnqueueCopyBuffer, (cl_command_queue, cl_mem, cl_mem, size_t, size_t, size_t, EVENTS)) \
+    X(cl_int, EnqueueCopyBufferRect, \
+      (cl_command_queue, cl_mem, cl_mem, const size_t *, const size_t *, const size_t *, size_t, size_t, size_t, \
+       size_t, EVENTS)) \
     X(cl_int, EnqueueFillBuffer, (cl_command_queue, cl_mem, const void *, size_t, size_t, size_t, EVENTS)) \
     X(void *, EnqueueMapBuffer, \
       (cl_command_queue, cl_mem, cl_bool, cl_map_flags, size_t, size_t, EVENTS, cl_int *)) \

@@ -18,6 +18,7 @@ typedef struct Job {
     Dimensions dimensions;
     bool pins_undeclared; /* As in FreeAxes. */
     Caches caches;
+    Table *hosted; /* As in a LowerRequest. */
 } Job;
 
 static inline FreeAxes job_free_axes(const Job *job) {

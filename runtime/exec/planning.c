@@ -121,6 +121,7 @@ Job job_create(Arena *arena, const Model *model, const Options *options, const D
     FreeAxes axes = job_free_axes(&job);
     find_head_sizes(arena, &axes, job.outputs);
     job.dimensions = axes.dimensions;
+    job.hosted = arena_copy(arena, &(Table){.arena = arena}, sizeof(Table));
     job.warned = NEW_N(arena, bool, model->values.count);
     if (job.options.always_library_gemm &&
         (job.options.half_storage || options->exact || facts->kind == TARGET_FPGA))
@@ -215,8 +216,8 @@ static Planned *lower(Arena *arena, const Job *job, const Tensor *inputs, Symbol
     Planned *planned = NEW(arena, Planned);
     planned->job = job;
     planned->symbols = symbols;
-    planned->lowered =
-        lower_model(arena, &(LowerRequest){model, inputs, job->outputs.items, job->outputs.count, symbols});
+    planned->lowered = lower_model(
+        arena, &(LowerRequest){model, inputs, job->outputs.items, job->outputs.count, symbols, job->hosted});
     warn_of_stale_shapes(arena, job, &planned->lowered);
     Tensor *kept = arena_copy(arena, inputs, (size_t)model->inputs.count * sizeof *inputs);
     for (int i = 0; i < model->inputs.count; i++)
@@ -296,6 +297,19 @@ const Planned *job_plan(Arena *arena, const Job *job, const Tensor *inputs) {
              last_error(), assumed_text(arena, job, inputs, attempt->inputs));
     fail_again(status);
     return attempt->planned;
+}
+
+static bool must_try_again(const Job *job, Closure task) {
+    size_t hosted = job->hosted->count;
+    Status status;
+    CATCH(status, task.run(task.user));
+    fail_again(job->hosted->count > hosted ? STATUS_OK : status);
+    return status != STATUS_OK;
+}
+
+void job_attempt(const Job *job, Closure task) {
+    while (must_try_again(job, task))
+        continue;
 }
 
 void planned_bind(Arena *scratch, const Planned *planned, const Tensor *inputs) {

@@ -25,6 +25,9 @@ void job_check_inputs(Arena *scratch, const Job *job, const Tensor *inputs);
  * UNKNOWN_DIM takes its typical value. */
 const Planned *job_plan(Arena *arena, const Job *job, const Tensor *inputs);
 
+/* Runs the task; and again, as long as it fails because lowering has left another subgraph to the host. */
+void job_attempt(const Job *job, Closure task);
+
 /* Makes extent_now() answer for a request that the plan serves. */
 void planned_bind(Arena *scratch, const Planned *planned, const Tensor *inputs);
 

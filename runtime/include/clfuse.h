@@ -161,6 +161,10 @@ CLF_API clf_status clf_runner_prepare(clf_runner *runner, clf_progress_fn progre
 /* Runs, and returns when the outputs are ready. */
 CLF_API clf_status clf_runner_run(clf_runner *runner);
 
+/* Has the run that another thread is making fail with CLF_CANCELLED, at the next iteration of a Loop or a
+ * Scan that the host runs. It has no effect on a later run. Any thread may call it, but no signal handler. */
+CLF_API void clf_runner_cancel(clf_runner *runner);
+
 /* Starts a run after `wait_count` cl_events. If `cl_done` is not NULL it receives a cl_event, for the caller
  * to release. Bound memory must be left alone until clf_runner_wait(), which gives the run's status. */
 CLF_API clf_status clf_runner_start(clf_runner *runner, int32_t wait_count, void *const *cl_wait,

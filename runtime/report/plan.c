@@ -251,16 +251,15 @@ static bool was_made_for(Arena *arena, const Bundle *bundle, const Job *job, con
     return suits;
 }
 
-static const char *new_plan_json(Arena *arena, const Planned *planned, const char *note, bool with_source) {
+const char *report_planned(Arena *arena, const Planned *planned, const char *note, bool with_source) {
     return plan_json(arena, planned, planned->executable, planned->inputs, note, with_source);
 }
 
-const char *report_for_target(Arena *arena, const Model *model, const Bundle *bundle, const Options *options,
-                              const DeviceFacts *facts, const Tensor *inputs, bool with_source) {
-    Job job = job_create(arena, model, options, facts);
-    if (bundle && model == bundle->model && was_made_for(arena, bundle, &job, options, inputs))
+const char *report_for_job(Arena *arena, const Job *job, const Bundle *bundle, const Options *options,
+                           const Tensor *inputs, bool with_source) {
+    if (bundle && job->model == bundle->model && was_made_for(arena, bundle, job, options, inputs))
         return bundle_json(arena, bundle, inputs, with_source);
-    return new_plan_json(arena, job_plan(arena, &job, inputs), bundle ? NEW_PLAN_NOTE : NULL, with_source);
+    return report_planned(arena, job_plan(arena, job, inputs), bundle ? NEW_PLAN_NOTE : NULL, with_source);
 }
 
 /* A plan that is not prepared yet is only planned: explaining compiles nothing. */
@@ -274,5 +273,5 @@ const char *report_plan(Arena *arena, clf_runner *runner, bool with_source) {
                          with_source);
     Prepared draft = {0};
     runner_plan(runner, arena, &draft);
-    return new_plan_json(arena, draft.planned, note, with_source);
+    return report_planned(arena, draft.planned, note, with_source);
 }

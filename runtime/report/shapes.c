@@ -2,8 +2,7 @@
 
 #include "runtime/exec/explanation.h"
 
-/* `extents` has the text of each axis, or NULL where only its number is to be shown. */
-static void put_tensor(JsonWriter *out, const char *name, const Tensor *tensor, const char *const *extents) {
+void put_tensor(JsonWriter *out, const char *name, const Tensor *tensor, const char *const *extents) {
     json_open_object(out, NULL, JSON_ONE_LINE);
     json_put_string(out, "name", name);
     json_put_string(out, "dtype", dtype_name(tensor->dtype));

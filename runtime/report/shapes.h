@@ -17,4 +17,7 @@ typedef struct SizedPlan {
 /* Writes the members "inputs", "outputs", "dimensions", "guards" and "pinned". */
 void put_shapes(JsonWriter *out, const SizedPlan *sized);
 
+/* `extents` has the text of each axis, or NULL where only its number is to be shown. */
+void put_tensor(JsonWriter *out, const char *name, const Tensor *tensor, const char *const *extents);
+
 #endif

@@ -18,6 +18,25 @@ void runner_require_idle(const clf_runner *runner) {
         fail(STATUS_BAD_INPUT, "a run is in flight: call clf_runner_wait() first");
 }
 
+void runner_forget(clf_runner *runner, cl_mem buffer) {
+    for (int i = 0; i <= MAX_PLANS; i++)
+        if (runner->plans[i].execution)
+            execution_forget(runner->plans[i].execution, buffer);
+}
+
+void runner_set_cancelled(clf_runner *runner, bool is_cancelled) {
+    lock_acquire(&runner->shared.lock);
+    runner->is_cancelled = is_cancelled;
+    lock_release(&runner->shared.lock);
+}
+
+bool runner_is_cancelled(clf_runner *runner) {
+    lock_acquire(&runner->shared.lock);
+    bool is_cancelled = runner->is_cancelled;
+    lock_release(&runner->shared.lock);
+    return is_cancelled;
+}
+
 void runner_end_flight(clf_runner *runner) {
     if (runner->in_flight)
         cl.ReleaseEvent(runner->in_flight);
@@ -116,7 +135,7 @@ void runner_check_output(clf_runner *runner, int port, const Tensor *made) {
              name);
 }
 
-void runner_require_inputs(const clf_runner *runner) {
+int runner_missing_input(const clf_runner *runner) {
     const Model *model = runner->job.model;
     for (int port = 0; port < model->inputs.count; port++) {
         const clf_tensor *input = &runner->inputs[port];
@@ -125,7 +144,14 @@ void runner_require_inputs(const clf_runner *runner) {
             is_empty |= input->shape.dims[axis] == 0;
         bool is_state = state_of_input(&runner->job.caches, port) >= 0;
         if (is_needed(runner, port) && !input->data && !input->buffer && !is_empty && !is_state)
-            fail(STATUS_BAD_INPUT, "%s: input \"%s\" is missing", model->path,
-                 port_value(runner, port)->name);
+            return port;
     }
+    return -1;
+}
+
+void runner_require_inputs(const clf_runner *runner) {
+    int port = runner->is_segment ? -1 : runner_missing_input(runner);
+    if (port >= 0)
+        fail(STATUS_BAD_INPUT, "%s: input \"%s\" is missing", runner->job.model->path,
+             port_value(runner, port)->name);
 }

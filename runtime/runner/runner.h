@@ -48,6 +48,12 @@ struct clf_runner {
 
     struct Split *split; /* On several devices, its members do the work. */
 
+    struct Flow *flow;   /* If the model runs as a host program. */
+    size_t flow_version; /* Of the job, when that was last asked. */
+    bool is_segment; /* It is a member of the flow of `whole`, and inputs that give only a shape lack memory.
+                      */
+    bool is_cancelled; /* Under `shared.lock`. */
+
     /* For such a member: whose it is, its rows (all zero for all of them), and their axis in each input. */
     clf_runner *whole;
     Share share;
@@ -73,8 +79,16 @@ void runner_check_output(clf_runner *runner, int port, const Tensor *made);
 /* The bound inputs, dense, with data where it is on the host. An axis that nothing binds is UNKNOWN_DIM. */
 const Tensor *runner_input_tensors(clf_runner *runner, Arena *arena);
 
-/* Fails if a needed input has no memory. */
+/* A needed input that has no memory, or -1. The second fails if there is one. */
+int runner_missing_input(const clf_runner *runner);
 void runner_require_inputs(const clf_runner *runner);
+
+/* As execution_forget(), for all its plans. */
+void runner_forget(clf_runner *runner, cl_mem buffer);
+
+/* For any thread. */
+void runner_set_cancelled(clf_runner *runner, bool is_cancelled);
+bool runner_is_cancelled(clf_runner *runner);
 
 /* Forgets the run in flight, which must have finished. */
 void runner_end_flight(clf_runner *runner);

@@ -60,7 +60,7 @@ void states_bind(clf_runner *runner, int port) {
     int state = state_of_input(&runner->job.caches, port);
     if (runner->states)
         runner->states->is_fresh = false;
-    if (state >= 0)
+    if (runner->states && state >= 0)
         runner->states->items[state].is_set = runner->states->items[state].is_lost = false;
 }
 
@@ -249,10 +249,24 @@ void states_commit(clf_runner *runner) {
         arena_release(states->fetched);
 }
 
+void states_give_up(clf_runner *runner) {
+    for (int i = 0; runner->states && i < runner->job.caches.count; i++) {
+        const State *state = &runner->states->items[i];
+        clf_tensor *input = &runner->inputs[cache_at(runner, i)->input];
+        if (!state->is_set)
+            continue;
+        *input = dense_tensor(
+            input->dtype, &state->shape,
+            arena_alloc(runner->states->fetched, (size_t)bytes_in(input->dtype, &state->shape), 1));
+        state_read(runner, i, state->current->buffer, input);
+    }
+    runner->states = NULL;
+}
+
 void states_fetch(clf_runner *runner, int port) {
     int state = state_of_output(&runner->job.caches, port);
     clf_tensor result = runner->results[port];
-    if (state < 0 || result.data)
+    if (!runner->states || state < 0 || result.data)
         return;
     result.data = arena_alloc(runner->states->fetched, (size_t)bytes_in(result.dtype, &result.shape), 1);
     state_read(runner, state, runner->states->items[state].current->buffer, &result);

@@ -27,6 +27,10 @@ void states_commit(clf_runner *runner);
 /* Fills the result of a state output, unless it is filled already. */
 void states_fetch(clf_runner *runner, int port);
 
+/* Binds each state input to a host copy of its value, and leaves the runner without state, for a host program
+ * to keep it from then on. */
+void states_give_up(clf_runner *runner);
+
 /* Reads a buffer that is laid out as this state, into a host tensor of its shape. */
 void state_read(clf_runner *runner, int state, cl_mem buffer, const clf_tensor *tensor);
 

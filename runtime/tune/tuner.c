@@ -327,6 +327,19 @@ static void run_tuner(Tuner *tuner) {
     withdraw_stale(tuner);
 }
 
+void require_tunable(const clf_runner *runner, Arena *scratch, double seconds) {
+    if (!(seconds > 0) || isinf(seconds))
+        fail(STATUS_BAD_INPUT, "the time for tuning must be a number of seconds above 0");
+    if (runner->bundle)
+        fail(STATUS_BAD_INPUT, "%s: a bundle's kernels are fixed: tune the model, and export it again",
+             runner->bundle->folder);
+    if (runner->context->peers.count)
+        fail(STATUS_BAD_INPUT, "tuning is for one device at a time, and several were named");
+    if (!tuning_file_for(scratch, &runner->options, runner->context).path)
+        fail(STATUS_BAD_INPUT,
+             "tuning has nowhere to keep what it finds: give a tuning file or a cache folder");
+}
+
 const char *tune_runner(clf_runner *runner, Arena *arena, double seconds, clf_progress_fn progress,
                         void *user) {
     runner_require_idle(runner);
@@ -338,16 +351,7 @@ const char *tune_runner(clf_runner *runner, Arena *arena, double seconds, clf_pr
                      user,
                      .budget = seconds,
                      .parameters = {{.arena = arena}}};
-    if (!(seconds > 0) || isinf(seconds))
-        fail(STATUS_BAD_INPUT, "the time for tuning must be a number of seconds above 0");
-    if (runner->bundle)
-        fail(STATUS_BAD_INPUT, "%s: a bundle's kernels are fixed: tune the model, and export it again",
-             runner->bundle->folder);
-    if (runner->context->peers.count)
-        fail(STATUS_BAD_INPUT, "tuning is for one device at a time, and several were named");
-    if (!tuner->file.path)
-        fail(STATUS_BAD_INPUT,
-             "tuning has nowhere to keep what it finds: give a tuning file or a cache folder");
+    require_tunable(runner, arena, seconds);
     Status status;
     CATCH(status, run_tuner(tuner));
     if (tuner->gains.count)

@@ -11,4 +11,7 @@
 const char *tune_runner(clf_runner *runner, Arena *arena, double seconds, clf_progress_fn progress,
                         void *user);
 
+/* Fails unless the runner can be tuned for so long. */
+void require_tunable(const clf_runner *runner, Arena *scratch, double seconds);
+
 #endif

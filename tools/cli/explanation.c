@@ -4,7 +4,7 @@
 
 #include "runtime/bundle/bundle.h"
 #include "runtime/device/target.h"
-#include "runtime/report/plan.h"
+#include "runtime/report/program.h"
 #include "runtime/runner/model.h"
 #include "tools/cli/reports.h"
 

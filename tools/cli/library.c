@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runtime/exec/tensor.h"
+#include "runtime/flow/flow.h"
 #include "runtime/multi/split.h"
 #include "runtime/runner/prepare.h"
 #include "tools/cli/host.h"
@@ -84,11 +85,17 @@ static int32_t show_progress(void *label, const char *activity, int32_t done, in
 }
 
 /* A run follows at once, so the run on zeros that clf_runner_prepare() may make would be wasted. */
-void prepare_runner(clf_runner *runner, const char *label) {
-    if (runner->split)
-        split_prepare(runner->split, show_progress, (void *)label);
+static void prepare_without_warming(clf_runner *runner, void *label) {
+    if (runner->flow)
+        flow_prepare(runner->flow, show_progress, label);
+    else if (runner->split)
+        split_prepare(runner->split, show_progress, label);
     else
-        runner_prepare(runner, show_progress, (void *)label);
+        runner_prepare(runner, show_progress, label);
+}
+
+void prepare_runner(clf_runner *runner, const char *label) {
+    flow_attempt(runner, prepare_without_warming, (void *)label);
 }
 
 Tensor runner_output(clf_runner *runner, const char *name) {
