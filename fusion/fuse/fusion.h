@@ -39,7 +39,8 @@ typedef struct InlineCost {
     int work;              /* Per element, in additions. */
     int64_t read_elements; /* In the stored prims that it loads. */
     int concats;           /* The most on any path: a load through each is a choice among loads. */
-    bool is_strided;       /* It reads an input of the graph across that input's rows. */
+    bool
+        is_strided; /* It reads an input of the graph across that input's rows, or bytes that fill no word. */
 } InlineCost;
 
 /* Where a prim that groups load is stored. */

@@ -36,6 +36,10 @@ static InlineCost add_up_operands(const Fusion *fusion, const Prim *prim) {
         cost.concats = (int)max64(cost.concats, under.concats + (prim->kind == PRIM_CONCAT));
         cost.is_strided |= under.is_strided;
     }
+    /* Channels that are padded to a whole word would be gathered byte by byte. */
+    cost.is_strided |= prim->kind == PRIM_PAD && dtype_is_narrow_integer(prim->dtype) &&
+                       !extent_same(prim->shape.dims[prim->shape.rank - 1],
+                                    prim->inputs[0]->shape.dims[prim->shape.rank - 1]);
     if (prim->kind == PRIM_PERMUTE) {
         cost.permutes++;
         cost.is_strided ^= !node_of(fusion, prim)->latest && !prim->known && moves_last_axis(prim);
