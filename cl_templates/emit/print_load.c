@@ -103,6 +103,12 @@ static void print_lanes(Body *body, const Expr *expr, const char *array) {
 const char *leaf_text(Body *body, const Expr *expr) {
     if (!has_lanes(expr->variables))
         return scalar_leaf(body, expr);
+    /* Positions, as in a causal mask, are too cheap for the rolled loop that a short extent would take. */
+    if (expr->kind == EXPR_INDEX && body->short_extent && body->lanes >= 4 &&
+        lanes_are_contiguous(expr->index, NULL))
+        return FORMAT("convert_%s(%s + min(LANE_NUMBERS_%d, (int%d)(%s - 1)))",
+                      type_of(body, expr->dtype, body->lanes), index_text(body, expr->index, true),
+                      body->lanes, body->lanes, body->short_extent);
     const char *vector = NULL;
     if (expr->kind == EXPR_LOAD && moves_as_vector(body, expr->buffer, expr->index, expr->guard))
         vector = guarded(body, expr, vector_load(body, expr), type_of(body, expr->dtype, 1), body->lanes);

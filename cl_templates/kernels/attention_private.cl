@@ -12,17 +12,20 @@
 #if SKIPS
 /* While the squares of a query and of a key add up to less than this, so does their product. */
 #define LARGEST_PRODUCT 1e26f
+#define SKIP_STEP 16
 #define ADD_LANES(sum, count, x) { float lanes[count]; STORE(count, x, lanes); UNROLLED for (int n = 0; n < count; n++) sum += lanes[n]; }
 
-/* Whether a key can be left out. Scores are monotonic in the product, so a weight is exactly 0 if it is so for both
- * extreme products. An infinity or a NaN in a key or a value shows even through a mask. */
-HOOK bool THIS(can_skip)(ARGS, const Queries *peak, const int *start, int outer, int head, int key) {
+/* Whether `count` keys can be left out. Scores are monotonic in the product, so a weight is exactly 0 if it is so for
+ * both extreme products. An infinity or a NaN among the keys or values shows even through a mask. */
+HOOK bool THIS(can_skip)(ARGS, const Queries *peak, const int *start, int outer, int head, int key, int count) {
     Queries seen = (Queries)0.0f;
     float size = 0.0f;
     ROLLED for (int v = 0; v < TILE_VECTORS; v++) {
-        UNROLLED for (int sign = -1; sign < 2; sign += 2) {
-            const Queries score = THIS(score)(PASS, outer, head, start[v], key, (Queries)(sign * LARGEST_PRODUCT));
-            seen = score == -INFINITY || score - peak[v] < -128.0f ? seen : (Queries)1.0f;
+        ROLLED for (int k = key; k < key + count; k++) {
+            UNROLLED for (int sign = -1; sign < 2; sign += 2) {
+                const Queries score = THIS(score)(PASS, outer, head, start[v], k, (Queries)(sign * LARGEST_PRODUCT));
+                seen = score == -INFINITY || score - peak[v] < -128.0f ? seen : (Queries)1.0f;
+            }
         }
     }
     ADD_LANES(size, QUERY_LANES, seen)
@@ -30,12 +33,18 @@ HOOK bool THIS(can_skip)(ARGS, const Queries *peak, const int *start, int outer,
         return false;
     VECTOR(float, LEFT_LANES) of_key = 0.0f;
     Vector of_value = (Vector)0.0f;
-    ROLLED for (int d = 0; d < DEPTH; d += LEFT_LANES) {
-        const VECTOR(float, LEFT_LANES) some = THIS(key)(PASS, outer, head, key, min(d, DEPTH - LEFT_LANES));
-        of_key += some * some;
+    ROLLED for (int k = key; k < key + count; k++) {
+        VECTOR(float, LEFT_LANES) squares = 0.0f;
+        Vector zeros = (Vector)0.0f;
+        ROLLED for (int d = 0; d < DEPTH; d += LEFT_LANES) {
+            const VECTOR(float, LEFT_LANES) some = THIS(key)(PASS, outer, head, k, min(d, DEPTH - LEFT_LANES));
+            squares += some * some;
+        }
+        ROLLED for (int vector = 0; vector < VECTORS; vector++)
+            zeros += 0.0f * THIS(value)(PASS, outer, head, k, COLUMN_OF(vector));
+        of_key += squares;
+        of_value += zeros;
     }
-    ROLLED for (int vector = 0; vector < VECTORS; vector++)
-        of_value += 0.0f * THIS(value)(PASS, outer, head, key, COLUMN_OF(vector));
     ADD_LANES(size, LEFT_LANES, of_key)
     ADD_LANES(size, LANES, of_value)
     return size < LARGEST_PRODUCT;
@@ -112,10 +121,15 @@ HOOK void THIS(attend)(ARGS, int outer, int head, int query, int count) {
     ROLLED for (int chunk = 0; chunk < KEYS; chunk += CHUNK) {
         int key = chunk, keys = min(CHUNK, KEYS - key);
 #if SKIPS
-        /* Masked keys go from the end of the chunk, and then from its start. */
+        /* Masked keys go from the end of the chunk, and then from its start, a few at a time. */
         ROLLED for (int side = 0; side < 2 && query_size < LARGEST_PRODUCT; side++) {
-            ROLLED for (; keys && THIS(can_skip)(PASS, peak, start, outer, head, side ? key : key + keys - 1); keys--)
-                key += side;
+            ROLLED while (keys) {
+                const int some = side ? min(keys, SKIP_STEP) : (keys - 1) % SKIP_STEP + 1;
+                if (!THIS(can_skip)(PASS, peak, start, outer, head, side ? key : key + keys - some, some))
+                    break;
+                key += side * some;
+                keys -= some;
+            }
         }
         if (!keys)
             continue;
@@ -171,6 +185,7 @@ TEMPLATE THIS(run)(RUN_ARGS, TILE) {
 #undef Queries
 #undef EXP
 #undef LARGEST_PRODUCT
+#undef SKIP_STEP
 #undef ADD_LANES
 #undef AT_ONCE
 #undef VALUE_COLUMN

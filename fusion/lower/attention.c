@@ -243,9 +243,11 @@ Prim *compose_rotary(Node *node, Prim *x, int cos, Prim *positions, int64_t size
                           build_broadcast(node->graph, factor, &pairs->shape));
     }
     Prim *signs = build_constant(node->graph, F32, &(Shape){1, {2}}, (const float[]){-1, 1});
-    Prim *y = binary(node, OP_ADD, terms[0],
-                     binary(node, OP_MUL, terms[1], compose_along(node, signs, member_axis, 5)));
-    Prim *parts[] = {cast(node, reshape(node, y, turned->shape), x->dtype),
+    terms[1] = binary(node, OP_MUL, terms[1], compose_along(node, signs, member_axis, 5));
+    /* The result is no view, so that where it is stored its readers load it. */
+    Prim *y =
+        binary(node, OP_ADD, reshape(node, terms[0], turned->shape), reshape(node, terms[1], turned->shape));
+    Prim *parts[] = {cast(node, y, x->dtype),
                      build_slice_axis(node->graph, x, DEPTH_AXIS, fixed(size), fixed(depth - size))};
     return build_concat(node->graph, parts, 2, DEPTH_AXIS);
 }
