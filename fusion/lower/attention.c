@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 /* ---- Heads */
 
@@ -102,15 +103,17 @@ Prim *compose_attention(Node *node, AttentionOperands operands, Prim **steps) {
     const Extents *shape = &operands.queries->shape;
     Extent key_count = operands.keys->shape.dims[POSITION_AXIS];
     Extents scores_shape = shape_with(*shape, 3, key_count);
-    double scale = attr_real(node, "scale", 0), cap = attr_real(node, "softcap", 0);
-    int64_t depth = extent_pin(shape->dims[DEPTH_AXIS]);
+    double usual = 1 / sqrt((double)extent_pin(shape->dims[DEPTH_AXIS]));
+    double scale = attr_real(node, "scale", usual), cap = attr_real(node, "softcap", 0);
+    if (scale == 0 && strchr(node->row->name, '.')) /* ONNX Runtime's operators take that for the default. */
+        scale = usual;
     extent_pin(operands.values->shape.dims[DEPTH_AXIS]);
     Prim *keys = with_sink(node, &operands, for_each_head(node, operands.keys, shape), POSITION_AXIS);
     Prim *values = with_sink(node, &operands, for_each_head(node, operands.values, shape), POSITION_AXIS);
 
     Prim *x = compose_matrix_product(node, cast(node, operands.queries, F32),
                                      compose_move_axis(node, keys, POSITION_AXIS, DEPTH_AXIS));
-    steps[SCORES_SCALED] = x = times(node, x, scale != 0 ? scale : 1 / sqrt((double)depth));
+    steps[SCORES_SCALED] = x = times(node, x, scale);
     if (cap > 0)
         x = times(node, unary(node, OP_TANH, with_number(node, OP_DIV, x, cap)), cap);
     steps[SCORES_CAPPED] = x;

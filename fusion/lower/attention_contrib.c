@@ -218,8 +218,8 @@ static Prim *lower_group_query_attention(Node *node) {
              "total_sequence_length is %" PRId64 ", but the past has %" PRId64
              " positions and the query %" PRId64,
              extent_now(step.total), extent_now(step.cached), extent_now(step.count));
-    if (slides && qk_output)
-        fail(STATUS_UNSUPPORTED, "attribute \"qk_output\" is not supported with sliding_window_cache");
+    if (slides && node->output_count > 3 && node->source->outputs.items[3] != NO_VALUE)
+        fail(STATUS_UNSUPPORTED, "output output_qk is not supported with sliding_window_cache");
     find_positions(node, &step, extent_same(room, step.total) && !extent_same(room, step.count));
     if (attr_integer(node, "do_rotary", 0))
         rotate(node, &step);
@@ -251,6 +251,8 @@ static Prim *lower_group_query_attention(Node *node) {
 
 static const char *group_query_objection(const Model *model, const ModelNode *node) {
     (void)model;
+    if (node->outputs.count > 3 && node->outputs.items[3] != NO_VALUE && !attr_find(node, "qk_output"))
+        return "output output_qk needs the attribute \"qk_output\"";
     static const char *const quantised = "a quantised cache (k_scale, v_scale) is not supported";
     const char *const reasons[] = {quantised, quantised,
                                    [QUERY_LENGTHS - KEY_SCALE] = "input query_seqlens is not supported"};
