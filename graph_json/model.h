@@ -78,7 +78,8 @@ typedef struct Model {
     ARRAY(int) inputs, outputs; /* Values. */
     ARRAY(Metadata) metadata;
     Table by_name;
-    int captured; /* In a subgraph, the last so many inputs are values of the graphs around it. */
+    bool follows_count; /* It is a segment of a host program, and the length of some input is data. */
+    int captured;       /* In a subgraph, the last so many inputs are values of the graphs around it. */
 } Model;
 
 /* How many inputs are written in the file. */

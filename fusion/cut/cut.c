@@ -68,6 +68,7 @@ static int add_input(Cutter *cutter, Segment *segment, int variable, Passing pas
     PUSH(cutter->arena, segment->model.inputs, local);
     PUSH(cutter->arena, segment->inputs, (Port){variable, passing});
     demand(cutter, variable, passing == PASS_SHAPE ? DEMAND_SHAPE : DEMAND_ELEMENTS);
+    segment->model.follows_count |= cutter->flat.values.items[variable]->count != 0;
     own->is_read |= passing == PASS_PATTERN;
     return local;
 }
@@ -185,8 +186,7 @@ static Segment *build_segment(Cutter *cutter, FlatNode *const *members, int coun
     Segment *segment = NEW(cutter->arena, Segment);
     const Model *whole = cutter->model;
     *segment =
-        (Segment){.model = {whole->path, whole->name, whole->opset, .by_name = {.arena = cutter->arena}},
-                  .is_apart = members[0]->role == NODE_PLACED && step_key(members[0]) >= 0};
+        (Segment){.model = {whole->path, whole->name, whole->opset, .by_name = {.arena = cutter->arena}}};
     EACH(FlatNode *, node, nodes)
         add_local_node(cutter, segment, *node, members[0]->role == NODE_EVALUATED);
     EACH(FlatNode *, node, nodes)
@@ -212,7 +212,7 @@ static Step build_hosted(Cutter *cutter, const FlatNode *node) {
     Step step = node->step;
     step.results = (VariableList){node->node.outputs.items, node->node.outputs.count};
     for (int i = 0; i < step.operands.count; i++) {
-        demand(cutter, step.operands.items[i], DEMAND_ELEMENTS);
+        demand(cutter, step.operands.items[i], step.fills && step.fills[i] ? DEMAND_SHAPE : DEMAND_ELEMENTS);
         if (step.kind == STEP_TRIM ? i == 1 : step.kind != STEP_JOIN && i < 2)
             mark_read(cutter, step.operands.items[i]);
     }

@@ -232,10 +232,18 @@ static bool joins_many_counts(const Flat *flat, const ModelNode *node, const int
     return found == LEAST_JOINED;
 }
 
+/* The driver fills a part that has one value, such as a class's number, so the classes share their kernels.
+ */
 static FlatNode *start_join(Flat *flat, const int *operands) {
     FlatNode *node = start_step(flat, STEP_JOIN);
-    for (int i = 0; i < flat->source->inputs.count; i++)
+    node->step.fills = NEW_N(flat->arena, const Tensor *, flat->source->inputs.count);
+    for (int i = 0; i < flat->source->inputs.count; i++) {
+        const FlatNode *maker = value_at(flat, operands[i])->producer;
+        const Attr *fill =
+            maker && strcmp(maker->node.op, "ConstantOfShape") == 0 ? attr_find(&maker->node, "value") : NULL;
+        node->step.fills[i] = fill ? fill->tensor : NULL;
         add_operand(flat, node, stored(flat, operands[i]));
+    }
     return node;
 }
 

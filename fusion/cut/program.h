@@ -33,7 +33,7 @@ typedef struct Segment {
     Declared *declared;          /* Of its inputs. Fill them in before planning. */
     ARRAY(Port) inputs, outputs; /* In the model's order. */
     ARRAY(int) origins; /* For each node: its place in the whole model, or that of the node around it. */
-    bool is_apart;      /* It makes one part of a join, and is often empty. */
+
 } Segment;
 
 typedef enum StepKind {
@@ -59,6 +59,8 @@ typedef struct Step {
     Segment *segment;
     VariableList operands, results; /* A result may be NO_VALUE. */
     Block *blocks;                  /* A branch's two, the true one first; or a loop's one. */
+    const Tensor *
+        *fills; /* For each part of a join: its one value, if its operand gives only a shape; else NULL. */
 } Step;
 
 typedef struct HostProgram {

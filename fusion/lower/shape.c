@@ -352,7 +352,12 @@ static Prim *lower_slice(Node *node) {
         int64_t back = step[axis] < 0;
         Extent extent = shape.dims[axis], high = extent_affine(extent, 1, -back);
         start[axis] = slice_bound(starts.items[i], extent, fixed(0), high);
-        Extent end = slice_bound(ends.items[i], extent, fixed(-back), high);
+        /* A count may fall on either side of a limit such as "the best 300", and must not cause a new plan.
+         */
+        bool is_limit = node->model->follows_count && extent_is_fixed(ends.items[i]) &&
+                        ends.items[i].constant > 0 && ends.items[i].constant < 1 << 24;
+        Extent end = is_limit ? extent_min(ends.items[i], high)
+                              : slice_bound(ends.items[i], extent, fixed(-back), high);
         shape.dims[axis] = count_steps(start[axis], end, step[axis]);
     }
     return build_slice(node->graph, x, &shape, start, step);

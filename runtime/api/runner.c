@@ -143,6 +143,7 @@ static void prepare(clf_runner *runner, void *asked) {
     void *user = ((const Pass *)asked)->user;
     if (runner->flow) {
         flow_prepare(runner->flow, progress, user);
+        flow_prepare_other_counts(runner->flow, progress, user);
     } else if (runner->split) {
         split_prepare(runner->split, progress, user);
         split_warm_up(runner->split);
@@ -173,7 +174,7 @@ static void publish_results(clf_runner *runner) {
 static void run(clf_runner *runner, void *unused) {
     (void)unused;
     if (runner->flow) {
-        flow_pass(runner->flow, (Pass){PASS_RUN});
+        flow_run(runner->flow);
         return;
     }
     if (runner->split) {
@@ -219,7 +220,7 @@ static void enqueue(clf_runner *runner, const Start *asked) {
         check_cl(cl.WaitForEvents(1, &event), "wait for events");
     }
     if (runner->flow) {
-        flow_pass(runner->flow, (Pass){PASS_RUN});
+        flow_run(runner->flow);
         return;
     }
     Run described = runner_begin_step(runner);

@@ -205,30 +205,10 @@ static void find_plan(Flow *flow, Member *member, const Tensor *inputs) {
     runner_prepare(runner, flow->pass.progress, flow->pass.user);
 }
 
-/* A part of a join that is empty today will not be tomorrow, so that plan is built at once. */
-static void prepare_unless_empty(Flow *flow, Member *member, const Tensor *inputs) {
-    int count = member->segment->inputs.count;
-    Tensor *filled = arena_copy(flow->scratch, inputs, (size_t)count * sizeof *inputs);
-    for (int port = 0; port < count; port++) {
-        const Port *input = &member->segment->inputs.items[port];
-        for (int axis = 0; input->passing < PASS_PATTERN && axis < filled[port].shape.rank; axis++)
-            if (!filled[port].shape.dims[axis])
-                filled[port].shape.dims[axis] = cell_of(flow, input->variable)->axes[axis].typical;
-    }
-    find_plan(flow, member, filled);
-    if (memcmp(filled, inputs, (size_t)count * sizeof *inputs) != 0)
-        runner_warm_up(member->runner);
-}
-
 static void call_on_device(Flow *flow, Member *member, const Tensor *inputs) {
     const Segment *segment = member->segment;
-    if (!member->runner) {
+    if (!member->runner)
         create_runner(flow, member);
-        Status status = STATUS_OK;
-        if (segment->is_apart)
-            CATCH(status, prepare_unless_empty(flow, member, inputs));
-        fail_again(status == STATUS_BAD_INPUT || status == STATUS_UNSUPPORTED ? STATUS_OK : status);
-    }
     find_plan(flow, member, inputs);
     clf_runner *runner = member->runner;
     Execution *execution = runner->current->execution;

@@ -154,6 +154,14 @@ void copy_rows(Flow *flow, cl_mem to, cl_mem from, Rows rows) {
              "copy a tensor");
 }
 
+void fill_rows(Flow *flow, cl_mem to, const Tensor *value, Rows rows) {
+    for (int64_t row = 0; to && rows.bytes && row < rows.count; row++)
+        check_cl(cl.EnqueueFillBuffer(flow->runner->context->queue, to, value->data, dtype_size(value->dtype),
+                                      (size_t)(rows.offset + row * rows.to_pitch), (size_t)rows.bytes, 0,
+                                      NULL, flow_command(flow, "fill a tensor")),
+                 "fill a tensor");
+}
+
 void cell_copy(Flow *flow, Cell *to, Cell *from) {
     cell_reset(to, from->tensor.dtype, &from->tensor.shape);
     memcpy(to->axes, from->axes, sizeof to->axes);

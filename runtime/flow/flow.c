@@ -33,7 +33,7 @@ static void load_program(Flow *flow) {
             allocation_borrow(flow->cells[i]->memory, NULL, 0);
     Arena *arena = flow->arena;
     flow->members = NULL;
-    flow->has_run = false;
+    flow->has_run = flow->has_met_all = false;
     arena_release(arena);
     flow->names = (Table){.arena = arena};
     flow->pending.items = NULL;
@@ -299,7 +299,8 @@ static void go_through(Flow *flow) {
 
 void flow_pass(Flow *flow, Pass pass) {
     flow->runner->has_results = false;
-    runner_set_cancelled(flow->runner, false);
+    if (pass.kind == PASS_TRIAL || pass.kind == PASS_REHEARSAL)
+        runner_set_cancelled(flow->runner, false);
     start_pass(flow, pass);
     Status status;
     CATCH(status, go_through(flow));
@@ -311,6 +312,23 @@ void flow_pass(Flow *flow, Pass pass) {
 void flow_prepare(Flow *flow, clf_progress_fn progress, void *user) {
     bool is_bound = runner_missing_input(flow->runner) < 0;
     flow_pass(flow, (Pass){is_bound ? PASS_REHEARSAL : PASS_DRY, NULL, progress, user});
+}
+
+void flow_prepare_other_counts(Flow *flow, clf_progress_fn progress, void *user) {
+    if (!flow->has_met_empty || flow->has_met_all)
+        return;
+    Status status; /* The largest counts may be more than the device can hold. */
+    CATCH(status, flow_pass(flow, (Pass){PASS_DRY, NULL, progress, user}));
+    fail_again(status == STATUS_BAD_INPUT || status == STATUS_UNSUPPORTED ? STATUS_OK : status);
+    flow->has_met_all = true;
+}
+
+void flow_run(Flow *flow) {
+    runner_set_cancelled(flow->runner, false);
+    if (flow->has_served)
+        flow_prepare_other_counts(flow, NULL, NULL);
+    flow_pass(flow, (Pass){PASS_RUN});
+    flow->has_served = true;
 }
 
 bool flow_revisit(Flow *flow, Pass pass) {

@@ -44,6 +44,12 @@ void flow_pass(Flow *flow, Pass pass);
 /* A rehearsal if all inputs have memory, and else a dry pass. */
 void flow_prepare(Flow *flow, clf_progress_fn progress, void *user);
 
+/* A count of 0 has plans of its own. Once one has been met, this builds those for other counts. */
+void flow_prepare_other_counts(Flow *flow, clf_progress_fn progress, void *user);
+
+/* A PASS_RUN. All but the first start with the function above. */
+void flow_run(Flow *flow);
+
 /* Visits the members that the latest pass ran. Returns false if another pass might run others. */
 bool flow_revisit(Flow *flow, Pass pass);
 

@@ -71,9 +71,12 @@ struct Flow {
     uint64_t waits;
 
     Pass pass;
-    bool has_assumed; /* In this pass, some value is not what a run would have. */
-    bool has_run;     /* The latest pass ran to its end, and nothing has been bound since. */
-    bool is_fresh;    /* That holds for the latest pass that advanced the state. */
+    bool has_assumed;   /* In this pass, some value is not what a run would have. */
+    bool has_run;       /* The latest pass ran to its end, and nothing has been bound since. */
+    bool is_fresh;      /* That holds for the latest pass that advanced the state. */
+    bool has_served;    /* Some run has succeeded. */
+    bool has_met_empty; /* Some count has been 0. */
+    bool has_met_all;   /* The plans for counts that are not 0 have been built. */
     FlowState *states;
     Hash checked; /* Of the shapes of the inputs that were last checked. */
 };
@@ -111,6 +114,7 @@ typedef struct Rows {
     int64_t count, bytes, from_pitch, to_pitch, offset;
 } Rows;
 void copy_rows(Flow *flow, cl_mem to, cl_mem from, Rows rows);
+void fill_rows(Flow *flow, cl_mem to, const Tensor *value, Rows rows);
 
 /* Notes that an axis is free. It is named after a variable and an axis of that. */
 void note_free_axis(const Flow *flow, AxisNote *note, int64_t typical, int variable, int axis);

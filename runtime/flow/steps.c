@@ -63,6 +63,7 @@ static void trim(Flow *flow, const Step *step) {
             pitch = bytes_from(&padded->tensor, axis);
     read_single(flow, step, step->operands.items[1], count->tensor.dtype, &length);
     REQUIRE(0 <= length && length <= bound);
+    flow->has_met_empty |= bound && !length;
     int64_t typical = padded->axes[axis].typical ? padded->axes[axis].typical : max64(bound, 1);
     note_free_axis(flow, &padded->axes[axis], typical, step->results.items[0], axis);
     padded->tensor.shape.dims[axis] = length;
@@ -106,7 +107,10 @@ static void join(Flow *flow, const Step *step) {
     Rows rows = {rows_before(&shape, axis), .to_pitch = bytes_from(&result->tensor, axis)};
     for (int i = 0; i < step->operands.count; i++, rows.offset += rows.bytes) {
         rows.bytes = rows.from_pitch = bytes_from(&operand(flow, step, i)->tensor, axis);
-        copy_rows(flow, result->buffer, cell_buffer(flow, operand(flow, step, i)), rows);
+        if (step->fills[i])
+            fill_rows(flow, result->buffer, step->fills[i], rows);
+        else
+            copy_rows(flow, result->buffer, cell_buffer(flow, operand(flow, step, i)), rows);
     }
 }
 
@@ -170,7 +174,7 @@ static void push(Flow *flow, const Step *step, Cell *stack, Cell *element, int64
 }
 
 static void check_cancelled(Flow *flow, const Step *step) {
-    if (flow->runner && runner_is_cancelled(flow->runner))
+    if (flow->pass.kind != PASS_DRY && runner_is_cancelled(flow->runner))
         fail_step(flow, step, STATUS_CANCELLED, "the run was cancelled");
 }
 
