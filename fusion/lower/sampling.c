@@ -126,11 +126,11 @@ static Prim *lower_affine_grid(Node *node) {
         shape_append(&column, fixed(i < count ? 1 : count));
     Prim *grid = reshape(node, slice_at(node, node->inputs[0], 2, count), column);
     for (int i = 0; i < count; i++) {
-        Extent extent = size.items[SPATIAL + i],
-               steps = extent_max(extent_affine(extent, 1, -is_aligned), fixed(1));
+        Extent extent = size.items[SPATIAL + i], steps = extent_affine(extent, 1, -is_aligned);
         Prim *twice =
             plus(node, times(node, compose_range(node, F32, extent, 1 + i, column.rank), 2), !is_aligned);
-        Prim *unit = with_extent(node, OP_DIV, with_extent(node, OP_SUB, twice, steps), steps);
+        Prim *unit =
+            with_extent(node, OP_DIV, with_extent(node, OP_SUB, twice, steps), extent_max(steps, fixed(1)));
         Prim *factors = reshape(node, slice_at(node, node->inputs[0], 2, count - 1 - i), column);
         grid = binary(node, OP_ADD, grid, binary(node, OP_MUL, unit, factors));
     }
