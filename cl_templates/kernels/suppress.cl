@@ -101,7 +101,7 @@ TEMPLATE THIS(run)(RUN_ARGS, TILE) {
             rank += stays & (i < own);
             count += stays;
         }
-        if (slice == 0 && chosen >> own & 1) {
+        if (slice == 0 && (chosen >> own & 1)) {
             THIS(write_box)(box, kept + rank, CAPACITY);
             THIS(store)(PASS, row, rank, place);
         }

@@ -45,7 +45,7 @@ static void candidates(const LoopNest *nest, TileBudget budget, Candidates *foun
     int lanes = lanes_for(target, nest_columns(nest));
     int64_t vectors = ceil_div(cell_of(nest)->gates * width_of(nest), lanes);
     int64_t slices = min64(target->workers / vectors, width_of(nest) / SHORTEST_SLICE);
-    slices = floor_power_of_two(max64(slices, 1));
+    slices = gcd64(floor_power_of_two(max64(slices, 1)), width_of(nest));
     for (int rows = 1; rows <= min64(MOST_ROWS, typical_rows(nest)); rows *= 2) {
         int64_t most = clamp64(target->accumulators / rows, 1, MOST_VECTORS);
         Tiling tiling = {rows,
