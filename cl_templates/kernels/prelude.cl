@@ -36,6 +36,14 @@
 #define LANE_NUMBERS_8 (int8)(LANE_NUMBERS_4, LANE_NUMBERS_4 + 4)
 #define LANE_NUMBERS_16 (int16)(LANE_NUMBERS_8, LANE_NUMBERS_8 + 8)
 
+/* Whether a comparison, held in a variable, is true in any lane. PoCL's any() branches on each pair of lanes. */
+#define ANY_LANE(lanes, x) PASTE(ANY_LANE_, lanes)(x)
+#define ANY_LANE_1(x) ((x) != 0)
+#define ANY_LANE_2(x) ANY_LANE_1((x).lo | (x).hi)
+#define ANY_LANE_4(x) ANY_LANE_2((x).lo | (x).hi)
+#define ANY_LANE_8(x) ANY_LANE_4((x).lo | (x).hi)
+#define ANY_LANE_16(x) ANY_LANE_8((x).lo | (x).hi)
+
 /* Where the columns are no multiple of the lanes, the last vector overlaps the one before: it starts at LAST_COLUMN.
  * If there are fewer columns than lanes, that is 0, and the hooks leave out the lanes past the end. */
 #define COLUMN_OF(vector) (OVERLAPS ? min((vector) * LANES, LAST_COLUMN) : (vector) * LANES)

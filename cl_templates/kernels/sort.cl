@@ -98,10 +98,9 @@ TEMPLATE THIS(run)(RUN_ARGS, TILE) {
                     VECTOR(OPERAND, LANES) all;
                     OPERAND lanes[LANES];
                 } read = {THIS(key)(PASS, row, start)};
-#if LANES > 1
-                if (is_bounded && !any(read.all < bound))
+const VECTOR(PASTE(MASK_, OPERAND), LANES) passes = read.all < bound;
+                if (is_bounded && !ANY_LANE(LANES, passes))
                     continue;
-#endif
                 ROLLED for (int column = vector * LANES; column < min(start + LANES, COLUMNS); column++) {
                     const OPERAND key = read.lanes[column - start];
                     keys[bank + count] = key;

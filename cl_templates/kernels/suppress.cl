@@ -14,20 +14,16 @@ HOOK int THIS(overlaps)(const float *box, IN_WORKSPACE const float *others, int 
         other[side] = LOAD(LANES, others + side * stride);
     const Floats height = LESSER(other[2], box[2]) - GREATER(other[0], box[0]);
     const Floats width = LESSER(other[3], box[3]) - GREATER(other[1], box[1]);
+VECTOR(int, LANES) meets = (height > 0.0f) & (width > 0.0f);
 #if LANES > 1
-#define ANY any
-    const VECTOR(int, LANES) meets = (height > 0.0f) & (width > 0.0f) & (PASTE(LANE_NUMBERS_, LANES) < count);
-#else
-#define ANY
-    const int meets = (height > 0.0f) & (width > 0.0f);
+    meets &= PASTE(LANE_NUMBERS_, LANES) < count;
 #endif
-    if (!ANY(meets))
+    if (!ANY_LANE(LANES, meets))
         return 0;
     const Floats shared = height * width, other_area = (other[2] - other[0]) * (other[3] - other[1]);
     const float area = (box[2] - box[0]) * (box[3] - box[1]);
-    return ANY(meets & (PASTE(rounded_divide_float, LANES)(shared, area + other_area - shared) > threshold) &
-               (shared > 0.0f));
-#undef ANY
+    meets &= (PASTE(rounded_divide_float, LANES)(shared, area + other_area - shared) > threshold) & (shared > 0.0f);
+    return ANY_LANE(LANES, meets);
 }
 
 HOOK void THIS(read_box)(ARGS, int row, int place, float *box) {
