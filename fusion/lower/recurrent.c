@@ -296,6 +296,13 @@ static Prim *project(Node *node, Extent hidden) {
 static Prim *find_live_steps(Node *node, const Extents *shape) {
     Prim *lengths = node->inputs[LENGTHS];
     Extent choices = extent_affine(shape->dims[0], 1, 1);
+    Tensor given = is_inspectable(lengths) ? known_value(node, lengths) : (Tensor){.shape = {1, {0}}};
+    for (int64_t i = 0; i < given.shape.dims[0]; i++) {
+        int64_t length = element_integer(given.dtype, given.data, i);
+        if (length < 0 || !extent_test_lt(fixed(length), choices))
+            fail(STATUS_BAD_INPUT, "%s must hold lengths from 0 to the number of steps",
+                 operand_label(node, LENGTHS));
+    }
     lengths =
         choose(node, with_number(node, OP_LESS, lengths, 0), compose_extent(node, I32, choices), lengths);
     lengths = compose_take(node, build_iota(node->graph, I32, choices), 0, lengths, true);

@@ -1,6 +1,7 @@
 #include "runtime/runner/batch_cut.h"
 
 #include "fusion/eval/evaluate.h"
+#include "fusion/ir/loops.h"
 
 /* Where a prim has the batch: position p along `axis` belongs to row p / inner % total. */
 typedef struct Rows {
@@ -92,10 +93,17 @@ static const char *deed_along(const Prim *prim, int operand, int axis) {
     case PRIM_REDUCE: return is_resized ? "reduces over the rows of the batch" : NULL;
     case PRIM_SCAN: return axis == prim->axis ? "sums over the rows of the batch" : NULL;
     case PRIM_SCATTER: return axis == prim->gather.axis ? "stores among the rows of the batch" : NULL;
+    case PRIM_SORT: return axis == 1 ? "sorts the rows of the batch" : NULL;
     case PRIM_MAP:
     case PRIM_BROADCAST: return NULL;
     default: return "has a loop that cannot be cut by rows";
     }
+}
+
+/* The axis of a recurrence's operand along which its rows are independent; NO_AXIS for the weights. */
+static int independent_axis(const Prim *recurrence, int operand) {
+    bool is_weight = operand < cell_phases(recurrence->recurrence.cell);
+    return is_weight ? NO_AXIS : recurrence->inputs[operand]->shape.rank - 2;
 }
 
 /* Where the rows of one operand come out. */
@@ -112,6 +120,10 @@ static Rows follow(const Cutter *cutter, const Prim *prim, int operand) {
         while (prim->perm[axis] != rows.axis)
             axis++;
         return (Rows){axis, rows.inner};
+    case PRIM_RECURRENCE:
+        if (rows.axis != independent_axis(prim, operand))
+            refuse_prim(cutter, prim, "steps through the rows of the batch");
+        return (Rows){prim->shape.rank - 2, rows.inner};
     case PRIM_WINDOW:
         if (rows.axis >= prim->window.axis && rows.axis < prim->window.axis + prim->window.count)
             refuse_prim(cutter, prim, "slides a window over the rows of the batch");
@@ -165,6 +177,8 @@ static Prim *take_share(const Cutter *cutter, Prim *whole, Rows rows) {
 static int facing_axis(const Prim *prim, int operand, int axis) {
     switch (prim->kind) {
     case PRIM_PAD: return NO_AXIS; /* It is the fill. */
+    case PRIM_SORT: return operand ? NO_AXIS : axis;
+    case PRIM_RECURRENCE: return independent_axis(prim, operand);
     case PRIM_GATHER: return operand == 0 && axis == prim->gather.axis ? NO_AXIS : axis;
     case PRIM_CONTRACT: {
         Contraction axes = prim->contraction;

@@ -80,7 +80,8 @@ static void add_key_hook(CodeBuilder *builder, Hook *hook, Prim *keys, const Coo
     const Expr *key = value_at(&scope, keys, coords);
     if (dtype_is_float(dtype) && sort->input_count == 1) { /* One instruction turns NaN into infinity. */
         const Expr *infinity = expr_real(algebra, dtype, INFINITY);
-        key = expr_apply(algebra, OP_SELECT, dtype, expr_apply(algebra, OP_LESS, BOOL, key, infinity, NULL), key, infinity);
+        key = expr_apply(algebra, OP_SELECT, dtype, expr_apply(algebra, OP_LESS, BOOL, key, infinity, NULL),
+                         key, infinity);
     }
     if (sort->is_descending)
         key = expr_apply(algebra, OP_SUB, dtype, expr_integer(algebra, dtype, dtype_is_float(dtype) ? 0 : -1),
