@@ -61,7 +61,7 @@ void builder_add_value(ModelBuilder *builder, Value value, const char *origin) {
 bool builder_allow_override(ModelBuilder *builder, const char *name, Declared *declared, bool any_rank) {
     int id = model_find(builder->model, name);
     Value *value = id == NO_VALUE ? NULL : &builder->model->values.items[id];
-    if (!value || !value->constant || (int)value->constant->dtype >= FORMAT_DTYPE_COUNT)
+    if (!value || !value->constant)
         return false;
     if (!declared->has_dtype)
         declared->dtype = value->constant->dtype;

@@ -19,10 +19,18 @@ const DTypeInfo dtype_table[DTYPE_COUNT] = {
     [BF16] = {"bf16", 16,   DTYPE_FLOAT,    16,   NULL,  "BF16", .largest_finite = 0x1.FEp127},
     [I16]  = {"i16",  16,   DTYPE_SIGNED,   5,    "<i2", "I16",  INT16_MIN, INT16_MAX},
     [U16]  = {"u16",  16,   DTYPE_UNSIGNED, 4,    "<u2", "U16",  0, UINT16_MAX},
+    [U32]  = {"u32",  32,   DTYPE_UNSIGNED, 12,   "<u4", "U32",  0, UINT32_MAX},
+    [U64]  = {"u64",  64,   DTYPE_UNSIGNED, 13,   "<u8", "U64",  0, -1},
     [I4]   = {"i4",   4,    DTYPE_SIGNED,   22,   NULL,  "I4",   -8, 7},
     [U4]   = {"u4",   4,    DTYPE_UNSIGNED, 21,   NULL,  "U4",   0, 15},
     [I2]   = {"i2",   2,    DTYPE_SIGNED,   26,   NULL,  "I2",   -2, 1},
     [U2]   = {"u2",   2,    DTYPE_UNSIGNED, 25,   NULL,  "U2",   0, 3},
+    [F8E4M3FN]   = {"f8e4m3fn",   8, DTYPE_FLOAT, 17, NULL, "F8_E4M3",     0, 0, 448,     {3, 7,   0x80, 0x7E, 0x7F, 0x7F}},
+    [F8E4M3FNUZ] = {"f8e4m3fnuz", 8, DTYPE_FLOAT, 18, NULL, "F8_E4M3FNUZ", 0, 0, 240,     {3, 8,   0x80, 0x7F, 0x80, 0x80}},
+    [F8E5M2]     = {"f8e5m2",     8, DTYPE_FLOAT, 19, NULL, "F8_E5M2",     0, 0, 57344,   {2, 15,  0x80, 0x7B, 0x7C, 0x7E}},
+    [F8E5M2FNUZ] = {"f8e5m2fnuz", 8, DTYPE_FLOAT, 20, NULL, "F8_E5M2FNUZ", 0, 0, 57344,   {2, 16,  0x80, 0x7F, 0x80, 0x80}},
+    [F8E8M0]     = {"f8e8m0",     8, DTYPE_FLOAT, 24, NULL, "F8_E8M0",     0, 0, 0x1p127, {0, 127, 0,    0xFE, 0xFF, 0xFF}},
+    [F4E2M1]     = {"f4e2m1",     4, DTYPE_FLOAT, 23, NULL, "F4",          0, 0, 6,       {1, 1,   0x08, 0x07, 0x07, 0}},
 };
 // clang-format on
 

@@ -6,9 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The first FORMAT_DTYPE_COUNT may be inputs and outputs, and are numbered as the public clf_dtype is. F64 is
- * only for constants and the host's arithmetic on them. Elements of under 8 bits share bytes, low bits first.
- */
+/* Numbered as the public clf_dtype is. Elements of under 8 bits share bytes, low bits first. */
 typedef enum DType {
     F32,
     F16,
@@ -21,15 +19,30 @@ typedef enum DType {
     BF16,
     I16,
     U16,
+    U32,
+    U64,
     I4,
     U4,
     I2,
     U2,
+    F8E4M3FN,
+    F8E4M3FNUZ,
+    F8E5M2,
+    F8E5M2FNUZ,
+    F8E8M0,
+    F4E2M1,
     DTYPE_COUNT
 } DType;
-enum { FORMAT_DTYPE_COUNT = F64 };
-
 typedef enum DTypeKind { DTYPE_FLOAT, DTYPE_SIGNED, DTYPE_UNSIGNED, DTYPE_BOOL } DTypeKind;
+
+/* A float of 8 bits or fewer. Its codes are those of magnitudes, without the sign. */
+typedef struct SmallFloat {
+    uint8_t fraction, bias;
+    uint8_t sign;     /* Its bit; 0 if there is none. */
+    uint8_t largest;  /* The code of the largest finite value. */
+    uint8_t overflow; /* What a larger value becomes: infinity, NaN, or the largest. */
+    uint8_t nan;      /* What NaN becomes. If it is the sign bit, there is no negative zero. */
+} SmallFloat;
 
 typedef struct DTypeInfo {
     const char *name; /* In graphs and reports: "f32". */
@@ -38,8 +51,9 @@ typedef struct DTypeInfo {
     int onnx_code;           /* Its TensorProto.DataType. */
     const char *npy;         /* Its "descr" in a .npy header: "<f4". NULL if NumPy lacks it. */
     const char *safetensors; /* Its "dtype" in a safetensors header: "F32". */
-    int64_t least, greatest; /* The range of an integer or a bool; 0 for a float. */
+    int64_t least, greatest; /* The range of an integer or a bool; 0 for a float. U64's are its bits. */
     double largest_finite;   /* Of a float; 0 for any other kind. */
+    SmallFloat small;
 } DTypeInfo;
 
 extern const DTypeInfo dtype_table[DTYPE_COUNT];
@@ -85,6 +99,15 @@ static inline bool dtype_is_float(DType dtype) {
 static inline bool dtype_is_narrow_integer(DType dtype) {
     return dtype_bits(dtype) <= 8 &&
            (dtype_kind(dtype) == DTYPE_SIGNED || dtype_kind(dtype) == DTYPE_UNSIGNED);
+}
+
+static inline bool dtype_is_small_float(DType dtype) {
+    return dtype_is_float(dtype) && dtype_bits(dtype) <= 8;
+}
+
+/* Whether its values are so far apart that a rounding before a cast to it can show as a whole step. */
+static inline bool dtype_is_coarse(DType dtype) {
+    return !dtype_is_float(dtype) || dtype_is_small_float(dtype);
 }
 
 static inline int64_t dtype_least(DType dtype) {

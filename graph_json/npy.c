@@ -15,8 +15,8 @@ enum { MAGIC_SIZE = 6, LENGTH_AT = 8, LONGEST_HEADER = 1 << 16, HEADER_ALIGNMENT
 typedef struct Header {
     Arena *arena;
     const char *path, *at;
-    StoredType type;
-    bool fortran_order;
+    DType dtype;
+    bool big_endian, fortran_order;
     Shape shape;
 } Header;
 
@@ -57,10 +57,13 @@ static void take_type(Header *header) {
     if (*letter == 'O')
         fail(STATUS_UNSUPPORTED, "%s: this is an array of pickled Python objects; save an array of numbers",
              header->path);
-    if (strlen(letter) == 2 && strchr("biuf", *letter))
-        header->type = (StoredType){*letter, (size_t)(letter[1] - '0'), *descr == '>'};
-    DType dtype;
-    if (!stored_dtype(header->type, &dtype))
+    int found = 0;
+    while (found < DTYPE_COUNT &&
+           !(dtype_table[found].npy && strcmp(dtype_table[found].npy + 1, letter) == 0))
+        found++;
+    header->dtype = (DType)found;
+    header->big_endian = *descr == '>';
+    if (found == DTYPE_COUNT)
         fail(STATUS_UNSUPPORTED, "%s: NumPy's dtype '%s' is not supported; save floats, integers or bools",
              header->path, descr);
 }
@@ -148,8 +151,8 @@ Tensor npy_read(Arena *arena, const char *path, Bytes bytes) {
                      .path = path,
                      .at = arena_substring(arena, (const char *)bytes.data + start, end - start)};
     take_dictionary(&header);
-    Tensor tensor =
-        stored_tensor(arena, header.type, &header.shape, (Bytes){bytes.data + end, bytes.size - end}, path);
+    Tensor tensor = stored_tensor(arena, header.dtype, header.big_endian, &header.shape,
+                                  (Bytes){bytes.data + end, bytes.size - end}, path);
     if (header.fortran_order)
         tensor.data = to_row_major(arena, &tensor);
     return tensor;

@@ -1,7 +1,9 @@
 #include "graph_json/read_tensor.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/suggest.h"
@@ -9,12 +11,12 @@
 #include "graph_json/random.h"
 
 static _Noreturn void fail_unknown_dtype(Arena *arena, Json json) {
-    const char *names[2 * FORMAT_DTYPE_COUNT];
+    const char *names[2 * DTYPE_COUNT];
     Text list = {.arena = arena};
-    for (int i = 0; i < FORMAT_DTYPE_COUNT; i++) {
+    for (int i = 0; i < DTYPE_COUNT; i++) {
         names[i] = dtype_name((DType)i);
-        names[FORMAT_DTYPE_COUNT + i] = dtype_long_name((DType)i);
-        text_format(&list, "%s%s", i == 0 ? "" : i == FORMAT_DTYPE_COUNT - 1 ? " or " : ", ", names[i]);
+        names[DTYPE_COUNT + i] = dtype_long_name((DType)i);
+        text_format(&list, "%s%s", i == 0 ? "" : i == DTYPE_COUNT - 1 ? " or " : ", ", names[i]);
     }
     json_fail(json, "the dtype \"%s\" is not %s%s", json_string(json), text_string(&list),
               did_you_mean(arena, json_string(json), names, COUNT_OF(names)));
@@ -22,14 +24,9 @@ static _Noreturn void fail_unknown_dtype(Arena *arena, Json json) {
 
 static DType read_dtype(Arena *arena, Json json) {
     DType dtype = F32;
-    if (json.item && (!dtype_from_name(json_string(json), &dtype) || (int)dtype >= FORMAT_DTYPE_COUNT))
+    if (json.item && !dtype_from_name(json_string(json), &dtype))
         fail_unknown_dtype(arena, json);
     return dtype;
-}
-
-static DType read_constant_dtype(Arena *arena, Json json) {
-    DType dtype;
-    return json.item && dtype_from_name(json_string(json), &dtype) ? dtype : read_dtype(arena, json);
 }
 
 static void add_axis(Json json, Shape *shape, int64_t extent) {
@@ -80,6 +77,13 @@ static void read_element(Json json, DType dtype, void *data, int64_t at) {
         if (!dtype_holds_real(dtype, real))
             json_fail(json, "this number is too large for %s; write \"inf\" for infinity", dtype_name(dtype));
         element_set_real(dtype, data, at, real);
+        return;
+    }
+    const char *digits = dtype == U64 && json_kind(json) == JSON_STRING ? json_string(json) : "";
+    errno = 0;
+    uint64_t wide = digits[strspn(digits, "0123456789")] ? 0 : strtoull(digits, NULL, 10);
+    if (wide > INT64_MAX && !errno) {
+        element_set_integer(dtype, data, at, (int64_t)wide);
         return;
     }
     bool is_bool = dtype == BOOL && json_kind(json) == JSON_BOOL;
@@ -182,7 +186,7 @@ const Tensor *read_tensor(TensorReader *reader, Json object) {
         json_fail(object, "a constant takes either \"data\" or \"random\"");
     Json dims = random.item ? json_get(object, "shape") : json_find(object, "shape");
     Tensor *tensor = NEW(reader->arena, Tensor);
-    tensor->dtype = read_constant_dtype(reader->arena, json_find(object, "dtype"));
+    tensor->dtype = read_dtype(reader->arena, json_find(object, "dtype"));
     tensor->shape = dims.item ? read_shape(dims) : nesting_of(data);
     if (data.item)
         read_data(reader->arena, data, tensor);

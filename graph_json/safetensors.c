@@ -42,7 +42,7 @@ static Value read_entry(Arena *arena, Json entry, Bytes bytes, const char *what)
     JSON_EACH(dim, dims) {
         shape.dims[shape.rank++] = json_integer(dim, 0, MAX_ELEMENTS);
     }
-    Tensor tensor = stored_tensor(arena, stored_type_of(dtype), &shape, bytes, what);
+    Tensor tensor = stored_tensor(arena, dtype, false, &shape, bytes, what);
     value.constant = arena_copy(arena, &tensor, sizeof tensor);
     return value;
 }

@@ -46,6 +46,22 @@ uint16_t bfloat_from_double(double value) {
     return sixteen_bits(value, 7, 127);
 }
 
+static unsigned small_from_double(const SmallFloat *format, double value) {
+    uint64_t bits = magnitude_bits(value, format->fraction, format->bias);
+    unsigned code = isnan(value) ? format->nan : bits > format->largest ? format->overflow : (unsigned)bits;
+    return signbit(value) && (code || format->nan != format->sign) ? code | format->sign : code;
+}
+
+static double small_to_double(const SmallFloat *format, unsigned bits) {
+    unsigned code = bits & ~format->sign, unit = 1U << format->fraction, exponent = code >> format->fraction;
+    double magnitude = exponent || !format->fraction
+                           ? ldexp(unit + code % unit, (int)exponent - format->bias - format->fraction)
+                           : ldexp(code, 1 - format->bias - format->fraction);
+    if (code > format->largest || (bits && bits == format->nan))
+        magnitude = code == format->overflow && code != format->nan ? INFINITY : NAN;
+    return bits & format->sign ? -magnitude : magnitude;
+}
+
 const char *shape_flaw(const Shape *shape) {
     int64_t product = 1;
     for (int axis = 0; axis < shape->rank; axis++) {
@@ -103,6 +119,9 @@ static int64_t saturate(double value) {
     return value >= 0x1p63 ? INT64_MAX : (int64_t)value;
 }
 
+static uint64_t integer_bits(DType dtype, const void *data, int64_t at);
+static void set_integer_bits(DType dtype, void *data, int64_t at, uint64_t bits);
+
 double element_real(DType dtype, const void *data, int64_t at) {
     float single;
     uint16_t half;
@@ -115,11 +134,15 @@ double element_real(DType dtype, const void *data, int64_t at) {
         memcpy(&single, &(uint32_t){(uint32_t)half << 16}, sizeof single);
         return single;
     case F64: LOAD(wide); return wide;
-    default: return (double)element_integer(dtype, data, at);
+    case U64: return (double)integer_bits(dtype, data, at);
+    default:
+        return dtype_is_float(dtype)
+                   ? small_to_double(&dtype_table[dtype].small, (unsigned)integer_bits(dtype, data, at))
+                   : (double)element_integer(dtype, data, at);
     }
 }
 
-/* An integer element's bits, extended with zeros. */
+/* An element's bits, extended with zeros. */
 static uint64_t integer_bits(DType dtype, const void *data, int64_t at) {
     uint64_t wide;
     uint32_t narrow;
@@ -150,7 +173,11 @@ void element_set_real(DType dtype, void *data, int64_t at, double value) {
     case BF16: STORE(uint16_t, bfloat_from_double(value)); break;
     case F64: STORE(double, value); break;
     case BOOL: STORE(uint8_t, value != 0); break;
-    default: element_set_integer(dtype, data, at, saturate(value));
+    case U64: STORE(uint64_t, value >= 0x1p64 ? UINT64_MAX : value > 0 ? (uint64_t)value : 0); break;
+    default:
+        set_integer_bits(dtype, data, at,
+                         dtype_is_float(dtype) ? small_from_double(&dtype_table[dtype].small, value)
+                                               : (uint64_t)saturate(value));
     }
 }
 
@@ -178,15 +205,27 @@ void element_set_integer(DType dtype, void *data, int64_t at, int64_t value) {
         set_integer_bits(dtype, data, at, dtype_kind(dtype) == DTYPE_BOOL ? value != 0 : (uint64_t)value);
 }
 
+const char *element_text(Arena *arena, const Tensor *tensor, int64_t at, int digits) {
+    if (dtype_is_float(tensor->dtype))
+        return arena_format(arena, "%.*g", digits, element_real(tensor->dtype, tensor->data, at));
+    int64_t value = element_integer(tensor->dtype, tensor->data, at);
+    return tensor->dtype == U64 ? arena_format(arena, "%" PRIu64, (uint64_t)value)
+                                : arena_format(arena, "%" PRId64, value);
+}
+
 bool dtype_holds_integer(DType dtype, int64_t value) {
-    if (!dtype_is_float(dtype))
-        return value >= dtype_least(dtype) && value <= dtype_greatest(dtype);
-    unsigned char element[sizeof(double)] = {0};
-    element_set_integer(dtype, element, 0, value);
-    return isfinite(element_real(dtype, element, 0));
+    if (dtype_is_float(dtype))
+        return dtype_holds_real(dtype, (double)value);
+    return value >= dtype_least(dtype) && (dtype == U64 || value <= dtype_greatest(dtype));
 }
 
 bool dtype_holds_real(DType dtype, double value) {
+    if (dtype == U64 && value >= 0x1p63)
+        return value < 0x1p64;
+    if (dtype == F4E2M1) /* It would saturate, and has no NaN. */
+        return fabs(value) <= dtype_largest_finite(dtype);
+    if (dtype == F8E8M0 && value <= 0)
+        return false;
     if (!dtype_is_float(dtype))
         return value >= -0x1p63 && value < 0x1p63 && value == floor(value) &&
                dtype_holds_integer(dtype, (int64_t)value);

@@ -41,11 +41,14 @@ typedef struct Tensor {
 size_t tensor_bytes(const Tensor *tensor);
 
 /* Element `at` of an array of `dtype`, converted. Floats become integers by truncation, saturating, NaN as 0;
- * narrow integers wrap; anything but zero is a true bool. */
+ * narrow integers wrap; anything but zero is a true bool. An int64_t holds the bits of a U64. */
 double element_real(DType dtype, const void *data, int64_t at);
 int64_t element_integer(DType dtype, const void *data, int64_t at);
 void element_set_real(DType dtype, void *data, int64_t at, double value);
 void element_set_integer(DType dtype, void *data, int64_t at, int64_t value);
+
+/* In decimal. A float has `digits` significant ones. */
+const char *element_text(Arena *arena, const Tensor *tensor, int64_t at, int digits);
 
 /* Whether an element of `dtype` keeps this value, but for a float's rounding. */
 bool dtype_holds_real(DType dtype, double value);

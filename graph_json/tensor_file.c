@@ -22,7 +22,7 @@ Tensor tensor_load(Arena *arena, const char *path) {
 }
 
 static bool convert_element(const Tensor *from, DType dtype, void *data, int64_t at) {
-    if (dtype_is_float(from->dtype)) {
+    if (dtype_is_float(from->dtype) || (from->dtype == U64 && element_integer(U64, from->data, at) < 0)) {
         double real = element_real(from->dtype, from->data, at);
         element_set_real(dtype, data, at, real);
         return dtype_holds_real(dtype, real);
@@ -30,12 +30,6 @@ static bool convert_element(const Tensor *from, DType dtype, void *data, int64_t
     int64_t integer = element_integer(from->dtype, from->data, at);
     element_set_integer(dtype, data, at, integer);
     return dtype_holds_integer(dtype, integer);
-}
-
-static const char *element_text(Arena *arena, const Tensor *tensor, int64_t at) {
-    if (dtype_is_float(tensor->dtype))
-        return arena_format(arena, "%.9g", element_real(tensor->dtype, tensor->data, at));
-    return arena_format(arena, "%" PRId64, element_integer(tensor->dtype, tensor->data, at));
 }
 
 Tensor tensor_convert(Arena *arena, const Tensor *tensor, DType dtype, const char *what) {
@@ -48,7 +42,7 @@ Tensor tensor_convert(Arena *arena, const Tensor *tensor, DType dtype, const cha
         if (!convert_element(tensor, dtype, data, at))
             fail(STATUS_BAD_INPUT,
                  "%s: %s is wanted, but element %" PRId64 " of this %s tensor is %s, which does not fit",
-                 what, dtype_name(dtype), at, dtype_name(tensor->dtype), element_text(arena, tensor, at));
+                 what, dtype_name(dtype), at, dtype_name(tensor->dtype), element_text(arena, tensor, at, 9));
     result.data = data;
     return result;
 }

@@ -5,9 +5,8 @@
 #include "base/platform.h"
 #include "graph_json/tensor.h"
 
-/* Reads NumPy's .npy or an ONNX TensorProto (.pb), told apart by content. float64 loads as F64, and integer
- * types that the format lacks are widened. The data may point into the file, which stays mapped with the
- * arena. */
+/* Reads NumPy's .npy or an ONNX TensorProto (.pb), told apart by content. The data may point into the file,
+ * which stays mapped with the arena. */
 Tensor tensor_load(Arena *arena, const char *path);
 
 /* The same, for a file's bytes, which must outlive the tensor. */
@@ -17,6 +16,7 @@ Tensor tensor_parse(Arena *arena, const char *path, Bytes bytes);
  * rounding. */
 Tensor tensor_convert(Arena *arena, const Tensor *tensor, DType dtype, const char *what);
 
+/* A dtype that NumPy lacks is saved as dtype_unpacked(). */
 void tensor_save_npy(Arena *scratch, const Tensor *tensor, const char *path);
 
 #endif

@@ -69,6 +69,8 @@ static void write_tensor(JsonWriter *out, const char *key, const char *name, con
     for (int64_t at = 0, count = shape_count(&tensor->shape); at < count; at++) {
         if (dtype_is_float(tensor->dtype))
             write_float(out, NULL, tensor->dtype, element_real(tensor->dtype, tensor->data, at));
+        else if (tensor->dtype == U64 && element_integer(U64, tensor->data, at) < 0)
+            json_put_string(out, NULL, element_text(out->text->arena, tensor, at, 0));
         else
             write_integer(out, NULL, element_integer(tensor->dtype, tensor->data, at));
     }
@@ -190,7 +192,8 @@ static Features features_of(const Model *model) {
         used.hints |= declared && declared->is_hint;
         used.overridable |= value->overridable != NULL;
         used.any_rank |= value->kind == VALUE_INPUT && declared && !declared->has_shape;
-        used.f64 |= value->constant && value->constant->dtype >= F64;
+        used.f64 |=
+            (value->constant && value->constant->dtype >= F64) || (declared && declared->dtype >= F64);
     }
     EACH(ModelNode, node, model->nodes) {
         used.subgraphs |= has_subgraph(node);

@@ -1,12 +1,18 @@
 #include "cl_templates/emit/body.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static const char *literal_text(Body *body, const Expr *expr) {
+    bool is_long = is_computed_wide(body->printer, expr->dtype);
+    if (expr->dtype == F64 && is_long) {
+        uint32_t words[2];
+        memcpy(words, &expr->real, sizeof words);
+        return FORMAT("as_double((uint2)(0x%Xu, 0x%Xu))", words[0], words[1]);
+    }
     if (dtype_is_float(expr->dtype))
         return print_real(body->printer, (float)expr->real);
-    int64_t value = expr->integer;
-    bool is_long = expr->dtype == I64 && has_int64(body->printer);
+    int64_t value = expr->dtype == U32 ? (int32_t)expr->integer : expr->integer;
     bool is_extreme = value == INT64_MIN || value == INT64_MAX;
     if (is_extreme || value == INT32_MIN)
         return FORMAT(is_long ? "(long)%s_%s" : "%s_%s", is_long && is_extreme ? "LONG" : "INT",
@@ -47,10 +53,15 @@ static const char *list_lanes(Body *body, const char *name, bool is_array) {
     return text_string(&text);
 }
 
+/* LOAD and STORE take only floats. Any other dtype stands for vload and vstore. */
+static DType array_dtype(const Body *body, DType dtype) {
+    return dtype_is_float(dtype) && !is_computed_wide(body->printer, dtype) ? F32 : I32;
+}
+
 const char *vector_of_array(Body *body, DType dtype, const char *array) {
     if (moves_lanes_singly(body))
         return FORMAT("(%s)(%s)", type_of(body, dtype, body->lanes), list_lanes(body, array, true));
-    return load_text(body, dtype_is_float(dtype) ? F32 : I32, array);
+    return load_text(body, array_dtype(body, dtype), array);
 }
 
 /* An array with a vector's lanes. */
@@ -64,7 +75,7 @@ static const char *spill(Body *body, const Expr *expr) {
         LINE("const %s = {%s};", array, list_lanes(body, name_of(body, expr), false));
     } else {
         LINE("%s;", array);
-        LINE("%s;", store_text(body, dtype_is_float(expr->dtype) ? F32 : I32, name_of(body, expr), name));
+        LINE("%s;", store_text(body, array_dtype(body, expr->dtype), name_of(body, expr), name));
     }
     return remember(&body->spilled, expr, name);
 }
@@ -85,6 +96,23 @@ const char *store_text(Body *body, DType dtype, const char *value, const char *t
     if (dtype == F32)
         return FORMAT("STORE(%d, %s, %s)", body->lanes, value, to);
     return FORMAT(dtype == F16 ? "STORE_HALVES(%d, %s, %s)" : "vstore%d(%s, 0, %s)", body->lanes, value, to);
+}
+
+static const char *recoded(Body *body, const char *direction, DType dtype, const char *x, int lanes) {
+    const SmallFloat *format = &dtype_table[dtype].small;
+    const char *width = widen(body, "", lanes);
+    if (dtype == BF16)
+        return FORMAT("%s_BFLOAT(%s, %s)", direction, width, x);
+    return FORMAT("%s_SMALL(%s, %s, %d, %d, %d, %d, %d, %d)", direction, width, x, format->fraction,
+                  format->bias, format->sign, format->largest, format->overflow, format->nan);
+}
+
+const char *decoded(Body *body, DType dtype, const char *bits, int lanes) {
+    return recoded(body, "FROM", dtype, bits, lanes);
+}
+
+const char *encoded(Body *body, DType dtype, const char *value, int lanes) {
+    return recoded(body, "TO", dtype, value, lanes);
 }
 
 void close_brace(Body *body) {

@@ -61,6 +61,11 @@ const char *vector_of_array(Body *body, DType dtype, const char *array);
 const char *load_text(Body *body, DType dtype, const char *from);
 const char *store_text(Body *body, DType dtype, const char *value, const char *to);
 
+/* Between floats and ints that hold their bits, for a dtype that OpenCL lacks. Each may repeat its operand.
+ */
+const char *decoded(Body *body, DType dtype, const char *bits, int lanes);
+const char *encoded(Body *body, DType dtype, const char *value, int lanes);
+
 void close_brace(Body *body);
 
 #endif

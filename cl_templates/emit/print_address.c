@@ -30,7 +30,7 @@ const char *address_text(Body *body, const Buffer *buffer, const Index *index, b
 }
 
 bool is_split(const Body *body, const Buffer *buffer) {
-    return buffer->dtype == I64 && !has_int64(body->printer);
+    return dtype_bits(buffer->dtype) == 64 && !is_computed_wide(body->printer, buffer->dtype);
 }
 
 bool moves_as_vector(const Body *body, const Buffer *buffer, const Index *index, const Guard *guard) {

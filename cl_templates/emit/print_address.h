@@ -12,7 +12,7 @@ const Argument *argument_for(const Body *body, const Buffer *buffer);
 const char *buffer_name(Body *body, const Buffer *buffer);
 const char *address_text(Body *body, const Buffer *buffer, const Index *index, bool first_lane);
 
-/* A device without 64-bit integers sees each as two words, the low one first. */
+/* A device without 64-bit integers or doubles sees each as two words, the low one first. */
 bool is_split(const Body *body, const Buffer *buffer);
 
 bool moves_as_vector(const Body *body, const Buffer *buffer, const Index *index, const Guard *guard);

@@ -1,6 +1,7 @@
 #include "cl_templates/emit/print_arithmetic.h"
 
 #include <math.h>
+#include <string.h>
 
 const char *spell(Body *body, const char *pattern, const char *type, const char *const *operands) {
     Text text = {.arena = body->arena};
@@ -33,39 +34,85 @@ static const char *wrap(Body *body, const char *value, DType dtype) {
                 : FORMAT("(%s) & %d", value, mask);
 }
 
-static const char *round_to_half(Body *body, const char *value, int lanes) {
-    const char *bits = fresh_name(body, 'a');
-    LINE("ushort %s[%d] __attribute__((aligned(32)));", bits, lanes);
-    LINE("%s(%s, 0, (half *)%s);", widen(body, "vstore_half", lanes), value, bits);
-    return FORMAT("%s(0, (half *)%s)", widen(body, "vload_half", lanes), bits);
+/* U32 and U64 are computed in signed types, so their top bit needs care. */
+static bool has_sign_bit_as_value(DType dtype) {
+    return dtype == U32 || dtype == U64;
 }
 
-/* To nearest even, in the upper half of each float. */
-static const char *round_to_bfloat(Body *body, const char *value, int lanes) {
-    const char *x = fresh_name(body, 'v'), *type = widen(body, "float", lanes);
-    const char *bits = FORMAT("as_%s(%s)", widen(body, "uint", lanes), x);
-    LINE("const %s %s = %s;", type, x, value);
-    return FORMAT("%s != %s ? (%s)NAN : as_%s((%s + 0x7FFF + (%s >> 16 & 1)) & 0xFFFF0000u)", x, x, type,
-                  type, bits, bits);
+static void require_all_bits(const Body *body, DType dtype) {
+    if (dtype_bits(dtype) == 64 && !is_computed_wide(body->printer, dtype))
+        fail(STATUS_UNSUPPORTED,
+             "the device computes %s in 32 bits, so it cannot shift or reinterpret its bits",
+             dtype_name(dtype));
+}
+
+/* A private array with the bits of floats as halves. */
+static const char *half_array(Body *body, const char *value, int lanes) {
+    const char *bits = fresh_name(body, 'a');
+    LINE("ushort %s[%d] __attribute__((aligned(32)));", bits, lanes);
+    if (value)
+        LINE("%s(%s, 0, (half *)%s);", widen(body, "vstore_half", lanes), value, bits);
+    return bits;
+}
+
+static const char *load_halves(Body *body, const char *array, int lanes) {
+    return FORMAT("%s(0, (half *)%s)", widen(body, "vload_half", lanes), array);
+}
+
+static const char *named(Body *body, DType dtype, const char *value, int lanes) {
+    const char *name = fresh_name(body, 'v');
+    LINE("const %s %s = %s;", type_of(body, dtype, lanes), name, value);
+    return name;
 }
 
 static const char *cast_text(Body *body, const Expr *expr, int lanes) {
     DType from = expr->operands[0]->dtype, to = expr->dtype;
-    const char *x = name_of(body, expr->operands[0]), *type = type_of(body, to, lanes);
+    const char *x = name_of(body, expr->operands[0]), *type = type_of(body, to, lanes),
+               *own = type_of(body, from, lanes);
     if (to == BOOL)
         return as_bool(body, FORMAT("%s != 0", x), lanes);
     if (dtype_is_float(from) && !dtype_is_float(to)) {
         if (dtype_is_packed(to))
-            return FORMAT("convert_%s(%s != %s ? (%s)0.0f : fmin(fmax(%s, %d.0f), %d.0f))", type, x, x,
-                          type_of(body, from, lanes), x, (int)dtype_least(to), (int)dtype_greatest(to));
-        const char *narrow = is_narrow(to) ? widen(body, element_type(to), lanes) : type;
-        return FORMAT("convert_%s(convert_%s_sat(%s != %s ? (%s)0.0f : %s))", type, narrow, x, x,
-                      type_of(body, from, lanes), x);
+            return FORMAT("convert_%s(%s != %s ? (%s)0.0f : fmin(fmax(%s, (%s)%d), (%s)%d))", type, x, x, own,
+                          x, own, (int)dtype_least(to), own, (int)dtype_greatest(to));
+        const char *range = to == I64 ? type : widen(body, element_type(to), lanes);
+        return FORMAT("convert_%s(convert_%s_sat(%s != %s ? (%s)0.0f : %s))", type, range, x, x, own, x);
     }
-    x = dtype_is_float(from) ? x : FORMAT("convert_%s(%s)", type, x);
-    return to == F16    ? round_to_half(body, x, lanes)
-           : to == BF16 ? round_to_bfloat(body, x, lanes)
-                        : wrap(body, x, to);
+    x = has_sign_bit_as_value(from) ? FORMAT("as_u%s(%s)", own, x) : x;
+    x = dtype_is_float(from) && strcmp(own, type) == 0 ? x : FORMAT("convert_%s(%s)", type, x);
+    if (to == F16)
+        return load_halves(body, half_array(body, x, lanes), lanes);
+    if (dtype_is_float(to) && to != dtype_unpacked(to))
+        return decoded(body, to,
+                       named(body, I32, encoded(body, to, named(body, F32, x, lanes), lanes), lanes), lanes);
+    return wrap(body, x, to);
+}
+
+static const char *bit_cast_text(Body *body, const Expr *expr, int lanes) {
+    DType from = expr->operands[0]->dtype, to = expr->dtype;
+    const char *x = name_of(body, expr->operands[0]);
+    require_all_bits(body, from);
+    require_all_bits(body, to);
+    if (dtype_bits(to) >= 32)
+        return FORMAT("as_%s(%s)", type_of(body, to, lanes), x);
+    if (from == F16) {
+        const char *array = half_array(body, x, lanes);
+        x = lanes > 1 ? FORMAT("convert_int%d(vload%d(0, %s))", lanes, lanes, array)
+                      : FORMAT("(int)%s[0]", array);
+    } else {
+        x = dtype_is_float(from) ? encoded(body, from, x, lanes)
+                                 : FORMAT("%s & %d", x, (1 << dtype_bits(to)) - 1);
+    }
+    x = named(body, I32, x, lanes);
+    if (to == F16) {
+        const char *array = half_array(body, NULL, lanes);
+        LINE("%s;", lanes > 1 ? FORMAT("vstore%d(convert_ushort%d(%s), 0, %s)", lanes, lanes, x, array)
+                              : FORMAT("%s[0] = %s", array, x));
+        return load_halves(body, array, lanes);
+    }
+    if (to == BOOL)
+        return as_bool(body, FORMAT("%s != 0", x), lanes);
+    return dtype_is_float(to) ? decoded(body, to, x, lanes) : wrap(body, x, to);
 }
 
 static const char *select_text(Body *body, const Expr *expr, int lanes) {
@@ -73,7 +120,7 @@ static const char *select_text(Body *body, const Expr *expr, int lanes) {
     const char *if_true = name_at_width(body, expr->operands[1], lanes),
                *if_false = name_at_width(body, expr->operands[2], lanes);
     if (has_lanes(expr->operands[0]->variables)) {
-        bool is_long = expr->dtype == I64 && has_int64(body->printer);
+        bool is_long = is_computed_wide(body->printer, expr->dtype);
         condition =
             is_long ? FORMAT("convert_long%d(%s) != 0", lanes, condition) : FORMAT("%s != 0", condition);
     }
@@ -110,6 +157,8 @@ const char *apply_text(Body *body, const Expr *expr) {
     int lanes = lanes_of(body, expr), side = fusable_product(expr);
     if (expr->op == OP_CAST)
         return cast_text(body, expr, lanes);
+    if (expr->op == OP_BIT_CAST)
+        return bit_cast_text(body, expr, lanes);
     if (expr->op == OP_SELECT)
         return select_text(body, expr, lanes);
     if (side >= 0)
@@ -118,16 +167,21 @@ const char *apply_text(Body *body, const Expr *expr) {
     const char *operands[3] = {"", "", ""};
     for (int i = 0; i < info->arity; i++)
         operands[i] = name_at_width(body, expr->operands[i], lanes);
-    if (expr->rounds_correctly)
-        return FORMAT(ROUNDED_DIVISION "%d(%s, %s)", lanes, operands[0], operands[1]);
-    if (info->cl_fast && !body->printer->plan->options.exact)
-        return FORMAT("%s_float%d(%s)", info->cl_fast, lanes, operands[0]);
     DType dtype = expr->operands[0]->dtype;
+    bool is_wide = is_computed_wide(body->printer, dtype);
+    if (expr->op == OP_SHIFT_LEFT || expr->op == OP_SHIFT_RIGHT)
+        require_all_bits(body, dtype);
+    if (expr->rounds_correctly && !is_wide)
+        return FORMAT(ROUNDED_DIVISION "%d(%s, %s)", lanes, operands[0], operands[1]);
+    if (info->cl_fast && !is_wide && !body->printer->plan->options.exact)
+        return FORMAT("%s_float%d(%s)", info->cl_fast, lanes, operands[0]);
     const Expr *bound = expr->op == OP_MAX || expr->op == OP_MIN ? expr->operands[1] : NULL;
     if (bound && bound->kind == EXPR_LITERAL && dtype_is_float(dtype) &&
         !isnan(bound->real)) /* One instruction. */
         return spell(body, expr->op == OP_MAX ? "$0 < $1 ? $1 : $0" : "$0 > $1 ? $1 : $0", "", operands);
-    const char *text = spell(body, dtype_is_float(dtype) ? info->cl_real : info->cl_integer,
-                             type_of(body, dtype, lanes), operands);
+    const char *integer =
+        has_sign_bit_as_value(dtype) && info->cl_unsigned ? info->cl_unsigned : info->cl_integer;
+    const char *text =
+        spell(body, dtype_is_float(dtype) ? info->cl_real : integer, type_of(body, dtype, lanes), operands);
     return info->gives_bool ? as_bool(body, text, lanes) : wrap(body, text, dtype);
 }

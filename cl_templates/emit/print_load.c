@@ -29,6 +29,8 @@ static const char *packed_load(Body *body, const Buffer *buffer, const char *at,
                         : all > 32 ? FORMAT("(%s).s0000000011111111 >> (int16)(%s)", words, shifts.chars)
                                    : FORMAT("(int%d)(%s) >> (int%d)(%s)", lanes, words, lanes, shifts.chars);
     value = FORMAT("(%s & %d)", value, (1 << bits) - 1);
+    if (dtype_is_float(buffer->dtype))
+        return decoded(body, buffer->dtype, value, lanes);
     return sign ? FORMAT("((%s ^ %d) - %d)", value, sign, sign) : value;
 }
 
@@ -37,12 +39,12 @@ static const char *scalar_load(Body *body, const Expr *load) {
     const char *name = buffer_name(body, buffer), *at = load_address(body, load, 1);
     if (buffer->dtype == F16)
         return FORMAT("vload_half(%s, %s)", at, name);
-    if (buffer->dtype == BF16)
-        return FORMAT("as_float((uint)%s[%s] << 16)", name, at);
     if (dtype_is_packed(buffer->dtype))
         return packed_load(body, buffer, at, 1);
+    if (buffer->dtype != dtype_unpacked(buffer->dtype))
+        return decoded(body, buffer->dtype, FORMAT("(int)%s[%s]", name, at), 1);
     if (is_split(body, buffer))
-        return FORMAT("%s[%s].x", name, at);
+        return FORMAT(buffer->dtype == F64 ? "from_wide_float(%s[%s])" : "%s[%s].x", name, at);
     return FORMAT(buffer->dtype == BOOL ? "(%s[%s] != 0)" : "%s[%s]", name, at);
 }
 
@@ -59,8 +61,8 @@ static const char *vector_load(Body *body, const Expr *expr) {
     const char *load = !moves_aligned(body, buffer, index) ? load_text(body, buffer->dtype, from)
                        : buffer->dtype == F16              ? FORMAT("load_halves%d(%s)", lanes, from)
                                                            : aligned_vector(body, buffer, at);
-    if (buffer->dtype == BF16)
-        return FORMAT("as_float%d(convert_uint%d(%s) << 16)", lanes, lanes, load);
+    if (buffer->dtype != dtype_unpacked(buffer->dtype))
+        return decoded(body, buffer->dtype, FORMAT("convert_int%d(%s)", lanes, load), lanes);
     if (!dtype_is_float(buffer->dtype) && dtype_bits(buffer->dtype) < 32)
         load = FORMAT("convert_int%d(%s)", lanes, load);
     return buffer->dtype == BOOL ? FORMAT("min(%s, (int%d)1)", load, lanes) : load;

@@ -9,6 +9,10 @@ static void print_scalar_store(Body *body, const Effect *effect, const char *val
     const char *name = buffer_name(body, buffer), *at = address_text(body, buffer, effect->index, false);
     if (buffer->dtype == F16)
         LINE("vstore_half(%s, %s, %s);", value, at, name);
+    else if (buffer->dtype != dtype_unpacked(buffer->dtype))
+        LINE("%s[%s] = %s;", name, at, encoded(body, buffer->dtype, value, 1));
+    else if (is_split(body, buffer) && buffer->dtype == F64)
+        LINE("%s[%s] = to_wide_float(%s);", name, at, value);
     else if (is_split(body, buffer))
         LINE("%s[%s] = (int2)(%s, %s >> 31);", name, at, value, value);
     else
@@ -74,7 +78,9 @@ static void print_vector_store(Body *body, const Effect *effect) {
     const char *value = name_at_width(body, effect->value, body->lanes),
                *at = address_text(body, buffer, effect->index, true);
     const char *to = FORMAT("%s + (%s)", buffer_name(body, buffer), at);
-    if (!dtype_is_float(buffer->dtype) && dtype_bits(buffer->dtype) < 32)
+    if (buffer->dtype != dtype_unpacked(buffer->dtype))
+        value = encoded(body, buffer->dtype, value, body->lanes);
+    if (buffer->dtype != F16 && dtype_bits(buffer->dtype) < 32)
         value = FORMAT("convert_%s%d(%s)", storage_type(body->printer, buffer), body->lanes, value);
     if (is_bound_as_image(body, buffer))
         LINE(buffer->dtype == F16 ? "write_imageh(%s, (%s) >> 2, convert_half4(%s));"
@@ -111,6 +117,7 @@ static void print_store_if_short(Body *body, const Effect *effect) {
 }
 
 void print_effect(Body *body, const Effect *effect) {
+    REQUIRE(!dtype_is_packed(effect->buffer->dtype));
     print_index_values(body, effect->index);
     bool is_vector =
         has_lanes(effect->index->variables) && moves_as_vector(body, effect->buffer, effect->index, NULL);

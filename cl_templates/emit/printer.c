@@ -71,11 +71,17 @@ const char *element_type(DType dtype) {
 }
 
 const char *compute_type(const Printer *printer, DType dtype) {
-    return dtype_is_float(dtype) ? "float" : dtype == I64 && has_int64(printer) ? "long" : "int";
+    bool is_wide = is_computed_wide(printer, dtype);
+    if (dtype == U64 && !is_wide)
+        fail(STATUS_UNSUPPORTED, "the device has no 64-bit integers, which u64 needs");
+    return dtype_is_float(dtype) ? is_wide ? "double" : "float" : is_wide ? "long" : "int";
 }
 
 const char *storage_type(const Printer *printer, const Buffer *buffer) {
-    return buffer->dtype == I64 && !has_int64(printer) ? "int2" : element_type(buffer->dtype);
+    DType dtype = buffer->dtype;
+    if (dtype == U32 || dtype == U64)
+        return compute_type(printer, dtype);
+    return dtype_bits(dtype) == 64 && !is_computed_wide(printer, dtype) ? "int2" : element_type(dtype);
 }
 
 const char *slot_name(Slot slot) {

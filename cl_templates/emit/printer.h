@@ -47,7 +47,8 @@ void require_32_bit_range(Extent low, Extent high);
  */
 const char *element_type(DType dtype);
 
-/* The type that values of a dtype are computed in. A bool is 0 or 1. */
+/* The type that values of a dtype are computed in. A bool is 0 or 1, and an unsigned integer of 32 or 64 bits
+ * is a signed one with the same bits. */
 const char *compute_type(const Printer *printer, DType dtype);
 
 /* The type that a buffer's elements are declared with. */
@@ -58,6 +59,12 @@ const char *slot_name(Slot slot);
 
 static inline bool has_int64(const Printer *printer) {
     return printer->plan->target.device.has_int64;
+}
+
+/* Whether values of a dtype are computed in 64 bits. */
+static inline bool is_computed_wide(const Printer *printer, DType dtype) {
+    return dtype_bits(dtype) == 64 &&
+           (dtype == F64 ? printer->plan->target.device.has_fp64 : has_int64(printer));
 }
 
 static inline bool has_half_arithmetic(const Plan *plan) {

@@ -96,3 +96,45 @@ DEFINE_POWER(long4, 64)
 DEFINE_POWER(long8, 64)
 DEFINE_POWER(long16, 64)
 #endif
+
+/* Floats that OpenCL lacks, from and to ints that hold their bits. N is the lanes, and is empty for one. The other
+ * parameters are those of SmallFloat in graph_json/dtype.h. Rounding is to nearest even. */
+#define FROM_BFLOAT(N, bits) as_float##N((bits) << 16)
+#define TO_BFLOAT(N, x) \
+    ((x) != (x) ? (int##N)0x7FC0 : as_int##N((as_uint##N(x) + 0x7FFF + (as_uint##N(x) >> 16 & 1)) >> 16))
+
+#define SMALL_MAGNITUDE(N, code, fraction, bias, largest, overflow, nan) \
+    ((code) > largest ? ((code) == (overflow == nan ? -1 : overflow) ? (float##N)INFINITY : (float##N)NAN) \
+     : (code) >= 1 << fraction ? as_float##N(((code) << (23 - fraction)) + ((127 - bias) << 23)) \
+     : fraction ? convert_float##N(code) * as_float(bias < 127 ? (128 - bias - fraction) << 23 : 0) : (float##N)0x1p-127f)
+#define FROM_SMALL(N, bits, fraction, bias, sign, largest, overflow, nan) \
+    ((bits) == (nan ? nan : -1) ? (float##N)NAN \
+     : ((bits) & sign) != 0 ? -SMALL_MAGNITUDE(N, (bits) & ~sign, fraction, bias, largest, overflow, nan) \
+                            : SMALL_MAGNITUDE(N, bits, fraction, bias, largest, overflow, nan))
+
+#define SMALL_ROUNDED(N, size, fraction, bias) \
+    (size < as_float((128 - bias) << 23) ? convert_int##N(rint(size * as_float((126 + bias + fraction) << 23))) \
+     : ((as_int##N(size) + (1 << (22 - fraction)) - 1 + ((as_int##N(size) >> (23 - fraction) | !fraction) & 1)) \
+        >> (23 - fraction)) - ((127 - bias) << fraction))
+#define SMALL_SIGNED(N, x, code, sign, largest, overflow, nan) \
+    (((x) != (x) ? (int##N)nan : code > largest ? (int##N)overflow : code) | \
+     (code == (nan == sign ? 0 : -1) ? (int##N)0 : as_int##N(x) >> 31 & sign))
+#define TO_SMALL(N, x, fraction, bias, sign, largest, overflow, nan) \
+    SMALL_SIGNED(N, x, SMALL_ROUNDED(N, fmin(fabs(x), INFINITY), fraction, bias), sign, largest, overflow, nan)
+
+/* Float64 in memory, for a device that computes it as floats. */
+HOOK float from_wide_float(int2 words) {
+    const int exponent = words.y >> 20 & 0x7FF, rest = words.x & 0x1FFFFFFF;
+    const int kept = 0x3F800000 | (words.y & 0xFFFFF) << 3 | (words.x >> 29 & 7);
+    const float size = exponent == 0x7FF && (kept != 0x3F800000 || rest)
+                           ? NAN
+                           : ldexp(as_float(kept + ((rest + 0xFFFFFFF + (kept & 1)) >> 29)), exponent - 1023);
+    return words.y < 0 ? -size : size;
+}
+
+HOOK int2 to_wide_float(float x) {
+    const bool is_tiny = fabs(x) < FLT_MIN;
+    const uint size = as_uint(fabs(is_tiny ? x * 0x1p32f : x));
+    const uint high = size >= 0x7F800000 ? 0x7FF00000 | size >> 3 : size ? (size >> 3) + ((is_tiny ? 864 : 896) << 20) : 0;
+    return as_int2((uint2)(size << 29, high | (as_uint(x) & 0x80000000)));
+}

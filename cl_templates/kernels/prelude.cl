@@ -20,6 +20,7 @@
 #define int1 int
 #define long1 long
 #define convert_int1 convert_int
+#define double1 double
 #define VECTOR(type, lanes) PASTE(type, lanes)
 #define LOAD(lanes, from) PASTE(load_floats, lanes)(from)
 #define STORE(lanes, value, to) PASTE(store_floats, lanes)(value, to)
@@ -31,6 +32,7 @@
 #define MASK_float int
 #define MASK_int int
 #define MASK_long long
+#define MASK_double long
 #define AS_MASK PASTE(convert_, VECTOR(PASTE(MASK_, TYPE), LANES)) /* For select() between Vectors. */
 #define LANE_NUMBERS_4 (int4)(0, 1, 2, 3)
 #define LANE_NUMBERS_8 (int8)(LANE_NUMBERS_4, LANE_NUMBERS_4 + 4)

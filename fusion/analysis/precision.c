@@ -251,7 +251,7 @@ static bool is_harmless_test(const Chooser *chooser, const Prim *test) {
 /* Whether a rounding in a float operand can change the result by a whole step. */
 static bool is_step(const Chooser *chooser, const Prim *prim) {
     return prim->kind == PRIM_MAP && dtype_is_float(prim->inputs[0]->dtype) &&
-           (scalar_info(prim->op)->jumps || !dtype_is_float(prim->dtype)) && !is_harmless_test(chooser, prim);
+           (scalar_info(prim->op)->jumps || dtype_is_coarse(prim->dtype)) && !is_harmless_test(chooser, prim);
 }
 
 /* x - max(x) as in a softmax, or -|x| as in a softplus. The exponential's error is then small beside 1. */

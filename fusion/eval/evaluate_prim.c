@@ -108,19 +108,33 @@ static void apply(ScalarOp op, bool is_float, Cell *a, const Cell *b, int count)
             a[i].real = info->real(a[i].real, b[i].real);
 }
 
+/* The same, for operands of a dtype. Only U64 has values that a cell does not hold as they are. */
+static void apply_in(ScalarOp op, DType dtype, Cell *a, const Cell *b, int count) {
+    const ScalarInfo *info = scalar_info(op);
+    if (dtype != U64 || !info->unsigned_integer)
+        apply(op, dtype_is_float(dtype), a, b, count);
+    else
+        for (int i = 0; i < count; i++)
+            a[i].integer = info->unsigned_integer(a[i].integer, b[i].integer);
+}
+
 /* Leaves the result in the first row. */
 static void map_rows(const Prim *prim, Cell (*rows)[MAX_ROW], int count) {
     const ScalarInfo *info = scalar_info(prim->op);
     DType dtype = prim->inputs[0]->dtype;
     if (prim->op == OP_CAST) {
         evaluate_cast(rows[0], count, dtype, prim->dtype);
+    } else if (prim->op == OP_BIT_CAST) {
+        Cell stored[MAX_ROW] = {{0}};
+        view_store(&(View){dtype, .data = stored}, 0, 1, count, rows[0]);
+        view_load(&(View){prim->dtype, .data = stored}, 0, 1, count, rows[0]);
     } else if (prim->op == OP_SELECT) {
         for (int i = 0; i < count; i++)
             rows[0][i] = rows[0][i].integer ? rows[1][i] : rows[2][i];
     } else {
         for (int i = 0; info->jumps && i < info->arity; i++)
             round_row(rows[i], count, dtype);
-        apply(prim->op, dtype_is_float(dtype), rows[0], rows[info->arity - 1], count);
+        apply_in(prim->op, dtype, rows[0], rows[info->arity - 1], count);
         for (int i = 0; info->gives_bool && dtype_is_float(dtype) && i < count; i++)
             rows[0][i].integer = rows[0][i].real != 0;
     }
@@ -260,14 +274,13 @@ static Cell identity_of(ScalarOp op, DType dtype) {
 }
 
 /* Combines a row into its first cell. */
-static void collapse(ScalarOp op, bool is_float, Cell *row, int count) {
+static void collapse(ScalarOp op, DType dtype, Cell *row, int count) {
     for (; count > 1; count -= count / 2)
-        apply(op, is_float, row, row + count - count / 2, count / 2);
+        apply_in(op, dtype, row, row + count - count / 2, count / 2);
 }
 
 static View evaluate_reduce(Arena *arena, const Prim *prim, const View *x) {
     check_work((double)shape_count(&x->shape));
-    bool is_float = dtype_is_float(prim->dtype);
     View result = allocate_result(arena, result_dtype(prim), prim);
     Cell identity = identity_of(prim->reduce.op, prim->dtype), row[MAX_ROW], totals[MAX_ROW];
     fill(&result, &(View){.dtype = cell_dtype(prim->dtype), .data = &identity});
@@ -275,9 +288,9 @@ static View evaluate_reduce(Arena *arena, const Prim *prim, const View *x) {
         int count = walk.step[0] ? walk.length : 1;
         view_load(x, walk.at[1], walk.step[1], walk.length, row);
         if (!walk.step[0])
-            collapse(prim->reduce.op, is_float, row, walk.length);
+            collapse(prim->reduce.op, prim->dtype, row, walk.length);
         view_load(&result, walk.at[0], walk.step[0], count, totals);
-        apply(prim->reduce.op, is_float, totals, row, count);
+        apply_in(prim->reduce.op, prim->dtype, totals, row, count);
         view_store(&result, walk.at[0], walk.step[0], count, totals);
     }
     return result;

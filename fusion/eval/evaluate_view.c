@@ -120,6 +120,10 @@ void round_row(Cell *row, int count, DType dtype) {
 
 static int64_t saturated(double value, DType dtype) {
     int64_t whole = element_integer(F64, &value, 0);
+    if (dtype == U64) {
+        element_set_real(U64, &whole, 0, value);
+        return whole;
+    }
     return dtype == BOOL ? value != 0 : clamp64(whole, dtype_least(dtype), dtype_greatest(dtype));
 }
 
@@ -127,7 +131,9 @@ void evaluate_cast(Cell *row, int count, DType from, DType to) {
     if (dtype_is_float(to)) {
         if (!dtype_is_float(from))
             for (int i = 0; i < count; i++)
-                row[i].real = (double)row[i].integer;
+                row[i].real = from == U64 ? (double)(uint64_t)row[i].integer : (double)row[i].integer;
+        if (dtype_is_small_float(to))
+            round_row(row, count, from);
         round_row(row, count, to);
     } else if (dtype_is_float(from)) {
         round_row(row, count, from);

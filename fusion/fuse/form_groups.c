@@ -104,7 +104,7 @@ static void visit(Fusion *fusion, Prim *prim) {
 /* Other groups may load it from the output, unless that rounds it or has a layout that suits them less. */
 static bool may_read_back(const Fusion *fusion, const Prim *prim, const Buffer *output) {
     Layout preferred = layout_with_inner(prim->shape.rank, preferred_inner_axes(fusion, prim));
-    return !(uses_of(fusion, prim)->is_compared && prim->dtype == F16) &&
+    return !(uses_of(fusion, prim)->is_compared && prim->dtype == F16) && prim->dtype != BF16 &&
            layouts_agree(&preferred, &output->layout, &prim->shape);
 }
 

@@ -16,9 +16,13 @@ Buffer *new_buffer(const Fusion *fusion, BufferKind kind, const Prim *prim, DTyp
     return buffer;
 }
 
+static DType held_dtype(const Fusion *fusion, DType dtype) {
+    return dtype == F64 && !fusion->context->options->device.has_fp64 ? F32 : dtype;
+}
+
 Buffer *new_temporary(const Fusion *fusion, const Prim *prim, Axes inner) {
-    DType dtype = dtype_unpacked(prim->dtype);
-    if (dtype_is_float(dtype) && (dtype == F16 || fusion->context->options->half_storage))
+    DType dtype = held_dtype(fusion, dtype_unpacked(prim->dtype));
+    if (dtype == F16 || (prim->dtype == F32 && fusion->context->options->half_storage))
         dtype = fusion->analysis->precision[prim->id].keeps_float ? F32 : F16;
     Buffer *buffer = new_buffer(fusion, BUFFER_TEMPORARY, prim, dtype);
     buffer->layout = layout_with_inner(prim->shape.rank, inner);
@@ -93,7 +97,7 @@ Buffer *weight_buffer(const Fusion *fusion, const Prim *prim, bool halved) {
     if (!buffer) {
         DType dtype = halved && magnitude_bound(prim) <= LARGEST_HALF ? F16
                       : is_kept_as_bfloat16(fusion, prim)             ? BF16
-                                                                      : prim->dtype;
+                                                                      : held_dtype(fusion, prim->dtype);
         buffer = new_buffer(fusion, BUFFER_WEIGHT, prim, dtype);
         buffer->layout.memory = memory_for(fusion->context, BUFFER_WEIGHT, dtype, prim->count);
         table_put(&fusion->buffers->weights, key, sizeof key, buffer);

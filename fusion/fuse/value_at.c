@@ -44,11 +44,11 @@ void scope_define(Scope *scope, const Prim *prim, const Expr *value) {
 /* ---- Leaves */
 
 const Expr *expr_of_scalar(Algebra *algebra, const Prim *prim) {
-    DType dtype = dtype_is_float(prim->dtype) ? F32 : prim->dtype;
+    DType dtype = dtype_is_float(prim->dtype) && prim->dtype != F64 ? F32 : prim->dtype;
     int64_t storage = 0;
     evaluate_into(prim, dtype, &storage);
-    return dtype == F32 ? expr_real(algebra, prim->dtype, element_real(F32, &storage, 0))
-                        : expr_integer(algebra, dtype, element_integer(dtype, &storage, 0));
+    return dtype_is_float(dtype) ? expr_real(algebra, prim->dtype, element_real(dtype, &storage, 0))
+                                 : expr_integer(algebra, dtype, element_integer(dtype, &storage, 0));
 }
 
 static const Expr *literal_of(const Fusion *fusion, const Prim *prim) {
@@ -246,7 +246,7 @@ const Expr *checked_apply(Scope *scope, ScalarOp op, DType dtype, const Expr *co
     const Expr *result = expr_apply(algebra, op, dtype, operands[0], operands[1], operands[2]);
     bool may_grow = op == OP_ADD || op == OP_SUB || op == OP_MUL || op == OP_POW || op == OP_CAST;
     if (dtype != I64 || scope->fusion->context->options->device.has_int64 || !may_grow ||
-        (op == OP_CAST && !dtype_is_float(operands[0]->dtype)))
+        (op == OP_CAST && !dtype_is_float(operands[0]->dtype) && operands[0]->dtype != U32))
         return result;
     /* The same in floats tells whether 32 bits were enough, with a margin for their rounding. */
     const Expr *size = expr_apply(algebra, OP_CAST, F32, operands[0], NULL, NULL);

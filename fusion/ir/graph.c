@@ -116,6 +116,31 @@ Prim *build_cast(Graph *graph, Prim *x, DType dtype) {
     return x->dtype == dtype ? x : build_map(graph, OP_CAST, dtype, &x, 1);
 }
 
+Prim *build_bit_cast(Graph *graph, Prim *x, DType dtype) {
+    if (dtype_bits(x->dtype) != dtype_bits(dtype))
+        fail(STATUS_BAD_INPUT, "%s and %s differ in size", dtype_name(x->dtype), dtype_name(dtype));
+    if (x->dtype == dtype || (!dtype_is_float(x->dtype) && !dtype_is_float(dtype)))
+        return build_cast(graph, x, dtype);
+    return build_map(graph, OP_BIT_CAST, dtype, &x, 1);
+}
+
+Prim *build_packed_bytes(Graph *graph, Prim *x) {
+    int bits = dtype_bits(x->dtype), in_byte = 8 / bits;
+    Extent bytes = extent_ceil_div(x->count, fixed(in_byte));
+    x = build_cast(graph, build_bit_cast(graph, x, bits == 4 ? U4 : U2), U8);
+    x = build_pad(graph, build_reshape(graph, x, &(Extents){1, {x->count}}), (Extent[]){{0}},
+                  (Extent[]){extent_sub(extent_affine(bytes, in_byte, 0), x->count)},
+                  build_integer(graph, U8, 0));
+    x = build_reshape(graph, x, &(Extents){2, {bytes, fixed(in_byte)}});
+    Prim *packed = build_slice_axis(graph, x, 1, fixed(0), fixed(1));
+    for (int i = 1; i < in_byte; i++)
+        packed =
+            build_binary(graph, OP_BIT_OR, packed,
+                         build_binary(graph, OP_SHIFT_LEFT, build_slice_axis(graph, x, 1, fixed(i), fixed(1)),
+                                      build_integer(graph, U8, (int64_t)i * bits)));
+    return build_reshape(graph, packed, &(Extents){1, {bytes}});
+}
+
 /* ---- Gathers, reductions and contractions */
 
 static void require_indices(const Prim *x, const Prim *indices, int axis) {

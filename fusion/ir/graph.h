@@ -27,6 +27,11 @@ Prim *build_unary(Graph *graph, ScalarOp op, Prim *x);
 Prim *build_binary(Graph *graph, ScalarOp op, Prim *a, Prim *b);
 Prim *build_select(Graph *graph, Prim *condition, Prim *if_true, Prim *if_false);
 Prim *build_cast(Graph *graph, Prim *x, DType dtype);
+Prim *build_bit_cast(Graph *graph, Prim *x, DType dtype);
+
+/* The bytes that hold a tensor whose elements share them, as a vector of U8. Kernels store only whole bytes.
+ */
+Prim *build_packed_bytes(Graph *graph, Prim *x);
 
 /* result[..., i, ...] = x[..., indices[..., i, ...], ...]. `indices` is I32 or I64, and has the result's
  * shape, which is x's but along `axis`; broadcast either to get there. If `checked`, a negative index counts

@@ -5,7 +5,8 @@
 #include "graph_json/tensor.h"
 
 typedef enum ScalarOp {
-    OP_CAST, /* To the map's own dtype. Floats truncate and saturate, NaN giving 0; integers wrap. */
+    OP_CAST,     /* To the map's own dtype. Floats truncate and saturate, NaN giving 0; integers wrap. */
+    OP_BIT_CAST, /* The operand's bits as the map's own dtype, which has as many. */
     OP_NEG,
     OP_ABS,
     OP_SIGN,
@@ -64,13 +65,17 @@ typedef struct ScalarInfo {
     bool jumps;      /* A rounding in an operand can change the result by a whole step. */
 
     /* On the host, with bools as 0 and 1; NULL for a kind of operand that it does not take. Unused operands
-     * are ignored. Integers wrap. OP_CAST and OP_SELECT mix kinds, and have neither. */
+     * are ignored. Integers wrap. The casts and OP_SELECT mix kinds, and have neither. */
     double (*real)(double a, double b);
     int64_t (*integer)(int64_t a, int64_t b);
 
     /* In OpenCL C, with $0, $1 and $2 for the operands and $T for their type. */
     const char *cl_real, *cl_integer;
     const char *cl_fast; /* A helper of math.cl that stands in for `cl_real` unless results must be exact. */
+
+    /* Where unsigned integers differ from signed ones with the same bits; else NULL. */
+    int64_t (*unsigned_integer)(int64_t a, int64_t b);
+    const char *cl_unsigned;
 } ScalarInfo;
 
 const ScalarInfo *scalar_info(ScalarOp op);

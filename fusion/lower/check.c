@@ -206,7 +206,7 @@ static void check_counts(Review *review, const Operator *row) {
 /* Whether ONNX defines an operator that has no row here. */
 static bool is_missing_standard(Arena *scratch, const char *op) {
     static const char names[] =
-        " AffineGrid Bernoulli BitCast BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor "
+        " AffineGrid Bernoulli "
         "BlackmanWindow CausalConvWithState CenterCropPad Col2Im Compress ConcatFromSequence "
         "CumProd DFT DeformConv DequantizePacked Det Expm1 EyeLike GRU GeGLU "
         "GlobalLpPool GridSample GroupedMatMul HammingWindow HannWindow Hardmax If ImageDecoder LSTM "

@@ -1,7 +1,7 @@
 /* Arithmetic, comparison, logic and casts. */
 #include <math.h>
 
-#include "fusion/lower/compose.h"
+#include "fusion/lower/quantization.h"
 
 static Prim *lower_unary(Node *node) {
     return unary(node, (ScalarOp)node->row->variant, node->inputs[0]);
@@ -29,10 +29,13 @@ static Prim *lower_reciprocal(Node *node) {
 
 static Prim *lower_pow(Node *node) {
     Prim *base = node->inputs[0], *exponent = node->inputs[1];
+    if (base->dtype == U32 || base->dtype == U64)
+        fail(STATUS_UNSUPPORTED, "the base %s cannot be %s", operand_label(node, 0), dtype_name(base->dtype));
     if (base->dtype == exponent->dtype)
         return binary(node, OP_POW, base, exponent);
-    Prim *real =
-        cast(node, binary(node, OP_POW, cast(node, base, F32), cast(node, exponent, F32)), base->dtype);
+    DType working = base->dtype == F64 ? F64 : F32;
+    Prim *real = cast(node, binary(node, OP_POW, cast(node, base, working), cast(node, exponent, working)),
+                      base->dtype);
     if (dtype_is_float(base->dtype))
         return real;
     /* A float's power may fall just short of a whole number, which truncation would then miss. */
@@ -96,15 +99,53 @@ static Prim *lower_where(Node *node) {
     return choose(node, node->inputs[0], node->inputs[1], node->inputs[2]);
 }
 
+static Prim *lower_bit_not(Node *node) {
+    Prim *x = node->inputs[0];
+    return binary(node, OP_BIT_XOR, x, build_integer(node->graph, x->dtype, -1));
+}
+
+/* A count that is negative, or is no less than the width, shifts every bit out. */
+static Prim *lower_shift(Node *node) {
+    Prim *x = node->inputs[0], *count = node->inputs[1], *last = number(node, x, dtype_bits(x->dtype) - 1);
+    bool is_left = attr_is(node, "direction", "LEFT"), is_signed = dtype_kind(x->dtype) == DTYPE_SIGNED;
+    Prim *fits = binary(node, OP_EQUAL, binary(node, OP_BIT_AND, count, last), count);
+    Prim *shifted =
+        binary(node, is_left ? OP_SHIFT_LEFT : OP_SHIFT_RIGHT, x, choose(node, fits, count, last));
+    return is_signed && !is_left ? shifted : choose(node, fits, shifted, number(node, x, 0));
+}
+
+static Prim *lower_bit_cast(Node *node) {
+    return build_bit_cast(node->graph, node->inputs[0], attr_dtype(node, "to", F32));
+}
+
+/* The power of two above or below a magnitude. */
+static Prim *power_of_two(Node *node, Prim *x, bool rounds_up) {
+    enum { FRACTION = (1 << 23) - 1, EXPONENT = 255 << 23 };
+    x = cast(node, x, F32);
+    Prim *bits = with_number(node, OP_ADD, build_bit_cast(node->graph, x, I32), rounds_up ? FRACTION : 0);
+    return choose(node, unary(node, OP_IS_NAN, x), x,
+                  build_bit_cast(node->graph, with_number(node, OP_BIT_AND, bits, EXPONENT), F32));
+}
+
+/* As ONNX defines a cast: to a small float it may saturate, and to an integer of under 8 bits it wraps. */
+static Prim *converted(Node *node, DType dtype) {
+    Prim *x = node->inputs[0];
+    if (dtype == F8E8M0 && x->dtype != dtype && !attr_is(node, "round_mode", "nearest"))
+        x = power_of_two(node, x, !attr_is(node, "round_mode", "down"));
+    if (dtype_is_small_float(dtype))
+        return compose_small_float(node, x, dtype);
+    return cast(node, dtype_is_packed(dtype) && dtype_is_float(x->dtype) ? cast(node, x, I32) : x, dtype);
+}
+
 static Prim *lower_cast(Node *node) {
-    return cast(node, node->inputs[0], attr_dtype(node, "to", F32));
+    return converted(node, attr_dtype(node, "to", F32));
 }
 
 static Prim *lower_cast_like(Node *node) {
-    return cast(node, node->inputs[0], node->inputs[1]->dtype);
+    return converted(node, node->inputs[1]->dtype);
 }
 
-/* ONNX gives these a meaning only for 8-bit floats, which are refused as dtypes. */
+/* These have a meaning only for 8-bit floats. */
 #define FLOAT8_ROUNDING "saturate:flag round_mode:up|down|nearest"
 
 static const Operator rows[] = {
@@ -117,6 +158,12 @@ static const Operator rows[] = {
     {"Asinh", lower_unary, 1, 1, FLOATS, .variant = OP_ASINH},
     {"Atan", lower_unary, 1, 1, FLOATS, .variant = OP_ATAN},
     {"Atanh", lower_unary, 1, 1, FLOATS, .variant = OP_ATANH},
+    {"BitCast", lower_bit_cast, 1, 1, ANY_DTYPE, .attributes = "to!:dtype"},
+    {"BitShift", lower_shift, 2, 2, INTEGERS, .attributes = "direction!:LEFT|RIGHT"},
+    {"BitwiseAnd", lower_binary, 2, 2, INTEGERS, .variant = OP_BIT_AND},
+    {"BitwiseNot", lower_bit_not, 1, 1, .dtypes = INTEGERS},
+    {"BitwiseOr", lower_binary, 2, 2, INTEGERS, .variant = OP_BIT_OR},
+    {"BitwiseXor", lower_binary, 2, 2, INTEGERS, .variant = OP_BIT_XOR},
     {"Cast", lower_cast, 1, 1, ANY_DTYPE, .attributes = "to!:dtype " FLOAT8_ROUNDING},
     {"CastLike", lower_cast_like, 2, 2, ANY_DTYPE, .attributes = FLOAT8_ROUNDING, .unread = OPERAND(1)},
     {"Ceil", lower_unary, 1, 1, FLOATS, .variant = OP_CEIL},

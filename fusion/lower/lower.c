@@ -153,9 +153,12 @@ static bool touches_f64(const Node *node, const Prim *result) {
     return found;
 }
 
-/* Kernels have no doubles, so the host computes each node that takes or gives one, whatever its size. Only
- * shape arithmetic stays symbolic: its doubles must end as a list of extents, or they are pinned. */
+/* A device may lack doubles, so the host computes what it can of nodes that take or give one, whatever its
+ * size. Only shape arithmetic stays symbolic: its doubles must end as a list of extents, or they are pinned.
+ */
 static Prim *folded_from_f64(Node *node, Prim *prim) {
+    if (prim->dtype == F64 && !prim->is_shape_only)
+        return prim;
     bool is_symbolic = prim->is_shape_only && depends_on_symbols(node->shape_values, prim);
     if (is_symbolic && prim->dtype == F64 && extents_are_fixed(&prim->shape) &&
         prim->count.constant <= MAX_LISTED)
@@ -166,14 +169,9 @@ static Prim *folded_from_f64(Node *node, Prim *prim) {
     if (is_symbolic)
         shape_values_pin(node->shape_values, prim);
     for (int i = 0; !prim->is_shape_only && i < node->input_count; i++)
-        if (node->inputs[i] && node->inputs[i]->dtype == F64)
+        if (node->inputs[i] && node->inputs[i]->dtype == F64 && node->inputs[i]->is_shape_only)
             shape_values_pin_all(node->shape_values, node->inputs[i]);
-    bool is_computed = is_symbolic || prim->known;
-    if (prim->dtype == F64 && !is_computed)
-        fail(STATUS_UNSUPPORTED,
-             "the result is float64, which is supported only where the host can compute it "
-             "from constants; use float32 here");
-    if (!is_computed || prim->kind == PRIM_CONSTANT)
+    if (!(is_symbolic || prim_is_evaluable(prim)) || prim->kind == PRIM_CONSTANT)
         return prim;
     if (prim->count.constant > 1 << MAX_HELD_BITS)
         fail(STATUS_UNSUPPORTED, "a result that involves float64 may have at most 2^%d elements",
@@ -218,6 +216,17 @@ static Node gather_operands(Lowering *lowering, const ModelNode *source) {
     return node;
 }
 
+/* The functions of these groups name no float dtype, so doubles need not be narrowed for them. */
+static bool keeps_doubles(const Operator *row) {
+    const OperatorGroup *const groups[] = {&elementwise_operators, &activation_operators,
+                                           &reduction_operators};
+    for (int i = 0; i < COUNT_OF(groups); i++)
+        for (int at = 0; at < groups[i]->count; at++)
+            if (row == &groups[i]->rows[at])
+                return true;
+    return false;
+}
+
 static Prim *apply_row(Node *node) {
     const Operator *row = node->row;
     if (row->most == 0 || row->takes_sequences)
@@ -226,7 +235,7 @@ static Prim *apply_row(Node *node) {
     if (!(row->dtypes >> (dtype == F64 ? F32 : dtype) & 1))
         fail(STATUS_UNSUPPORTED, "%s is %s, which this operator does not take", operand_label(node, 0),
              dtype_name(dtype));
-    if (!row->in_f32)
+    if (!row->in_f32 || (dtype == F64 && keeps_doubles(row)))
         return row->lower(node);
     for (int i = 0; i < node->input_count; i++)
         if (node->inputs[i] && !(row->read & OPERAND(i)))
@@ -329,10 +338,6 @@ static void lower_all(Lowering *lowering) {
                 "\"%s\" is a sequence or an optional, which can be no output, and can pass through a Loop or "
                 "an If only if its length is known at planning",
                 model->values.items[id].name);
-        DType dtype = lowering->result.values[id]->dtype;
-        if (dtype == F64 || dtype != dtype_unpacked(dtype))
-            fail(STATUS_UNSUPPORTED, "output \"%s\" is %s, which only constants may be; cast it to float32",
-                 model->values.items[id].name, dtype_long_name(lowering->result.values[id]->dtype));
     }
 }
 

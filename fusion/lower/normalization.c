@@ -27,7 +27,7 @@ static Prim *lower_hardmax(Node *node) {
 static Prim *lower_softmax(Node *node) {
     Prim *x = node->inputs[0];
     uint32_t axes = softmax_axes(node);
-    if (x->dtype != F32 && !extent_test_le(axes_span(&x->shape, axes), fixed(LONGEST_HALF_SOFTMAX)))
+    if (dtype_bits(x->dtype) < 32 && !extent_test_le(axes_span(&x->shape, axes), fixed(LONGEST_HALF_SOFTMAX)))
         x = cast(node, x, F32);
     if (node->row->variant == OP_LOG)
         return cast(node, compose_log_softmax(node, x, axes), node->inputs[0]->dtype);

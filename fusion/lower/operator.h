@@ -14,7 +14,7 @@ enum { FIRST_OPSET = 7, LAST_OPSET = 29, MANY = INT_MAX };
 enum {
     FLOATS = 1 << F32 | 1 << F16 | 1 << BF16,
     EIGHT_BITS = 1 << I8 | 1 << U8,
-    INTEGERS = 1 << I64 | 1 << I32 | 1 << I16 | 1 << U16 | EIGHT_BITS,
+    INTEGERS = 1 << I64 | 1 << I32 | 1 << I16 | 1 << U16 | 1 << U32 | 1 << U64 | EIGHT_BITS,
     NUMBERS = FLOATS | INTEGERS,
     BOOLS = 1 << BOOL,
     ANY_DTYPE = (1 << DTYPE_COUNT) - 1,

@@ -36,12 +36,19 @@ Prim *compose_dequantize(Node *node, Prim *levels, Prim *zero, Prim *scale) {
 
 /* The narrowest dtype, from `dtype` up, in which differences of levels are exact. */
 static DType working_dtype(DType dtype, DType levels) {
-    return dtype_bits(levels) > 8 || dtype == BF16 ? F32 : dtype;
+    return dtype_bits(levels) > 8 || dtype_is_float(levels) || dtype == BF16 ? F32 : dtype;
 }
 
 Prim *compose_levels(Node *node, Prim *ratio, Prim *zero, DType dtype) {
     Prim *whole = cast(node, unary(node, OP_ROUND, ratio), working_dtype(ratio->dtype, dtype));
     return cast(node, with_zero_point(node, OP_ADD, whole, zero), dtype); /* Casts saturate. */
+}
+
+Prim *compose_small_float(Node *node, Prim *x, DType dtype) {
+    double largest = dtype_largest_finite(dtype);
+    if (x->dtype != dtype && attr_integer(node, "saturate", 1))
+        x = clamped(node, cast(node, x, F32), -largest, largest);
+    return cast(node, x, dtype);
 }
 
 Prim *compose_scale(Node *node, ScalarOp op, Prim *x, Prim *y) {
@@ -139,13 +146,17 @@ static Prim *parameter(Node *node, int index, Prim *given) {
 }
 
 static DType float_attribute(const Node *node, const char *name, DType fallback) {
-    DType dtype = attr_dtype(node, name, fallback);
-    if (!dtype_is_float(dtype))
+    DType dtype =
+        attr_dtype(node, name, dtype_unpacked(fallback) == F32 && fallback != BF16 ? F32 : fallback);
+    if (dtype_is_coarse(dtype))
         fail(STATUS_BAD_INPUT, "attribute \"%s\" must name a float, but names %s", name, dtype_name(dtype));
     return dtype;
 }
 
-enum { LEVELS = EIGHT_BITS | 1 << I16 | 1 << U16 | 1 << I4 | 1 << U4 | 1 << I2 | 1 << U2 };
+enum {
+    LEVELS = EIGHT_BITS | 1 << I16 | 1 << U16 | 1 << I4 | 1 << U4 | 1 << I2 | 1 << U2 | 1 << F8E4M3FN |
+             1 << F8E4M3FNUZ | 1 << F8E5M2 | 1 << F8E5M2FNUZ | 1 << F4E2M1
+};
 
 static Prim *lower_dequantize(Node *node) {
     Prim *x = node->inputs[0], *scale = parameter(node, 1, scale_operand(node, 1));
@@ -162,7 +173,10 @@ static Prim *lower_quantize(Node *node) {
         fail(STATUS_UNSUPPORTED, "can quantize to 16 bits or fewer, but not to %s", dtype_name(dtype));
     DType precision = float_attribute(node, "precision", scale->dtype);
     Prim *ratio = binary(node, OP_DIV, cast(node, node->inputs[0], precision), cast(node, scale, precision));
-    return compose_levels(node, ratio, parameter(node, 2, zero_operand(node, 2, dtype)), dtype);
+    Prim *zero = parameter(node, 2, zero_operand(node, 2, dtype));
+    return dtype_is_float(dtype)
+               ? compose_small_float(node, with_zero_point(node, OP_ADD, ratio, zero), dtype)
+               : compose_levels(node, ratio, zero, dtype);
 }
 
 static Prim *lower_dynamic_quantize(Node *node) {

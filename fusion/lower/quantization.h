@@ -13,6 +13,9 @@ Prim *compose_dequantize(Node *node, Prim *levels, Prim *zero, Prim *scale);
 /* round(ratio) + zero, saturated to `dtype`. */
 Prim *compose_levels(Node *node, Prim *ratio, Prim *zero, DType dtype);
 
+/* A cast to a float of 8 bits or fewer, which saturates unless the attribute "saturate" is 0. */
+Prim *compose_small_float(Node *node, Prim *x, DType dtype);
+
 /* x `op` y, rounded to their dtype even by the evaluator. A level depends on the last bit of its scale. */
 Prim *compose_scale(Node *node, ScalarOp op, Prim *x, Prim *y);
 

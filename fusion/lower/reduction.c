@@ -32,7 +32,8 @@ static Prim *reduce(Node *node, Reduction kind, Prim *x, uint32_t axes) {
     case MAXIMUM: return build_reduce(node->graph, OP_MAX, x, axes);
     case MINIMUM: return build_reduce(node->graph, OP_MIN, x, axes);
     case MEAN:
-        return cast(node, compose_mean(node, x->dtype == F16 ? cast(node, x, F32) : x, axes), x->dtype);
+        return cast(node, compose_mean(node, dtype_bits(x->dtype) < 32 ? cast(node, x, F32) : x, axes),
+                    x->dtype);
     case L1: return compose_sum(node, unary(node, OP_ABS, x), axes);
     case L2: return unary(node, OP_SQRT, compose_sum(node, binary(node, OP_MUL, x, x), axes));
     case SUM_SQUARE: return compose_sum(node, binary(node, OP_MUL, x, x), axes);

@@ -104,7 +104,7 @@ static Prim *lower_range(Node *node) {
             fail(STATUS_BAD_INPUT, "the range is endless, or too long");
         count = fixed((int64_t)fmax(length, 0));
     }
-    DType working = start->dtype == F16 ? F32 : start->dtype;
+    DType working = start->dtype == F16 || start->dtype == BF16 ? F32 : start->dtype;
     Prim *steps = cast(node, build_iota(node->graph, working == I32 ? I32 : I64, count), working);
     if (!extent_is_fixed(count) && is_number(start, 0) && is_number(delta, 1))
         return cast(node, steps, start->dtype); /* Gather takes a bare iota as a slice. */

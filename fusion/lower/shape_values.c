@@ -174,6 +174,11 @@ static Element apply_to_integers(const ShapeValues *values, ScalarOp op, Extent 
     }
 }
 
+/* Narrow floats round too soon, and an extent does not hold every U64. */
+static bool is_followed(DType dtype) {
+    return dtype_is_float(dtype) ? dtype_bits(dtype) >= 32 : dtype != U64;
+}
+
 /* A whole number as `dtype` holds it. A symbolic one is followed only where it does not wrap. */
 static Element stored_as(DType dtype, Element x) {
     if (!x.accuracy || dtype == I64)
@@ -242,7 +247,8 @@ static Element apply_to_floats(const ShapeValues *values, ScalarOp op, Element a
 }
 
 static Element converted(const ShapeValues *values, Element x, DType from, DType to) {
-    if (to == F16 || (dtype_is_float(from) && to != I64 && to != I32 && x.accuracy != EXACT))
+    if (!is_followed(from) || !is_followed(to) ||
+        (dtype_is_float(from) && to != I64 && to != I32 && x.accuracy != EXACT))
         return unfollowed(x.value, x.value);
     if (dtype_is_float(to))
         return extent_is_small(x.value) ? rounded(x.value, x.denominator) : unfollowed(x.value, x.value);
@@ -290,7 +296,7 @@ static Element element_at(ShapeValues *values, const Prim *prim, const Extent *a
 }
 
 static Element apply(const ShapeValues *values, ScalarOp op, DType dtype, Element a, Element b) {
-    if (!a.accuracy || !b.accuracy || dtype == F16)
+    if (!a.accuracy || !b.accuracy || !is_followed(dtype) || op == OP_BIT_CAST)
         return unfollowed(a.value, b.value);
     if (dtype_is_float(dtype))
         return apply_to_floats(values, op, a, b);

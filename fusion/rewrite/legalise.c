@@ -31,7 +31,7 @@ Prim *rewrite_thin_contraction(Rewriter *rewriter, Prim *prim) {
     Extent columns = extents_span(&prim->shape, kept, axes.columns);
     bool is_grouped =
         prim->inputs[0]->kind == PRIM_WINDOW && !extent_is(extents_span(&prim->shape, 0, axes.batch), 1);
-    if (dtype_is_float(prim->dtype) &&
+    if (dtype_is_float(prim->dtype) && !(prim->dtype == F64 && rewriter->context->options->device.has_fp64) &&
         !(extent_is_fixed(columns) && columns.constant <= (is_grouped ? 3 : 1)))
         return NULL;
     require_rank(prim->shape.rank + axes.depth);

@@ -40,7 +40,7 @@ typedef struct Demand {
 } Demand;
 
 static bool shows_rounding(const Prim *prim) {
-    return prim->kind == PRIM_MAP && (scalar_info(prim->op)->jumps || !dtype_is_float(prim->dtype));
+    return prim->kind == PRIM_MAP && (scalar_info(prim->op)->jumps || dtype_is_coarse(prim->dtype));
 }
 
 static Demand *find_demand(Arena *arena, const Graph *graph, Prim *const *outputs, int output_count) {

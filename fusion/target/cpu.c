@@ -35,7 +35,7 @@ static bool describe(Target *target) {
 
 const TargetKindInfo cpu_target = {
     {TARGET_CPU, .argument_bytes = 1024, .pointer_bytes = 8, .work_group_size = 256, .local_bytes = 32768,
-     .allocation_bytes = MEBIBYTES(2048), .has_int64 = true, .has_half_denormals = true, .compute_units = 4,
-     .items_per_unit = 1, .registers = 128, .vector_width = 8, .launch_seconds = 20e-6,
+     .allocation_bytes = MEBIBYTES(2048), .has_int64 = true, .has_fp64 = true, .has_half_denormals = true,
+     .compute_units = 4, .items_per_unit = 1, .registers = 128, .vector_width = 8, .launch_seconds = 20e-6,
      .bytes_per_second = 30e9, .flops_per_second = 300e9},
     describe};

@@ -24,7 +24,7 @@ typedef struct DeviceFacts {
     int64_t local_bytes;
     int64_t allocation_bytes; /* The largest buffer. */
     int64_t image_texels;     /* The largest image over a buffer; 0 without images. */
-    bool has_int64, has_fp16;
+    bool has_int64, has_fp16, has_fp64;
     bool has_half_denormals; /* Without them, a half below 2^-14 may become 0. */
 
     MatrixUnit matrix_unit;

@@ -24,7 +24,7 @@ static bool describe(Target *target) {
 
 const TargetKindInfo gpu_target = {
     {TARGET_GPU, .argument_bytes = 1024, .pointer_bytes = 8, .work_group_size = 256, .local_bytes = 32768,
-     .allocation_bytes = MEBIBYTES(2048), .has_int64 = true, .has_half_denormals = true, .compute_units = 32,
-     .items_per_unit = 512, .registers = 128, .vector_width = 4, .launch_seconds = 4e-6,
+     .allocation_bytes = MEBIBYTES(2048), .has_int64 = true, .has_fp64 = true, .has_half_denormals = true,
+     .compute_units = 32, .items_per_unit = 512, .registers = 128, .vector_width = 4, .launch_seconds = 4e-6,
      .bytes_per_second = 400e9, .flops_per_second = 10e12},
     describe};

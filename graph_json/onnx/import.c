@@ -72,8 +72,7 @@ static const char *import_type(Arena *arena, const Clf__Onnx__Type *type, Declar
     if (!tensor)
         return NULL;
     const char *unsupported = tensor->shape ? import_shape(arena, tensor->shape, declared) : NULL;
-    declared->has_dtype =
-        dtype_from_onnx(tensor->elem_type, &declared->dtype) && (int)declared->dtype < FORMAT_DTYPE_COUNT;
+    declared->has_dtype = dtype_from_onnx(tensor->elem_type, &declared->dtype);
     if (!declared->has_dtype)
         declared->dtype = F32;
     if (tensor->elem_type && !declared->has_dtype)

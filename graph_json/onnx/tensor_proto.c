@@ -9,28 +9,13 @@
 
 enum { EXTERNAL = 1 }; /* TensorProto.DataLocation */
 
-/* By TensorProto.DataType. The size is 0 if it cannot be read. */
-static StoredType stored_type(int code) {
-    static const StoredType widened[] = {[12] = {'u', 4, false}, [13] = {'u', 8, false}};
-    DType dtype;
-    if (dtype_from_onnx(code, &dtype))
-        return stored_type_of(dtype);
-    return widened[code >= 0 && code < COUNT_OF(widened) ? code : 0];
-}
-
-static const char *unreadable(Arena *arena, const Clf__Onnx__Tensor *proto) {
-    if (proto->has_segment) /* A SequenceProto has its items under this field's number. */
-        return "it is a sequence or an optional, or is stored in segments";
-    if (!stored_type(proto->data_type).size)
-        return unsupported_dtype(arena, onnx_dtype_name(proto->data_type));
-    return proto->n_dims > MAX_USER_RANK ? unsupported_rank(arena) : NULL;
-}
-
 const char *proto_unsupported(Arena *arena, const Clf__Onnx__Tensor *proto) {
     DType dtype;
+    if (proto->has_segment) /* A SequenceProto has its items under this field's number. */
+        return "it is a sequence or an optional, or is stored in segments";
     if (!dtype_from_onnx(proto->data_type, &dtype))
         return unsupported_dtype(arena, onnx_dtype_name(proto->data_type));
-    return unreadable(arena, proto);
+    return proto->n_dims > MAX_USER_RANK ? unsupported_rank(arena) : NULL;
 }
 
 static const char *external_entry(const Clf__Onnx__Tensor *proto, const char *key) {
@@ -99,33 +84,33 @@ static Bytes narrowed(Arena *arena, const void *values, size_t count, size_t fro
     return (Bytes){data, count * to};
 }
 
-static Bytes inner_bytes(Arena *arena, const Clf__Onnx__Tensor *proto, StoredType type) {
+static Bytes inner_bytes(Arena *arena, const Clf__Onnx__Tensor *proto, DType dtype) {
     Bytes raw = proto->n_raw_data ? wire_bytes(proto->raw_data[proto->n_raw_data - 1]) : (Bytes){0};
     if (raw.size)
         return raw;
-    if (type.kind == 'f' && type.size == 4)
+    if (dtype == F32)
         return joined(arena, proto->float_data, proto->n_float_data);
-    if (type.kind == 'f' && type.size == 8)
+    if (dtype == F64)
         return joined(arena, proto->double_data, proto->n_double_data);
-    if (type.kind == 'u' && type.size >= 4)
-        return narrowed(arena, proto->uint64_data, proto->n_uint64_data, 8, type.size);
-    if (type.size == 8)
-        return narrowed(arena, proto->int64_data, proto->n_int64_data, 8, type.size);
-    return narrowed(arena, proto->int32_data, proto->n_int32_data, 4, type.size);
+    if (dtype == U32 || dtype == U64)
+        return narrowed(arena, proto->uint64_data, proto->n_uint64_data, 8, dtype_size(dtype));
+    if (dtype == I64)
+        return narrowed(arena, proto->int64_data, proto->n_int64_data, 8, dtype_size(dtype));
+    return narrowed(arena, proto->int32_data, proto->n_int32_data, 4, dtype_size(dtype));
 }
 
 const Tensor *proto_tensor(ProtoReader *reader, const Clf__Onnx__Tensor *proto, const char *what) {
-    const char *reason = unreadable(reader->scratch, proto);
+    const char *reason = proto_unsupported(reader->scratch, proto);
     if (reason)
         fail(STATUS_UNSUPPORTED, "%s: %s", what, reason);
-    StoredType type = stored_type(proto->data_type);
+    DType dtype = F32;
+    dtype_from_onnx(proto->data_type, &dtype);
     Shape shape = {.rank = (int)proto->n_dims};
     for (int axis = 0; axis < shape.rank; axis++)
         shape.dims[axis] = proto->dims[axis];
-    int64_t count = shape_flaw(&shape) ? 0 : shape_count(&shape);
-    uint64_t needed = type.kind ? (uint64_t)count * type.size : (uint64_t)dtype_bytes(type.dtype, count);
+    uint64_t needed = shape_flaw(&shape) ? 0 : (uint64_t)dtype_bytes(dtype, shape_count(&shape));
     Bytes bytes = proto->data_location == EXTERNAL ? external_bytes(reader, proto, needed, what)
-                                                   : inner_bytes(reader->arena, proto, type);
-    Tensor tensor = stored_tensor(reader->arena, type, &shape, bytes, what);
+                                                   : inner_bytes(reader->arena, proto, dtype);
+    Tensor tensor = stored_tensor(reader->arena, dtype, false, &shape, bytes, what);
     return arena_copy(reader->arena, &tensor, sizeof tensor);
 }

@@ -59,7 +59,7 @@ static int find_port(clf_runner *runner, clf_side side, const char *name) {
 }
 
 static void retain_buffer(const clf_runner *runner, const char *name, const clf_tensor *tensor) {
-    size_t size = 0, needed = (size_t)shape_count(&tensor->shape) * dtype_size(tensor->dtype);
+    size_t size = 0, needed = (size_t)dtype_bytes(tensor->dtype, shape_count(&tensor->shape));
     cl_context context = NULL;
     if (runner->split)
         fail(STATUS_UNSUPPORTED, "\"%s\" must be in host memory, as the runner has several devices", name);
@@ -88,7 +88,7 @@ static clf_tensor lasting(clf_runner *runner, clf_side side, int port, const clf
              "an output cannot be bound to one of the runner's own; NULL gives it its own again");
     Arena fresh = {0};
     kept.data =
-        arena_copy(&fresh, tensor->data, (size_t)shape_count(&tensor->shape) * dtype_size(tensor->dtype));
+        arena_copy(&fresh, tensor->data, (size_t)dtype_bytes(tensor->dtype, shape_count(&tensor->shape)));
     arena_release(&runner->fed_back[port]);
     runner->fed_back[port] = fresh;
     return kept;

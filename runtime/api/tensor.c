@@ -5,7 +5,7 @@
 #include "runtime/api/entry.h"
 
 static clf_tensor checked_tensor(clf_dtype dtype, int32_t rank, const int64_t *dims) {
-    if (dtype < CLF_F32 || (int)dtype >= FORMAT_DTYPE_COUNT)
+    if (dtype < CLF_F32 || (int)dtype >= DTYPE_COUNT)
         fail(STATUS_BAD_INPUT, "a tensor's dtype cannot be %d", (int)dtype);
     if (rank < 0 || rank > MAX_USER_RANK)
         fail(STATUS_BAD_INPUT, "a tensor's rank must be from 0 to %d, not %d", MAX_USER_RANK, (int)rank);
@@ -20,6 +20,9 @@ static clf_tensor checked_tensor(clf_dtype dtype, int32_t rank, const int64_t *d
 }
 
 static void set_strides(clf_tensor *tensor, const int64_t *strides) {
+    if (dtype_is_packed(tensor->dtype))
+        fail(STATUS_BAD_INPUT, "a tensor of %s cannot have strides, as its elements share bytes",
+             dtype_name(tensor->dtype));
     int64_t room = PTRDIFF_MAX / 2;
     for (int axis = 0; axis < tensor->shape.rank; axis++) {
         int64_t extent = tensor->shape.dims[axis];
@@ -51,7 +54,7 @@ static clf_tensor *wrap_host(clf_tensor tensor, const int64_t *strides, void *da
 
 static clf_tensor *wrap_buffer(clf_tensor tensor, cl_mem buffer) {
     driver_open();
-    size_t size = 0, needed = (size_t)shape_count(&tensor.shape) * dtype_size(tensor.dtype);
+    size_t size = 0, needed = (size_t)dtype_bytes(tensor.dtype, shape_count(&tensor.shape));
     check_cl(cl.GetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof size, &size, NULL), "describe a buffer");
     if (size < needed)
         fail(STATUS_BAD_INPUT, "a tensor of %zu bytes does not fit in a cl_mem of %zu", needed, size);

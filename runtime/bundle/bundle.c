@@ -31,7 +31,7 @@ Executable bundle_executable(Arena *arena, const Planned *planned) {
     Executable executable = *planned->executable;
     executable.launches.items =
         arena_copy(arena, executable.launches.items, (size_t)executable.launches.count * sizeof(Launch));
-    if (!executable_uses_int64(&executable)) {
+    if (!executable_uses_type(&executable, "long")) {
         Plan narrow = *planned->plan;
         narrow.options.device.has_int64 = false;
         executable.prelude = specialise_prelude(arena, &narrow);

@@ -144,9 +144,8 @@ static void read_inputs(Reader *reader, Json ports) {
         json_check_keys(next_port(ports, port), KEYS("name", "dtype", "shape", "offset", "hash"));
         inputs[i] = read_input(reader, port, model->inputs.items[i]);
         if (json_find(port, "offset").item)
-            inputs[i].data =
-                read_data(reader, port, shape_count(&inputs[i].shape) * (int64_t)dtype_size(inputs[i].dtype),
-                          &(Hash){0});
+            inputs[i].data = read_data(
+                reader, port, dtype_bytes(inputs[i].dtype, shape_count(&inputs[i].shape)), &(Hash){0});
         table_put_name(&reader->inputs, value->name, &inputs[i]);
         port = json_next(port);
     }
@@ -266,7 +265,7 @@ static Binding read_binding(Reader *reader, Json json) {
         return binding;
     json_check_keys(json, KEYS("memory", "texels", "dtype"));
     binding.dtype = read_dtype(json);
-    if (!dtype_is_float(binding.dtype))
+    if (binding.dtype != F32 && binding.dtype != F16)
         json_fail(json, "an image must be of f32 or f16");
     binding.texels = read_size(&reader->sizes, json_get(json, "texels"), 1, MAX_ELEMENTS);
     if (!binding.texels)

@@ -22,18 +22,17 @@ static const char *next_word(const char *at, size_t *length) {
     return NULL;
 }
 
-/* Whether it is `long` or `ulong`, or a vector of them. */
-static bool is_long_type(const char *word, size_t length) {
-    size_t sign = word[0] == 'u', stem = sign + strlen("long");
-    return strncmp(word + sign, "long", strlen("long")) == 0 && stem + strspn(word + stem, DIGITS) == length;
+static bool names_type(const char *word, size_t length, const char *type) {
+    size_t sign = word[0] == 'u', stem = sign + strlen(type);
+    return strncmp(word + sign, type, strlen(type)) == 0 && stem + strspn(word + stem, DIGITS) == length;
 }
 
-bool executable_uses_int64(const Executable *executable) {
+bool executable_uses_type(const Executable *executable, const char *type) {
     size_t length = 0;
     EACH(Launch, launch, executable->launches)
         for (const char *word = next_word(launch->kernel.source, &length); word;
              word = next_word(word + length, &length))
-            if (is_long_type(word, length))
+            if (names_type(word, length, type))
                 return true;
     return false;
 }

@@ -4,7 +4,8 @@
 
 #include "runtime/exec/executable.h"
 
-bool executable_uses_int64(const Executable *executable);
+/* Whether a kernel names this scalar type of OpenCL C, its unsigned twin, or a vector of either. */
+bool executable_uses_type(const Executable *executable, const char *type);
 
 /* False if the kernel declares this argument as read-only. */
 bool kernel_may_write(const KernelSource *kernel, int argument);

@@ -174,7 +174,8 @@ static void put_limits(Writer *writer) {
     const Plan *plan = writer->planned->plan;
     const DeviceFacts *facts = &plan->options.device;
     DeviceFacts needs = executable_needs(&writer->executable, writer->sizes, facts->pointer_bytes);
-    needs.has_int64 = executable_uses_int64(&writer->executable);
+    needs.has_int64 = executable_uses_type(&writer->executable, "long");
+    needs.has_fp64 = executable_uses_type(&writer->executable, "double");
     needs.has_fp16 = facts->has_fp16 && plan->options.half_storage;
     needs.has_half_denormals = facts->has_half_denormals && plan->options.half_storage;
     needs.matrix_unit = facts->emulates_matrix_unit ? MATRIX_NONE : plan_matrix_unit(plan);

@@ -142,6 +142,7 @@ static DeviceFacts ask_facts(Arena *arena, const Device *device) {
     facts.allocation_bytes = min64(ASK(device, cl_ulong, MAX_MEM_ALLOC_SIZE), (int64_t)(SIZE_MAX / 2));
     facts.has_int64 = !is_embedded(device) || device_has_extension(device, "cles_khr_int64");
     facts.has_fp16 = device_has_extension(device, "cl_khr_fp16");
+    facts.has_fp64 = facts.has_int64 && device_has_extension(device, "cl_khr_fp64");
     facts.has_sub_groups = offers_sub_groups(device->extensions);
     facts.has_half_denormals = has_half_denormals(device);
     facts.matrix_unit = ask_matrix_unit(device);

@@ -25,6 +25,7 @@ const FactField fact_fields[] = {
     {FIELD(flush_interval), .most = 1 << 20},
     {FIELD(has_int64), .is_flag = true, .is_limit = true},
     {FIELD(has_fp16), .is_flag = true, .is_limit = true},
+    {FIELD(has_fp64), .is_flag = true, .is_limit = true},
     {FIELD(has_half_denormals), .is_flag = true, .is_limit = true},
     {FIELD(has_sub_groups), .is_flag = true},
     {FIELD(prefers_images), .is_flag = true},
@@ -111,6 +112,7 @@ DeviceFacts read_facts(Arena *scratch, Json device) {
                                      optional_text(device, "vendor"), optional_text(device, "platform"));
     DeviceFacts facts = vendor_facts(kind_named(json_string(kind)), quirks_for(names));
     facts.has_sub_groups = offers_sub_groups(optional_text(device, "extensions"));
+    facts.has_fp64 = strstr(optional_text(device, "extensions"), "cl_khr_fp64") != NULL;
     for (const FactField *field = fact_fields; field->key; field++) {
         Json value = json_find(device, field->key);
         if (value.item)

@@ -172,10 +172,10 @@ static FaultMessage fault_message(Maker *maker, const Prim *gather) {
     return (FaultMessage){arena_format(arena, "%s [%lld, %lld]", text, -number, number - 1)};
 }
 
-static SizedTensor sized_output(Maker *maker, const Buffer *buffer) {
-    SizedTensor output = {buffer->dtype, buffer->prim->shape.rank};
+static SizedTensor sized_output(Maker *maker, const Prim *prim) {
+    SizedTensor output = {prim->dtype, prim->shape.rank};
     for (int axis = 0; axis < output.rank; axis++)
-        output.dims[axis] = compile_extent(&maker->compiler, buffer->prim->shape.dims[axis]);
+        output.dims[axis] = compile_extent(&maker->compiler, prim->shape.dims[axis]);
     return output;
 }
 
@@ -194,8 +194,8 @@ const Executable *executable_from_plan(Arena *arena, const Planned *planned) {
     compile_symbols(&maker.compiler, planned->symbols);
     plan_memory(&maker);
     make_launches(&maker);
-    EACH(Buffer *, output, plan->outputs)
-        PUSH(arena, executable->outputs, sized_output(&maker, *output));
+    EACH(const int, id, planned->job->outputs)
+        PUSH(arena, executable->outputs, sized_output(&maker, planned->lowered.values[*id]));
     EACH(Fault, fault, plan->faults)
         PUSH(arena, executable->faults, fault_message(&maker, fault->gather));
     compile_symbols(&maker.compiler, planned->symbols);
@@ -249,7 +249,7 @@ static const char *memory_flaw(const Executable *executable, const Tensor *input
     /* The host copies a whole memory to or from a tensor, so the two must be of one size. */
     Tensor tensor = memory->kind == MEMORY_INPUT ? inputs[memory->port]
                                                  : executable_output(executable, sizes, memory->port);
-    if (shape_flaw(&tensor.shape) || bytes != shape_count(&tensor.shape) * (int64_t)dtype_size(tensor.dtype))
+    if (shape_flaw(&tensor.shape) || bytes != dtype_bytes(tensor.dtype, shape_count(&tensor.shape)))
         return "its bytes are not those of its tensor";
     return NULL;
 }

@@ -14,7 +14,8 @@ typedef struct Job {
     bool *needed; /* For each Value. */
     PlanOptions options;
     const Options *log; /* Only its log callback is set. */
-    bool *warned;       /* For each Value: the log has been told that its declared shape is wrong. */
+    bool *warned; /* For each Value: the log has been told that its declared shape is wrong. One more entry
+                     says that it has been told of narrowed doubles. */
     Dimensions dimensions;
     bool pins_undeclared; /* As in FreeAxes. */
     Caches caches;

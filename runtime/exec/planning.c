@@ -122,7 +122,7 @@ Job job_create(Arena *arena, const Model *model, const Options *options, const D
     find_head_sizes(arena, &axes, job.outputs);
     job.dimensions = axes.dimensions;
     job.hosted = arena_copy(arena, &(Table){.arena = arena}, sizeof(Table));
-    job.warned = NEW_N(arena, bool, model->values.count);
+    job.warned = NEW_N(arena, bool, model->values.count + 1);
     if (job.options.always_library_gemm &&
         (job.options.half_storage || options->exact || facts->kind == TARGET_FPGA))
         fail(STATUS_UNSUPPORTED,
@@ -176,17 +176,30 @@ static StatePort state_port(Arena *arena, const Planned *planned, const Cache *c
              job->model->values.items[output].name, dtype_name(next->dtype),
              extents_now_text(arena, &next->shape), job->model->values.items[input].name,
              dtype_name(old->dtype), extents_now_text(arena, &old->shape));
+    if (dtype_is_packed(old->dtype))
+        fail(STATUS_UNSUPPORTED, "input \"%s\" is %s, but state needs elements of whole bytes",
+             job->model->values.items[input].name, dtype_name(old->dtype));
     if (old->kind != PRIM_INPUT && !prim_is_empty(old))
         fail(STATUS_UNSUPPORTED, "the value of input \"%s\" decides a shape, so it cannot be state",
              job->model->values.items[input].name);
     return (StatePort){input, cache->output, cache_outer_axis(cache), prim_is_empty(old)};
 }
 
+static Prim *stored_output(Graph *graph, Prim *output) {
+    if (!dtype_is_packed(output->dtype))
+        return output;
+    graph->source = output->source;
+    Prim *bytes = build_packed_bytes(graph, output);
+    graph->source = NO_SOURCE;
+    bytes->value = output->value;
+    return bytes;
+}
+
 static void plan_lowered(Arena *arena, Planned *planned) {
     const Job *job = planned->job;
     Prim **outputs = NEW_N(arena, Prim *, job->outputs.count);
     for (int i = 0; i < job->outputs.count; i++)
-        outputs[i] = planned->lowered.values[job->outputs.items[i]];
+        outputs[i] = stored_output(planned->lowered.graph, planned->lowered.values[job->outputs.items[i]]);
     PlanOptions options = job->options; /* Unasked, CLBlast is opened only if tuning could choose it. */
     options.library_gemm =
         options.always_library_gemm || (options.library_gemm && options.tuning && clblast_is_available());
@@ -211,6 +224,25 @@ static void warn_of_stale_shapes(Arena *arena, const Job *job, const Lowered *lo
     }
 }
 
+static void warn_of_narrowed_doubles(Arena *arena, const Job *job, const Graph *graph) {
+    bool *warned = &job->warned[job->model->values.count], has_fp64 = job->options.device.has_fp64;
+    EACH(Prim *, each, graph->prims) {
+        const Prim *prim = *each;
+        if (*warned || prim->is_shape_only || prim->source == NO_SOURCE || !prim->input_count ||
+            prim->inputs[0]->dtype != F64)
+            continue;
+        const ModelNode *node = &job->model->nodes.items[prim->source];
+        bool is_asked = strncmp(node->op, "Cast", 4) == 0;
+        EACH(const Attr, attr, node->attrs)
+            is_asked |= attr->kind == ATTR_GRAPH; /* The Cast may be within. */
+        *warned = !has_fp64 || (prim->dtype == F32 && !is_asked);
+        if (*warned)
+            options_warn(job->log, "%s: %s: float64 is computed as float32, as %s", job->model->path,
+                         model_node_label(arena, node),
+                         has_fp64 ? "this operator has no wider form" : "the device has no doubles");
+    }
+}
+
 static Planned *lower(Arena *arena, const Job *job, const Tensor *inputs, Symbols *symbols) {
     const Model *model = job->model;
     Planned *planned = NEW(arena, Planned);
@@ -219,6 +251,7 @@ static Planned *lower(Arena *arena, const Job *job, const Tensor *inputs, Symbol
     planned->lowered = lower_model(
         arena, &(LowerRequest){model, inputs, job->outputs.items, job->outputs.count, symbols, job->hosted});
     warn_of_stale_shapes(arena, job, &planned->lowered);
+    warn_of_narrowed_doubles(arena, job, planned->lowered.graph);
     Tensor *kept = arena_copy(arena, inputs, (size_t)model->inputs.count * sizeof *inputs);
     for (int i = 0; i < model->inputs.count; i++)
         kept[i].data = planned->lowered.shapes_graph[i]

@@ -16,8 +16,10 @@ clf_tensor dense_tensor(DType dtype, const Shape *shape, void *data) {
 /* Calls for as few copies as the strides allow: the dense axes at the end move as one run. */
 static void copy_runs(const clf_tensor *tensor, char *dense, bool to_dense) {
     const int64_t *dims = tensor->shape.dims, *strides = tensor->strides;
-    int64_t run = (int64_t)dtype_size(tensor->dtype), size = run * shape_count(&tensor->shape);
-    int outer = tensor->shape.rank;
+    int64_t size = dtype_bytes(tensor->dtype, shape_count(&tensor->shape));
+    bool is_packed = dtype_is_packed(tensor->dtype); /* It is dense then. */
+    int64_t run = is_packed ? size : (int64_t)dtype_size(tensor->dtype);
+    int outer = is_packed ? 0 : tensor->shape.rank;
     while (outer > 0 && (strides[outer - 1] == run || dims[outer - 1] == 1))
         run *= dims[--outer];
     int64_t at[MAX_USER_RANK] = {0}, offset = 0;

@@ -44,7 +44,23 @@ enum {
     CLF_I32 = 3,
     CLF_I8 = 4,
     CLF_U8 = 5,
-    CLF_BOOL = 6
+    CLF_BOOL = 6,
+    CLF_F64 = 7,
+    CLF_BF16 = 8,
+    CLF_I16 = 9,
+    CLF_U16 = 10,
+    CLF_U32 = 11,
+    CLF_U64 = 12,
+    CLF_I4 = 13, /* Elements of under 8 bits share bytes, low bits first, and can have no strides. */
+    CLF_U4 = 14,
+    CLF_I2 = 15,
+    CLF_U2 = 16,
+    CLF_F8E4M3FN = 17,
+    CLF_F8E4M3FNUZ = 18,
+    CLF_F8E5M2 = 19,
+    CLF_F8E5M2FNUZ = 20,
+    CLF_F8E8M0 = 21,
+    CLF_F4E2M1 = 22
 };
 
 typedef struct clf_options clf_options;

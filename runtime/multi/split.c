@@ -143,6 +143,9 @@ static clf_tensor rows_of(const clf_tensor *whole, int axis, Share share) {
     clf_tensor part = *whole;
     if (axis == NO_AXIS || is_whole(share))
         return part;
+    if (dtype_is_packed(whole->dtype))
+        fail(STATUS_UNSUPPORTED, "a batch of %s cannot be divided among devices; use one",
+             dtype_name(whole->dtype));
     int64_t per_row = whole->shape.dims[axis] / share.total;
     part.shape.dims[axis] = share.count * per_row;
     for (int outer = 0; outer < axis; outer++)

@@ -38,7 +38,7 @@ static double distance(double value, const Tensor *want, int want_count, int64_t
     double low = INFINITY, high = -INFINITY;
     for (int i = 0; i < want_count; i++) {
         double wanted = element_real(want[i].dtype, want[i].data, at);
-        wanted = fabs(wanted) > FLT_MAX ? wanted * INFINITY : wanted;
+        wanted = fabs(wanted) > FLT_MAX && fabs(value) == INFINITY ? wanted * INFINITY : wanted;
         if (value == wanted || (isnan(value) && isnan(wanted)))
             return 0;
         low = wanted < low ? wanted : low;
@@ -145,6 +145,6 @@ bool runs_agree_as_quantised(const Tensor *got, const Tensor *want) {
 bool graph_rounds_to_halves(const PlanOptions *options, const Graph *graph) {
     bool has_halves = options->half_storage;
     EACH(Prim *, prim, graph->prims)
-        has_halves |= (*prim)->dtype == F16 && !(*prim)->known;
+        has_halves |= ((*prim)->dtype == F16 || (*prim)->dtype == BF16) && !(*prim)->known;
     return has_halves;
 }

@@ -22,7 +22,7 @@ typedef enum Exposure {
 
 static bool is_step(const Prim *prim) {
     return prim->kind == PRIM_MAP && dtype_is_float(prim->inputs[0]->dtype) && prim->op != OP_IS_NAN &&
-           (scalar_info(prim->op)->jumps || !dtype_is_float(prim->dtype));
+           (scalar_info(prim->op)->jumps || dtype_is_coarse(prim->dtype));
 }
 
 static Exposure exposure_of(const Prim *prim, const Exposure *known) {

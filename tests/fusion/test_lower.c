@@ -321,7 +321,7 @@ ARENA_TEST(upsample_is_asymmetric_in_both_spellings) {
                  2, 4, 6, 6);
 }
 
-ARENA_TEST(float64_is_exact_on_the_host_and_refused_elsewhere) {
+ARENA_TEST(float64_constants_are_folded_exactly) {
     const char *constants = TENSOR("a", "f64", "", "16777217") "," TENSOR("b", "f64", "", "16777216");
     const char *difference = NODE("Sub", "'a','b'", "d", "") "," NODE("Cast", "'d'", "y", "'to':1");
     assert_gives(LOWER(.constants = constants, .nodes = difference), 1);
@@ -329,10 +329,7 @@ ARENA_TEST(float64_is_exact_on_the_host_and_refused_elsewhere) {
         TENSOR("a", "f64", "", "0") "," TENSOR("b", "f64", "", "0.3") "," TENSOR("c", "f64", "", "0.1");
     const char *range = NODE("Range", "'a','b','c'", "r", "") "," NODE("Cast", "'r'", "y", "'to':1");
     assert_gives(LOWER(.constants = bounds, .nodes = range), 0, 0.1, 0.2);
-    assert_fails_with(STATUS_UNSUPPORTED, "output \"y\" is float64",
-                      LOWER(.constants = constants, .nodes = NODE("Neg", "'a'", "y", "")));
-    assert_fails_with(STATUS_UNSUPPORTED, "(Cast): the result is float64",
-                      LOWER(INPUT("x", "f32", "1"), .nodes = NODE("Cast", "'x'", "y", "'to':11")));
+    assert_int_equal(LOWER(.constants = constants, .nodes = NODE("Neg", "'a'", "y", "")).y->kind, PRIM_CONSTANT);
 }
 
 ARENA_TEST(a_long_iota_counts_every_element) {
@@ -455,7 +452,7 @@ int main(void) {
         cmocka_unit_test(a_missing_standard_operator_is_no_misspelling),
         cmocka_unit_test(an_empty_auto_pad_and_annotations_mean_nothing),
         cmocka_unit_test(upsample_is_asymmetric_in_both_spellings),
-        cmocka_unit_test(float64_is_exact_on_the_host_and_refused_elsewhere),
+        cmocka_unit_test(float64_constants_are_folded_exactly),
         cmocka_unit_test(a_long_iota_counts_every_element),
         cmocka_unit_test(a_filter_too_wide_for_a_table_gives_what_a_table_does),
     };

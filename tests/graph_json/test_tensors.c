@@ -1,7 +1,6 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "graph_json/stored.h"
 #include "graph_json/tensor_file.h"
 #include "tests/graph_json/loading.h"
 
@@ -63,7 +62,6 @@ ARENA_TEST(bad_npy_files_say_why) {
         {"'<f4'", "(4294967296, 4294967296)", "limit of 2^40", STATUS_BAD_INPUT},
         {"'<f4'", "(-2,)", "negative", STATUS_BAD_INPUT},
         {"'<f4'", "[2]", "malformed", STATUS_BAD_INPUT},
-        {"'<u8'", "()", "does not fit i64", STATUS_BAD_INPUT},
         {"'<f8'", "(1,1,1,1,1,1,1,1,1)", "limit of 8", STATUS_UNSUPPORTED},
         {"'|O'", "()", "pickled", STATUS_UNSUPPORTED},
         {"'<c8'", "()", "'<c8' is not supported", STATUS_UNSUPPORTED},
@@ -103,6 +101,9 @@ ARENA_TEST(conversion_loses_nothing_but_rounding) {
     assert_elements(convert(arena, I64, &(int64_t){-7}, I32), I32, int32_t, -7);
     assert_fails_with(STATUS_BAD_INPUT, "input x: i32 is wanted, but element 0",
                       convert(arena, I64, &(int64_t){1LL << 31}, I32));
+    assert_fails_with(STATUS_BAD_INPUT, "is 18446744073709551615, which does not fit",
+                      convert(arena, U64, &(uint64_t){UINT64_MAX}, I64));
+    assert_fails_with(STATUS_BAD_INPUT, "does not fit", convert(arena, I64, &(int64_t){-1}, U64));
     assert_fails_with(STATUS_BAD_INPUT, "does not fit", convert(arena, F64, &(double){0.5}, I64));
     assert_fails_with(STATUS_BAD_INPUT, "does not fit", convert(arena, F64, &(double){1e300}, F32));
     assert_fails_with(STATUS_BAD_INPUT, "does not fit", convert(arena, I64, &(int64_t){2}, BOOL));
@@ -115,15 +116,17 @@ static void each_dtype_row_agrees_with_its_elements_and_spellings(void **state) 
         const DTypeInfo *info = &dtype_table[dtype];
         assert_true(dtype_from_onnx(info->onnx_code, &found) && found == dtype);
         assert_true(dtype_from_safetensors(info->safetensors, &found) && found == dtype);
-        assert_true(stored_dtype(stored_type_of(dtype), &found) && found == dtype);
         assert_true(dtype_from_name(info->name, &found) && found == dtype);
         assert_true(!info->npy || 8 * (info->npy[2] - '0') == info->bits);
         unsigned char element[sizeof(double)] = {0};
         if (dtype_is_float(dtype)) {
             element_set_real(dtype, element, 0, dtype_largest_finite(dtype));
             assert_true(element_real(dtype, element, 0) == dtype_largest_finite(dtype));
-            element_set_real(dtype, element, 0, dtype_largest_finite(dtype) * 1.002);
-            assert_true(isinf(element_real(dtype, element, 0)));
+            element_set_real(dtype, element, 0, dtype_largest_finite(dtype) * (info->bits > 8 ? 1.002 : 2));
+            double past = element_real(dtype, element, 0);
+            assert_true(dtype == F4E2M1                     ? past == 6
+                        : info->bits > 8 || dtype == F8E5M2 ? isinf(past)
+                                                            : isnan(past));
             continue;
         }
         element_set_integer(dtype, element, 0, dtype_greatest(dtype));

@@ -39,12 +39,6 @@ static double element_error(const Tensor *got, const Tensor *want, int64_t at, d
                                                                     : INFINITY;
 }
 
-static const char *element_text(Arena *arena, const Tensor *tensor, int64_t at) {
-    if (dtype_is_float(tensor->dtype))
-        return arena_format(arena, "%.7g", element_real(tensor->dtype, tensor->data, at));
-    return arena_format(arena, "%lld", (long long)element_integer(tensor->dtype, tensor->data, at));
-}
-
 static const char *place_text(Arena *arena, const Shape *shape, int64_t at) {
     Shape place = *shape;
     for (int axis = shape->rank - 1; axis >= 0; axis--) {
@@ -72,5 +66,5 @@ const char *tensor_difference(Arena *arena, const Tensor *got, const Tensor *wan
         return NULL;
     return arena_format(arena, "%lld of %lld elements differ; the worst, at %s, is %s and should be %s",
                         (long long)wrong, (long long)count, place_text(arena, &want->shape, worst_at),
-                        element_text(arena, got, worst_at), element_text(arena, want, worst_at));
+                        element_text(arena, got, worst_at, 7), element_text(arena, want, worst_at, 7));
 }

@@ -32,7 +32,7 @@ static const char *reduction_legality(const Fusion *fusion, Merge *merge) {
     if (coords_variables(via->coords, axes) & ~along || coords_variables(via->coords, ~axes) & along)
         return "it reduces over other rows than the reduction before it";
     DType first = group->anchor->dtype, own = merge->prim->dtype;
-    if (own != first && !(dtype_is_float(own) && dtype_is_float(first)))
+    if (own != first && !(dtype_is_float(own) && dtype_is_float(first) && own != F64 && first != F64))
         return "it reduces another dtype than the reduction before it";
     merge->usage = (Usage){group_arguments(fusion, group) + 1, .reductions = group->reductions.count + 1};
     return NULL;

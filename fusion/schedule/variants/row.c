@@ -72,7 +72,7 @@ static int levels_with(const FusionGroup *group, ScalarOp op) {
 static bool uses_sub_groups(const LoopNest *nest, int team) {
     const FusionGroup *group = nest->group;
     return nest->target->device.has_sub_groups && team >= USUAL_SUB_GROUP &&
-           dtype_is_float(group->anchor->dtype) &&
+           dtype_is_float(group->anchor->dtype) && group->anchor->dtype != F64 &&
            (levels_with(group, OP_ADD) | levels_with(group, OP_MAX)) == (1 << group->reductions.count) - 1;
 }
 

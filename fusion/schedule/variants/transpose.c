@@ -30,7 +30,8 @@ static bool store_is_dense_along_rows(const LoopNest *nest) {
 static bool supports(const LoopNest *nest) {
     const FusionGroup *group = nest->group;
     if (group->kind != TEMPLATE_MAP || !target_cooperates(nest->target) || group->source_axis < 0 ||
-        group->stores.count != 1 || !dtype_is_float(group->stores.items[0].prim->dtype))
+        group->stores.count != 1 || !dtype_is_float(group->stores.items[0].prim->dtype) ||
+        group->stores.items[0].prim->dtype == F64)
         return false;
     LoopNest split = *nest;
     analyse(&split, NULL);

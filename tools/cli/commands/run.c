@@ -123,12 +123,8 @@ static void print_output(Arena *arena, const Output *output) {
     int64_t count = shape_count(&tensor->shape);
     printf("%s  %s %s ", styled(arena, BOLD, output->name), dtype_name(tensor->dtype),
            shape_text(arena, &tensor->shape));
-    for (int64_t i = 0; i < count && count <= MOST_VALUES_SHOWN; i++) {
-        if (dtype_is_float(tensor->dtype))
-            printf(" %g", element_real(tensor->dtype, tensor->data, i));
-        else
-            printf(" %lld", (long long)element_integer(tensor->dtype, tensor->data, i));
-    }
+    for (int64_t i = 0; i < count && count <= MOST_VALUES_SHOWN; i++)
+        printf(" %s", element_text(arena, tensor, i, 6));
     if (count > MOST_VALUES_SHOWN && count > output->not_finite)
         printf(" min %.4g  mean %.4g  max %.4g", output->low, output->mean, output->high);
     if (output->not_finite)

@@ -66,6 +66,13 @@ public final class Tensor {
         return tensor;
     }
 
+    /** Copies row-major values to an {@link DataType#F64} tensor. */
+    public static Tensor of(double[] values, long... shape) {
+        Tensor tensor = onHeap(DataType.F64, shape, values.length);
+        tensor.memory.asDoubleBuffer().put(values);
+        return tensor;
+    }
+
     /** Copies row-major values to an {@link DataType#I64} tensor. */
     public static Tensor of(long[] values, long... shape) {
         Tensor tensor = onHeap(DataType.I64, shape, values.length);
@@ -122,6 +129,13 @@ public final class Tensor {
     public float[] toFloatArray() {
         float[] values = new float[countOf(DataType.F32)];
         dense().asFloatBuffer().get(values);
+        return values;
+    }
+
+    /** Copies out the values, row-major. The type must be {@link DataType#F64}. */
+    public double[] toDoubleArray() {
+        double[] values = new double[countOf(DataType.F64)];
+        dense().asDoubleBuffer().get(values);
         return values;
     }
 
@@ -182,7 +196,7 @@ public final class Tensor {
 
     /** From the first element's start to the last one's end. */
     private long stridedBytes() {
-        if (strides.length != shape.length) {
+        if (strides.length != shape.length || dataType.bits < 8) {
             throw new IllegalArgumentException(this + " cannot have the strides " + Arrays.toString(strides));
         }
         if (denseBytes(dataType, shape) == 0) {
@@ -199,17 +213,17 @@ public final class Tensor {
     }
 
     private static int denseBytes(DataType dataType, long[] shape) {
-        final long tooMany = Integer.MAX_VALUE + 1L;
-        long bytes = dataType.byteSize();
+        final long tooMany = 8L * Integer.MAX_VALUE + 1;
+        long bits = dataType.bits;
         for (long extent : shape) {
             if (extent < 0) {
                 throw new IllegalArgumentException(Arrays.toString(shape) + " has a negative extent");
             }
-            bytes = Math.min(bytes * Math.min(extent, tooMany), tooMany);
+            bits = extent > 0 && bits > tooMany / extent ? tooMany : bits * extent;
         }
-        if (bytes == tooMany) {
+        if (bits == tooMany) {
             throw new IllegalArgumentException(dataType + Arrays.toString(shape) + " is more than a buffer's 2 GiB");
         }
-        return (int) bytes;
+        return (int) ((bits + 7) / 8);
     }
 }
