@@ -106,7 +106,8 @@ Node *node_as(const Node *node, const char *name, const int *places, int count) 
     inner->inputs = NEW_N(node->scratch, Prim *, inner->row->most == MANY ? count : inner->row->most);
     source->inputs.items = NEW_N(node->scratch, int, count);
     for (int i = 0; i < count; i++)
-        source->inputs.items[i] = node->source->inputs.items[places[i]];
+        source->inputs.items[i] =
+            places[i] < node->input_count ? node->source->inputs.items[places[i]] : NO_VALUE;
     return inner;
 }
 

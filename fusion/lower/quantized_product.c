@@ -113,6 +113,21 @@ static Prim *lower_qgemm(Node *node) {
     return node->inputs[7] ? requantized(node, sums, scale, 7) : scaled(node, sums, scale);
 }
 
+/* Attention on dequantised operands. The planner makes an integer product of its projection. */
+static Prim *lower_qattention(Node *node) {
+    enum { BIAS = 2, MASK = 5, PAST = 8 };
+    const int places[] = {0, 1, BIAS, MASK, PAST};
+    Node *inner = node_as(node, "com.microsoft.Attention", places, COUNT_OF(places));
+    for (int i = 0; i < COUNT_OF(places); i++)
+        inner->inputs[i] = node->inputs[places[i]];
+    for (int i = 0; i < 2; i++) {
+        Quantized x = read_operand(node, (Places){i, 3 + i, 6 + i});
+        Prim *real = compose_dequantize(node, x.levels, aligned(node, x.zero, 0), aligned(node, x.scale, 0));
+        inner->inputs[i] = build_broadcast(node->graph, real, &x.levels->shape);
+    }
+    return inner->row->lower(inner);
+}
+
 /* The weights' parameters may be for each output channel. The padding is 0 after centring, so it stands for
  * the zero point. */
 static Prim *convolve(Node *node, Quantized x, Quantized w, int w_place) {
@@ -151,6 +166,10 @@ static const Operator rows[] = {
     {"QLinearMatMul", lower_qlinear_matmul, 8, 8, .dtypes = EIGHT_BITS},
     {"com.microsoft.DynamicQuantizeMatMul", lower_dynamic_matmul, 3, 5, .dtypes = 1 << F32},
     {"com.microsoft.MatMulIntegerToFloat", lower_matmul_to_float, 4, 7, .dtypes = EIGHT_BITS},
+    {"com.microsoft.QAttention", lower_qattention, 5, 9, EIGHT_BITS,
+     "num_heads!:int scale:real mask_filter_value:real unidirectional:flag do_rotary:0 "
+     "past_present_share_buffer:0",
+     .results = 2},
     {"com.microsoft.QGemm", lower_qgemm, 6, 9, EIGHT_BITS,
      .attributes = "alpha:real transA:flag transB:flag"},
     {"com.microsoft.QLinearConv", lower_qlinear_conv, 8, 9, EIGHT_BITS,

@@ -26,7 +26,7 @@ bool match_dequantised(Prim *operand, Dequantised *found) {
         prim = prim->inputs[0];
     }
     found->levels = is_map(prim, OP_CAST) ? prim->inputs[0] : NULL;
-    return found->levels && dtype_is_narrow_integer(found->levels->dtype);
+    return found->levels && dtype_is_narrow_integer(found->levels->dtype) && operand->dtype != F64;
 }
 
 static bool keeps_values(const Prim *prim) {

@@ -18,6 +18,10 @@ static Cell *operand(Flow *flow, const Step *step, int index) {
 
 /* The bytes of a tensor from this axis on. */
 static int64_t bytes_from(const Tensor *tensor, int axis) {
+    if (dtype_is_packed(tensor->dtype))
+        fail(STATUS_UNSUPPORTED,
+             "a tensor of %s cannot be cut or stacked while the model runs; cast it to 8 bits",
+             dtype_name(tensor->dtype));
     int64_t bytes = (int64_t)dtype_size(tensor->dtype);
     for (; axis < tensor->shape.rank; axis++)
         bytes *= tensor->shape.dims[axis];
@@ -158,7 +162,7 @@ static void push(Flow *flow, const Step *step, Cell *stack, Cell *element, int64
         (stack->tensor.dtype != element->tensor.dtype || !shape_equal(&shape, &stack->tensor.shape)))
         fail_step(flow, step, STATUS_BAD_INPUT, "a stacked output must have one shape in every iteration");
     shape.dims[0] = count;
-    int64_t bytes = (int64_t)tensor_bytes(&element->tensor), kept = (count - 1) * bytes;
+    int64_t bytes = bytes_from(&element->tensor, 0), kept = (count - 1) * bytes;
     if (!is_first && kept + bytes > stack->memory->bytes) {
         shape.dims[0] = kept + kept > flow->job->options.device.allocation_bytes / 2 ? count : 2 * count;
         cell_reset(flow->spare, element->tensor.dtype, &shape);

@@ -94,7 +94,8 @@ static void find_rounding_sensitive(Lister *lister, KernelCheck *check, Referenc
         bool is_float = dtype_is_float(prim->dtype);
         bool moves = prim_is_view(prim) || prim->kind == PRIM_CONCAT || prim->kind == PRIM_GATHER ||
                      prim->kind == PRIM_SCATTER;
-        bool steps = prim->kind == PRIM_MAP ? scalar_info(prim->op)->jumps || dtype_is_coarse(prim->dtype) : prim_selects(prim);
+        bool steps = prim->kind == PRIM_MAP ? scalar_info(prim->op)->jumps || dtype_is_coarse(prim->dtype)
+                                            : prim_selects(prim);
         if (*own == ROUNDED && steps) {
             PUSH(lister->arena, check->rounding_sensitive, roughest);
             *own = STEPPED;

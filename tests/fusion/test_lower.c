@@ -329,7 +329,8 @@ ARENA_TEST(float64_constants_are_folded_exactly) {
         TENSOR("a", "f64", "", "0") "," TENSOR("b", "f64", "", "0.3") "," TENSOR("c", "f64", "", "0.1");
     const char *range = NODE("Range", "'a','b','c'", "r", "") "," NODE("Cast", "'r'", "y", "'to':1");
     assert_gives(LOWER(.constants = bounds, .nodes = range), 0, 0.1, 0.2);
-    assert_int_equal(LOWER(.constants = constants, .nodes = NODE("Neg", "'a'", "y", "")).y->kind, PRIM_CONSTANT);
+    assert_int_equal(LOWER(.constants = constants, .nodes = NODE("Neg", "'a'", "y", "")).y->kind,
+                     PRIM_CONSTANT);
 }
 
 ARENA_TEST(a_long_iota_counts_every_element) {

@@ -75,7 +75,7 @@ public class TensorTest extends Fixture {
     @Test
     public void carriesEveryType() {
         for (DataType type : DataType.values()) {
-            byte[] bytes = new byte[3 * type.byteSize()];
+            byte[] bytes = Tensor.allocate(type, 3).toByteArray();
             bytes[0] = 1;
             try (ClfRunner copy = runnerOf("{'inputs': [{'name': 'x', 'shape': [3], 'dtype': '"
                     + type.name().toLowerCase(java.util.Locale.ROOT) + "'}], 'outputs': ['y'],"
@@ -87,6 +87,9 @@ public class TensorTest extends Fixture {
             }
         }
         assertArrayEquals(new long[] {1L << 40, -1}, Tensor.of(new long[] {1L << 40, -1}, 2).toLongArray());
+        assertArrayEquals(new double[] {0.1}, Tensor.of(new double[] {0.1}).toDoubleArray(), 0);
+        assertEquals(2, Tensor.allocate(DataType.U4, 3).toByteArray().length);
+        assertIllegal("strides", () -> Tensor.wrap(direct(4), DataType.U4, new long[] {2}, new long[] {1}));
         assertArrayEquals(new int[] {-7}, Tensor.of(new int[] {-7}).toIntArray());
     }
 }

@@ -188,7 +188,8 @@ static void strides_may_pad_flip_transpose_and_repeat(void **state) {
 ARENA_TEST(impossible_tensors_are_refused) {
     clf_tensor *tensor;
     const int64_t shape[] = {4, 4};
-    assert_refused(CLF_BAD_INPUT, "dtype", clf_tensor_wrap(7, 2, shape, NULL, NULL, &tensor));
+    assert_refused(CLF_BAD_INPUT, "dtype", clf_tensor_wrap(CLF_F4E2M1 + 1, 2, shape, NULL, NULL, &tensor));
+    assert_refused(CLF_BAD_INPUT, "share bytes", clf_tensor_wrap(CLF_U4, 2, shape, shape, NULL, &tensor));
     assert_refused(CLF_BAD_INPUT, "rank", clf_tensor_wrap(CLF_F32, 9, shape, NULL, NULL, &tensor));
     assert_refused(CLF_BAD_INPUT, "shape", clf_tensor_wrap(CLF_F32, 1, NULL, NULL, NULL, &tensor));
     assert_refused(CLF_BAD_INPUT, "stride",

@@ -28,8 +28,8 @@ static const char *legality(const Fusion *fusion, Merge *merge) {
     EACH(Store, store, merge->group->stores) {
         const Buffer *buffer = store->place->buffer;
         if (!buffer || buffer->kind != BUFFER_TEMPORARY || store->scatter || !dtype_is_float(buffer->dtype) ||
-            buffer->prim != store->prim || storage_of(fusion, store->prim)->place != store->place ||
-            !extent_is_fixed(buffer->count))
+            buffer->dtype == F64 || buffer->prim != store->prim ||
+            storage_of(fusion, store->prim)->place != store->place || !extent_is_fixed(buffer->count))
             return "one of its results must be in memory";
     }
     double *seconds = merge->findings = NEW_N(fusion->scratch, double, 2);

@@ -23,7 +23,10 @@ static Extent length_of(const LoopNest *nest) {
 
 static DType key_dtype(const LoopNest *nest) {
     DType dtype = nest->group->anchor->inputs[0]->dtype;
-    return dtype_is_float(dtype) ? F32 : nest->target->device.has_int64 ? dtype : I32;
+    const DeviceFacts *device = &nest->target->device;
+    if (dtype_bits(dtype) == 64 && (dtype == F64 ? device->has_fp64 : device->has_int64))
+        return dtype;
+    return dtype_is_float(dtype) ? F32 : I32;
 }
 
 static bool picks(const LoopNest *nest) {
@@ -86,6 +89,9 @@ static void add_key_hook(CodeBuilder *builder, Hook *hook, Prim *keys, const Coo
     if (sort->is_descending)
         key = expr_apply(algebra, OP_SUB, dtype, expr_integer(algebra, dtype, dtype_is_float(dtype) ? 0 : -1),
                          key, NULL);
+    if (dtype == U32 || dtype == U64) /* The template compares them as signed. */
+        key = expr_apply(algebra, OP_BIT_XOR, dtype, key,
+                         expr_integer(algebra, dtype, dtype == U32 ? INT32_MIN : INT64_MIN), NULL);
     add_case(builder, hook, &scope, key, NULL, 0);
 }
 
