@@ -98,7 +98,7 @@ TEMPLATE THIS(run)(RUN_ARGS, TILE) {
                     VECTOR(OPERAND, LANES) all;
                     OPERAND lanes[LANES];
                 } read = {THIS(key)(PASS, row, start)};
-const VECTOR(PASTE(MASK_, OPERAND), LANES) passes = read.all < bound;
+                const VECTOR(PASTE(MASK_, OPERAND), LANES) passes = read.all < bound;
                 if (is_bounded && !ANY_LANE(LANES, passes))
                     continue;
                 ROLLED for (int column = vector * LANES; column < min(start + LANES, COLUMNS); column++) {

@@ -14,7 +14,7 @@ HOOK int THIS(overlaps)(const float *box, IN_WORKSPACE const float *others, int 
         other[side] = LOAD(LANES, others + side * stride);
     const Floats height = LESSER(other[2], box[2]) - GREATER(other[0], box[0]);
     const Floats width = LESSER(other[3], box[3]) - GREATER(other[1], box[1]);
-VECTOR(int, LANES) meets = (height > 0.0f) & (width > 0.0f);
+    VECTOR(int, LANES) meets = (height > 0.0f) & (width > 0.0f);
 #if LANES > 1
     meets &= PASTE(LANE_NUMBERS_, LANES) < count;
 #endif

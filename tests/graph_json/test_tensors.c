@@ -47,8 +47,8 @@ ARENA_TEST(npy_files_load_in_any_order_of_axes_and_bytes) {
                     1.5F);
     assert_elements(parse(arena, npy(arena, "'>i2'", "False", "(2L,)", BYTES("\xFF\xFE\1\0"))), I16, int16_t,
                     -2, 256);
-    assert_elements(parse(arena, npy(arena, "'<u4'", "False", "(1,)", BYTES("\xFF\xFF\xFF\xFF"))), I64,
-                    int64_t, 0xFFFFFFFF);
+    assert_elements(parse(arena, npy(arena, "'<u4'", "False", "(1,)", BYTES("\xFF\xFF\xFF\xFF"))), U32,
+                    uint32_t, 0xFFFFFFFF);
     assert_elements(parse(arena, npy(arena, "'|b1'", "False", "(2,)", BYTES("\0\xFF"))), BOOL, uint8_t, 0, 1);
 }
 

@@ -13,6 +13,7 @@
 #include "runtime/device/target.h"
 #include "runtime/exec/explanation.h"
 #include "tests/support/fixture.h"
+#include "tests/support/node_cases.h"
 
 /* Of an element's size plus the typical size in its tensor. */
 #define FLOAT_TOLERANCE 5e-5
@@ -285,7 +286,7 @@ const Tensor *sample_reference(Arena *arena, const Sample *sample) {
     }
     const Prim **roots = NEW_N(arena, const Prim *, count);
     for (int i = 0; i < count; i++)
-        roots[i] = lowered.values[model->outputs.items[i]];
+        roots[i] = without_padding(arena, &lowered, model->outputs.items[i], given.items, given.count);
     Tensor *results = NEW_N(arena, Tensor, count);
     evaluate(arena, roots, count, given.items, given.count, results);
     return results;

@@ -14,6 +14,17 @@ static Bytes read_text(void *text, Arena *arena, const char *path) {
     return quoted(arena, text);
 }
 
+const Prim *without_padding(Arena *arena, const Lowered *lowered, int value, const Given *given,
+                            int given_count) {
+    Count count = lowered->counts[value];
+    if (!count.length)
+        return lowered->values[value];
+    Tensor length;
+    evaluate(arena, (const Prim *[]){count.length}, 1, given, given_count, &length);
+    return build_slice_axis(lowered->graph, lowered->values[value], count.axis, fixed(0),
+                            fixed(element_integer(length.dtype, length.data, 0)));
+}
+
 /* The graph's outputs, with no padding. */
 static const Prim **lower_outputs(Arena *arena, const char *text) {
     const Model *model = model_load(arena, "g.json", &(FileSource){read_text, (void *)text});
@@ -25,16 +36,8 @@ static const Prim **lower_outputs(Arena *arena, const char *text) {
     Lowered lowered =
         lower_model(arena, &(LowerRequest){model, inputs, model->outputs.items, model->outputs.count});
     const Prim **outputs = NEW_N(arena, const Prim *, model->outputs.count);
-    for (int i = 0; i < model->outputs.count; i++) {
-        Prim *output = lowered.values[model->outputs.items[i]];
-        Count count = lowered.counts[model->outputs.items[i]];
-        int64_t length = 0;
-        if (count.length) {
-            evaluate_into(count.length, I64, &length);
-            output = build_slice_axis(lowered.graph, output, count.axis, fixed(0), fixed(length));
-        }
-        outputs[i] = output;
-    }
+    for (int i = 0; i < model->outputs.count; i++)
+        outputs[i] = without_padding(arena, &lowered, model->outputs.items[i], NULL, 0);
     return outputs;
 }
 
