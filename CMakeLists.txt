@@ -3,7 +3,7 @@ project(clfuse VERSION 0.1.0 LANGUAGES C
   DESCRIPTION "Runs tensor graphs on OpenCL devices, as fused kernels made at run time")
 
 option(CLF_WITH_ONNX "Read ONNX models; needs protobuf-c" ON)
-option(CLF_BUILD_COMMAND "Build the clfuse command; needs stb_image" ${PROJECT_IS_TOP_LEVEL})
+option(CLF_BUILD_COMMAND "Build the clfuse command; needs stb_image and libzip" ${PROJECT_IS_TOP_LEVEL})
 option(CLF_BUILD_EXAMPLES "Build examples/*.c" ${PROJECT_IS_TOP_LEVEL})
 option(CLF_BUILD_TESTS "Build the tests; needs cmocka" ${PROJECT_IS_TOP_LEVEL})
 option(CLF_BUILD_JAVA "Build the JNI library and clfuse.jar; needs a JDK, and JUnit 4 for the tests" OFF)
@@ -53,7 +53,7 @@ target_compile_definitions(clf_runtime_objects PRIVATE CLF_BUILDING CLF_VERSION=
 include(cmake/Library.cmake)
 
 if(CLF_BUILD_COMMAND)
-  clf_add_layer(cli FOLDER tools/cli AFTER runtime USES clf_stb_image)
+  clf_add_layer(cli FOLDER tools/cli AFTER runtime USES clf_stb_image clf_libzip)
   clf_embed(clf_cli_objects tools/cli/assets/* HEADER tools/cli/embedded.h PREFIX asset)
   add_executable(clfuse_command tools/cli/main.c)
   target_link_libraries(clfuse_command PRIVATE clf_cli)

@@ -64,4 +64,5 @@ endif()
 if(CLF_BUILD_COMMAND)
   clf_dependency(stb_image PACKAGE libstb-dev HEADER stb_image.h
     GITHUB nothings/stb TAG 8b5f1f37b5b75829fc72d38e7b5d4bcbf8a26d55)
+  include(${CMAKE_CURRENT_LIST_DIR}/Libzip.cmake)
 endif()

@@ -36,3 +36,18 @@ const char *model_node_label(Arena *arena, const ModelNode *node) {
         return arena_format(arena, "node \"%s\" (%s)", node->name, node->op);
     return arena_format(arena, "node %d (%s)", node->position, node->op);
 }
+
+ModelSize model_size(const Model *model) {
+    ModelSize size = {model->nodes.count, 0};
+    EACH(const Value, value, model->values)
+        if (value->constant)
+            size.weight_bytes += (int64_t)tensor_bytes(value->constant);
+    EACH(const ModelNode, node, model->nodes)
+        EACH(const Attr, attr, node->attrs) {
+            ModelSize inner = attr->graph ? model_size(attr->graph) : (ModelSize){0};
+            size.nodes += inner.nodes;
+            size.weight_bytes +=
+                inner.weight_bytes + (attr->tensor ? (int64_t)tensor_bytes(attr->tensor) : 0);
+        }
+    return size;
+}

@@ -123,6 +123,12 @@ void model_override(Model *copy, int value);
 /* How messages name a node: `node "conv1" (Conv)`, or `node 7 (Conv)`. */
 const char *model_node_label(Arena *arena, const ModelNode *node);
 
+/* Subgraphs and tensors in attributes count too. */
+typedef struct ModelSize {
+    int64_t nodes, weight_bytes;
+} ModelSize;
+ModelSize model_size(const Model *model);
+
 /* Stands for the graph and its weights, whichever format they came in. Reads every weight. */
 Hash model_hash(const Model *model);
 

@@ -43,7 +43,7 @@ need_python() {
 
 need_build_tools() {
     need_packages gcc libc6-dev make cmake libcjson-dev libxxhash-dev libstb-dev libprotobuf-c-dev libcmocka-dev \
-        protobuf-c-compiler opencl-c-headers ocl-icd-libopencl1
+        libzip-dev protobuf-c-compiler opencl-c-headers ocl-icd-libopencl1
 }
 
 # Takes PoCL, which runs on the CPU, only if the command that was built finds no device.

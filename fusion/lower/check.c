@@ -7,17 +7,11 @@
 #include "fusion/lower/lower.h"
 #include "fusion/lower/operator_table.h"
 
-/* One cause is told once, so that a model with hundreds of layers still has a message that can be read. */
-typedef struct Problem {
-    const char *where, *cause;
-    int repeats;
-} Problem;
-
 typedef struct Review {
     Arena *arena;
     const Model *model;
     const ModelNode *node; /* The one being judged, or NULL. */
-    ARRAY(Problem *) problems;
+    Problems problems;
     Table by_cause;
     Status status;
     bool lacks_operator;
@@ -322,13 +316,22 @@ static void check_graph(Review *review, Arena *scratch, const Model *model, cons
                    model->values.items[i].unsupported);
 }
 
-void lower_check(Arena *arena, const Model *model, const int *outputs, int output_count) {
-    Arena *own = arena_child(arena);
-    Review review = {.arena = own, .model = model, .by_cause = {.arena = own}, .within = ""};
+static Review review_model(Arena *arena, const Model *model, const int *outputs, int output_count) {
+    Review review = {.arena = arena, .model = model, .by_cause = {.arena = arena}, .within = ""};
     if (model->opset > LAST_OPSET)
         REPORT(&review, STATUS_UNSUPPORTED, "opset %d is newer than %d, the last that is known", model->opset,
                LAST_OPSET);
-    check_graph(&review, arena_child(own), model, outputs, output_count);
+    check_graph(&review, arena_child(arena), model, outputs, output_count);
+    return review;
+}
+
+Problems lower_problems(Arena *arena, const Model *model, const int *outputs, int output_count) {
+    return review_model(arena, model, outputs, output_count).problems;
+}
+
+void lower_check(Arena *arena, const Model *model, const int *outputs, int output_count) {
+    Arena *own = arena_child(arena);
+    Review review = review_model(own, model, outputs, output_count);
     if (review.problems.count)
         refuse_all(&review);
     arena_release(own);

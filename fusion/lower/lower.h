@@ -42,4 +42,14 @@ bool *lower_needed(Arena *arena, const Model *model, const int *outputs, int out
  * attributes, dtypes and the opset. lower_model() does this too. */
 void lower_check(Arena *arena, const Model *model, const int *outputs, int output_count);
 
+/* One cause is told once, so that a model with hundreds of layers still has a message that can be read. */
+typedef struct Problem {
+    const char *where, *cause; /* `where` names the first node that has it, or is NULL. */
+    int repeats;               /* How many more have it. */
+} Problem;
+typedef ARRAY(Problem *) Problems;
+
+/* What lower_check() would refuse. */
+Problems lower_problems(Arena *arena, const Model *model, const int *outputs, int output_count);
+
 #endif

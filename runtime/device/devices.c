@@ -326,6 +326,12 @@ const Device *device_with_id(Arena *arena, cl_device_id id) {
     return unlisted;
 }
 
+const Device *device_part(Arena *arena, const Device *whole, cl_device_id id) {
+    Device *part = describe(arena, id, whole->index);
+    add_flag(arena, part, "default", strcmp(device_query(whole, "default"), "true") == 0);
+    return part;
+}
+
 const char *device_query(const Device *device, const char *key) {
     const char *keys[64];
     int count = 0;

@@ -46,6 +46,9 @@ DeviceList devices_list_with_failures(Arena *arena, DeviceFailures *failures);
 /* Any device that the driver knows, sub-devices included. */
 const Device *device_with_id(Arena *arena, cl_device_id id);
 
+/* Describes a sub-device of `whole`, under the same index. */
+const Device *device_part(Arena *arena, const Device *whole, cl_device_id id);
+
 bool device_has_extension(const Device *device, const char *extension);
 
 /* The value under a key of `clfuse devices --json`. Fails if there is no such key. */

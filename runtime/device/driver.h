@@ -73,9 +73,12 @@ typedef void(CL_CALLBACK *ProgramCallback)(cl_program, void *);
     X(cl_int, EnqueueMarkerWithWaitList, (cl_command_queue, EVENTS)) \
     X(cl_int, EnqueueBarrierWithWaitList, (cl_command_queue, EVENTS))
 
-/* NULL in a library that lacks them. The second is from OpenCL 2.0, for queue hints. */
+/* NULL in a library that lacks them. The last is from OpenCL 2.0, for queue hints. */
 #define DRIVER_OPTIONAL_FUNCTIONS(X) \
     X(void *, GetExtensionFunctionAddressForPlatform, (cl_platform_id, const char *)) \
+    X(cl_int, CreateSubDevices, \
+      (cl_device_id, const cl_device_partition_property *, cl_uint, cl_device_id *, cl_uint *)) \
+    X(cl_int, ReleaseDevice, (cl_device_id)) \
     X(cl_command_queue, CreateCommandQueueWithProperties, (cl_context, cl_device_id, const cl_ulong *, cl_int *))
 
 typedef struct Driver {

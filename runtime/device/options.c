@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/array.h"
@@ -14,6 +15,7 @@ typedef enum OptionKind {
     OPTION_GROWING_LIST,
     OPTION_DIMENSIONS,
     OPTION_LINES,
+    OPTION_NUMBER,
     OPTION_CHOICE,
     OPTION_FLAG
 } OptionKind;
@@ -29,6 +31,7 @@ typedef struct OptionField {
 
 static const OptionField fields[] = {
     {FIELD(device), OPTION_TEXT},
+    {FIELD(threads), OPTION_NUMBER},
     {FIELD(target), OPTION_TEXT},
     {FIELD(cache_dir), OPTION_TEXT},
     {FIELD(fusion), OPTION_CHOICE, {"auto", "none", "max"}},
@@ -72,6 +75,18 @@ static int choice_named(Arena *arena, const OptionField *field, const char *valu
          did_you_mean(arena, value, field->choices, count));
 }
 
+static int count_in(const OptionField *field, const char *value) {
+    enum { MOST = 1000000 };
+    long count = value[strspn(value, "0123456789")] ? 0 : strtol(value, NULL, 10);
+    if (*value && (count < 1 || count > MOST))
+        fail(STATUS_BAD_INPUT, "%s must be a whole number from 1 to %d, not \"%s\"", field->key, MOST, value);
+    return (int)count;
+}
+
+static bool holds_text(const OptionField *field) {
+    return field->kind != OPTION_NUMBER && field->kind != OPTION_CHOICE && field->kind != OPTION_FLAG;
+}
+
 void options_set(Arena *arena, Options *options, const char *key, const char *value) {
     const OptionField *field = field_named(arena, key);
     void *place = (char *)options + field->offset;
@@ -80,6 +95,8 @@ void options_set(Arena *arena, Options *options, const char *key, const char *va
         dimensions_parse(arena, value);
     if (field->kind == OPTION_CHOICE)
         *(int *)place = choice_named(arena, field, value);
+    else if (field->kind == OPTION_NUMBER)
+        *(int *)place = count_in(field, value);
     else if (field->kind == OPTION_FLAG)
         *(bool *)place = choice_named(arena, field, value) % 2 == 1;
     else if (field->kind != OPTION_TEXT && *text && *value)
@@ -91,9 +108,9 @@ void options_set(Arena *arena, Options *options, const char *key, const char *va
 
 void options_lend(const Options *from, Options *to, const char *key) {
     const OptionField *field = field_named(NULL, key);
-    size_t size = field->kind == OPTION_CHOICE ? sizeof(int)
+    size_t size = holds_text(field)            ? sizeof(char *)
                   : field->kind == OPTION_FLAG ? sizeof(bool)
-                                               : sizeof(char *);
+                                               : sizeof(int);
     if (!(to->given & bit_of(field)))
         memcpy((char *)to + field->offset, (const char *)from + field->offset, size);
 }
@@ -106,7 +123,7 @@ Options options_copy(Arena *arena, const clf_options *options) {
     Options copy = options ? options->values : (Options){0};
     for (const OptionField *field = fields; field < fields + COUNT_OF(fields); field++) {
         const char **text = (void *)((char *)&copy + field->offset);
-        if (field->kind != OPTION_CHOICE && field->kind != OPTION_FLAG && *text)
+        if (holds_text(field) && *text)
             *text = arena_string(arena, *text);
     }
     return copy;

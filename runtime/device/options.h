@@ -12,6 +12,7 @@ typedef enum GemmOption { GEMM_OPTION_AUTO, GEMM_OPTION_TEMPLATE, GEMM_OPTION_CL
 /* Zero-initialised, it holds the defaults. Text is NULL when unset, and never empty. */
 typedef struct Options {
     const char *device, *target, *cache_dir;
+    int threads; /* 0 for all. */
     FusionOption fusion;
     PrecisionOption precision;
     GemmOption gemm;

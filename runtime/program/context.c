@@ -3,6 +3,7 @@
 #include "base/shared.h"
 #include "runtime/device/choice.h"
 #include "runtime/device/target.h"
+#include "runtime/device/threads.h"
 
 /* From cl_khr_priority_hints, cl_qcom_priority_hint and cl_qcom_perf_hint. */
 enum {
@@ -80,10 +81,10 @@ static void set_device(clf_context *context, const Device *device) {
 
 static void open_device(clf_context *context, const Device *device) {
     Arena *arena = &context->shared.arena;
-    set_device(context, device);
+    set_device(context, device_with_threads(arena, device, &context->options));
     context->context = own_context(arena, create_cl_context(context));
     context->queue = own_queue(arena, create_queue(context, 0));
-    context->programs = programs_create(arena, context->context, device, &context->options);
+    context->programs = programs_create(arena, context->context, context->device, &context->options);
 }
 
 typedef struct ContextRequest {

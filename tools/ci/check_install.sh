@@ -24,6 +24,10 @@ echo "Exported symbols"
 check_symbols "$BUILD_DIR/libclfuse.so" --dynamic
 check_symbols "$BUILD_DIR/libclfuse.a" --extern-only
 [[ $(readelf -d "$BUILD_DIR/libclfuse.so") == *"soname: [libclfuse.so.0]"* ]]
+if readelf -d "$BUILD_DIR/libclfuse.so" | grep libzip; then
+    echo "Only the command may link libzip." >&2
+    exit 1
+fi
 
 echo "An installed copy, moved elsewhere"
 cmake --install "$BUILD_DIR" --prefix "$work/first" >/dev/null
@@ -49,7 +53,7 @@ cc tests/install/outside.c "${flags[@]}" -o "$work/with_pkg_config"
 echo "The Debian package"
 cpack --config "$BUILD_DIR/CPackConfig.cmake" -B "$work/package" >/dev/null
 depends=$(dpkg-deb --field "$work"/package/*.deb Depends)
-for package in libcjson1 libprotobuf-c1 ocl-icd-libopencl1; do
+for package in libcjson1 libprotobuf-c1 libzip ocl-icd-libopencl1; do
     [[ $depends == *$package* ]] || { echo "The package does not depend on $package: $depends" >&2; exit 1; }
 done
 

@@ -33,7 +33,7 @@
     X(TRACE, "--trace", NULL, "FILE", NULL, "write the kernels' times for Perfetto") \
     X(HTML, "--html", NULL, "FILE", NULL, "write a self-contained web page") \
     X(BUDGET, "--budget", NULL, "SECONDS", NULL, "how long to tune (default: 60)") \
-    X(INPUT, "--input", "-i", "NAME=FILE", NULL, "an input, from .npy, .pb, PNG or JPEG") \
+    X(INPUT, "--input", "-i", "NAME=FILE", NULL, "an input, from .npy, .pb, PNG or JPEG; or a .npz") \
     X(DIM, "--dim", NULL, "NAME=N", NULL, "a dimension's extent; or NAME=LOW:TYPICAL:HIGH") \
     X(PRESET, "--preset", NULL, "imagenet", NULL, "a known mean and deviation for images") \
     X(MEAN, "--mean", NULL, "X,...", NULL, "taken from an image's pixels, which run from 0 to 1") \
@@ -41,6 +41,7 @@
     X(OUTPUTS, "--outputs", NULL, "NAME,...", NULL, "cut the graph at these tensors") \
     X(STATE, "--state", NULL, "OUTPUT=INPUT", "state", "keep an output on the device as an input's next value") \
     X(DEVICE, "--device", NULL, "DEVICE", "device", "an index, a type, or part of a name") \
+    X(THREADS, "--threads", NULL, "N", "threads", "threads on a CPU device (default: all)") \
     X(TARGET, "--target", NULL, "TARGET", "target", "cpu, gpu, mobile, fpga, or a file from devices --json") \
     X(FUSION, "--fusion", NULL, "none|auto|max", "fusion", "how much to fuse (default: auto)") \
     X(PRECISION, "--precision", NULL, "f32|f16", "precision", "of tensors on the device (default: f32)") \

@@ -4,7 +4,7 @@
 
 #include "tools/cli/arguments.h"
 
-#define COMMANDS(X) X(devices) X(import) X(run) X(explain) X(verify) X(bench) X(tune) X(export)
+#define COMMANDS(X) X(devices) X(info) X(import) X(run) X(explain) X(verify) X(bench) X(tune) X(export)
 
 typedef enum Exit { EXIT_DONE, EXIT_CHECK_FAILED, EXIT_BAD_INPUT, EXIT_DEVICE_FAILED } Exit;
 

@@ -12,6 +12,7 @@
 #include "runtime/runner/model.h"
 #include "tools/cli/image.h"
 #include "tools/cli/library.h"
+#include "tools/cli/npz.h"
 #include "tools/cli/terminal.h"
 
 enum { MOST_ELEMENTS_TO_PLAN = 1 << 16 }; /* An input that decides a shape is far smaller. */
@@ -44,18 +45,24 @@ int match_assignment(const Strings *names, const char *assignment, const char **
     return best;
 }
 
-static _Noreturn void fail_unknown(Arena *arena, const Model *model, const char *what, const Strings *names,
-                                   const char *assignment) {
-    const char *name = arena_substring(arena, assignment, strcspn(assignment, "="));
+/* For a name that is not among them: the nearest, or else the first few. */
+static const char *names_hint(Arena *arena, const char *name, const Strings *names) {
     Text known = {.arena = arena};
     text_add(&known, did_you_mean(arena, name, names->items, names->count));
     if (!known.length)
         for (int i = 0; i < names->count && i < 12; i++)
             text_format(&known, "%s\"%s\"", i ? ", " : "; it has ", names->items[i]);
+    return text_string(&known);
+}
+
+static _Noreturn void fail_unknown(Arena *arena, const Model *model, const char *what, const Strings *names,
+                                   const char *assignment) {
+    const char *name = arena_substring(arena, assignment, strcspn(assignment, "="));
+    const char *hint = names_hint(arena, name, names);
     if (!strchr(assignment, '='))
         fail(STATUS_BAD_INPUT, "%s: say which %s \"%s\" is for, as NAME=%s%s", model->path, what, name, name,
-             text_string(&known));
-    fail(STATUS_BAD_INPUT, "%s: no %s is called \"%s\"%s", model->path, what, name, text_string(&known));
+             hint);
+    fail(STATUS_BAD_INPUT, "%s: no %s is called \"%s\"%s", model->path, what, name, hint);
 }
 
 int find_assigned(Arena *arena, const Model *model, const char *what, const Strings *names,
@@ -170,18 +177,30 @@ static Strings declare_dimensions(const Binder *binder, const Tensor *inputs, co
 
 /* ---- Inputs from files */
 
-static Tensor read_input(Binder *binder, int port, const char *path) {
+/* Where an input's value is: a whole file, or an array of a .npz. */
+typedef struct Feed {
+    const char *input; /* Its name. */
+    const char *label; /* For messages. */
+    Bytes bytes;
+    const Npz *npz;
+    int array;
+} Feed;
+typedef ARRAY(Feed) Feeds;
+
+static Tensor read_input(Binder *binder, int port, const Feed *feed) {
     const Value *input = input_value(binder->model, port);
     Arena *arena = binder->arena;
+    const char *path = feed->label;
+    Bytes bytes = feed->bytes;
     if (input->unsupported)
         fail(STATUS_UNSUPPORTED, "%s: input \"%s\": %s", binder->model->path, input->name,
              input->unsupported);
     const Declared *declared = input->declared;
-    Bytes bytes = file_map(arena, path);
     /* Where names are hints, one file does not constrain another; but an image is scaled to match. */
     bool is_free = declared->is_hint && !is_image(bytes);
     Shape wanted = bound_shape(binder, port, !is_free);
     Tensor tensor = is_image(bytes) ? image_tensor(arena, binder->arguments, path, bytes, input, &wanted)
+                    : feed->npz     ? npz_read(arena, feed->npz, feed->array)
                                     : tensor_parse(arena, path, bytes);
     if (declared->has_shape && !shape_fits(&tensor.shape, &wanted))
         fail(STATUS_BAD_INPUT, "%s: its shape is %s, but input \"%s\" of %s takes %s%s", path,
@@ -198,17 +217,93 @@ static Tensor read_input(Binder *binder, int port, const char *path) {
     return tensor;
 }
 
-/* The model, with each overridable constant that -i names made an input. */
-static const Model *with_overrides(Arena *arena, const Arguments *arguments, const Model *model) {
-    Strings names = {NEW_N(arena, const char *, model->values.count)};
-    for (int i = 0; i < model->values.count; i++)
-        if (model->values.items[i].kind == VALUE_INPUT || model->values.items[i].overridable)
-            names.items[names.count++] = model->values.items[i].name;
-    Model *copy = NULL;
-    EACH(const char *, assignment, arguments->values[OPT_INPUT]) {
-        const char *path = NULL;
+/* The model's inputs, and then its overridable constants. */
+static Strings feedable_names(Arena *arena, const Model *model) {
+    Strings names = {0};
+    for (int port = 0; port < model->inputs.count; port++)
+        PUSH(arena, names, input_value(model, port)->name);
+    EACH(const Value, value, model->values)
+        if (value->kind != VALUE_INPUT && value->overridable)
+            PUSH(arena, names, value->name);
+    return names;
+}
+
+static int place_of(const Strings *names, const char *name) {
+    for (int i = 0; i < names->count; i++)
+        if (strcmp(names->items[i], name) == 0)
+            return i;
+    return -1;
+}
+
+static Feed array_feed(Arena *arena, const char *input, const Npz *npz, int array) {
+    return (Feed){input, npz_label(arena, npz, array), .npz = npz, .array = array};
+}
+
+/* For NAME=FILE, or the only input: the array of that name, or else the only array. */
+static Feed one_array(Arena *arena, const char *input, const Npz *npz) {
+    int array = npz->names.count == 1 ? 0 : place_of(&npz->names, input);
+    if (array < 0)
+        fail(STATUS_BAD_INPUT, "%s: none of its %d arrays is called \"%s\"", npz->path, npz->names.count,
+             input);
+    return array_feed(arena, input, npz, array);
+}
+
+/* Each array feeds the input of its name. Only an array that numpy.savez() was given no name for may feed a
+ * model's only input under another. */
+static void add_arrays(const Binder *binder, const Strings *names, const Npz *npz, Feeds *feeds) {
+    Arena *arena = binder->arena;
+    for (int array = 0; array < npz->names.count; array++) {
+        const char *name = npz->names.items[array];
+        if (place_of(names, name) >= 0)
+            PUSH(arena, *feeds, array_feed(arena, name, npz, array));
+        else if (npz->names.count == 1 && binder->model->inputs.count == 1 && strcmp(name, "arr_0") == 0)
+            PUSH(arena, *feeds, array_feed(arena, input_value(binder->model, 0)->name, npz, array));
+        else if (!binder->rules.among_many)
+            fail(STATUS_BAD_INPUT, "%s: no input of %s has that name%s", npz_label(arena, npz, array),
+                 binder->model->path, names_hint(arena, name, names));
+    }
+}
+
+/* So that a missing archive is called missing, and not a file without a NAME. */
+static bool is_npz_name(const char *text) {
+    const char *dot = strrchr(text, '.');
+    return dot && strcmp(dot, ".npz") == 0 && !strchr(text, '=');
+}
+
+static Feeds find_feeds(const Binder *binder) {
+    Arena *arena = binder->arena;
+    const Model *model = binder->model;
+    Strings names = feedable_names(arena, model), own = {names.items, model->inputs.count};
+    Feeds feeds = {0};
+    EACH(const char *, assignment, binder->arguments->values[OPT_INPUT]) {
+        const char *path = *assignment;
         int found = match_assignment(&names, *assignment, &path);
-        int constant = found < 0 ? NO_VALUE : model_find_overridable(model, names.items[found]);
+        bool is_bare = found < 0 && file_exists(path);
+        if (found < 0 && !is_bare && binder->rules.among_many && strchr(path, '='))
+            continue;
+        if (found < 0 && !is_bare && !is_npz_name(path))
+            found = find_assigned(arena, model, "input", &own, *assignment, &path);
+        Bytes bytes = file_map(arena, path);
+        Npz *npz = is_zip(bytes) ? NEW(arena, Npz) : NULL;
+        if (npz)
+            *npz = npz_open(arena, path, bytes);
+        if (npz && is_bare) {
+            add_arrays(binder, &names, npz, &feeds);
+            continue;
+        }
+        if (found < 0)
+            found = find_assigned(arena, model, "input", &own, *assignment, &path);
+        PUSH(arena, feeds,
+             npz ? one_array(arena, names.items[found], npz) : (Feed){names.items[found], path, bytes});
+    }
+    return feeds;
+}
+
+/* The model, with each overridable constant that is fed made an input. */
+static const Model *with_overrides(Arena *arena, const Model *model, Feeds feeds) {
+    Model *copy = NULL;
+    EACH(const Feed, feed, feeds) {
+        int constant = model_find_overridable(model, feed->input);
         if (constant == NO_VALUE)
             continue;
         model = copy = copy ? copy : model_copy(arena, model);
@@ -217,25 +312,15 @@ static const Model *with_overrides(Arena *arena, const Arguments *arguments, con
     return model;
 }
 
-/* The first `own_count` inputs are the model's own, and the rest override its constants. */
-static void read_inputs(Binder *binder, Tensor *inputs, int own_count) {
+static void read_inputs(Binder *binder, Feeds feeds, Tensor *inputs) {
     const Model *model = binder->model;
-    Strings names = {0};
-    for (int i = 0; i < model->inputs.count; i++)
-        PUSH(binder->arena, names, input_value(model, i)->name);
-    REQUIRE(own_count <= names.count);
-    EACH(const char *, assignment, binder->arguments->values[OPT_INPUT]) {
-        const char *path = NULL;
-        int found = match_assignment(&names, *assignment, &path);
-        if (found < 0 && binder->rules.among_many && strchr(*assignment, '='))
-            continue;
-        if (found < 0)
-            found = find_assigned(binder->arena, model, "input", &(Strings){names.items, own_count},
-                                  *assignment, &path);
-        if (inputs[found].data)
-            fail(STATUS_BAD_INPUT, "%s: input \"%s\" is given twice", model->path,
-                 input_value(model, found)->name);
-        inputs[found] = read_input(binder, found, path);
+    Strings names = feedable_names(binder->arena, model);
+    EACH(const Feed, feed, feeds) {
+        int port = place_of(&names, feed->input);
+        REQUIRE(port >= 0 && port < model->inputs.count);
+        if (inputs[port].data)
+            fail(STATUS_BAD_INPUT, "%s: input \"%s\" is given twice", model->path, feed->input);
+        inputs[port] = read_input(binder, port, feed);
     }
 }
 
@@ -360,8 +445,9 @@ static Tensor first_state(const Binder *binder, int port) {
 }
 
 Workload workload_create(Arena *arena, const Arguments *arguments, clf_model *model, WorkloadRules rules) {
-    Binder binder = {
-        arena, arguments, with_overrides(arena, arguments, model->model), rules, {.arena = arena}};
+    Binder binder = {arena, arguments, model->model, rules, {.arena = arena}};
+    Feeds feeds = find_feeds(&binder);
+    binder.model = with_overrides(arena, binder.model, feeds);
     ValueList outputs = chosen_outputs(arena, binder.model, option_list(arena, arguments, OPT_OUTPUTS));
     Workload workload = {model, binder.model, NEW_N(arena, Tensor, binder.model->inputs.count),
                          distinct_names(arena, binder.model, outputs), outputs};
@@ -369,7 +455,7 @@ Workload workload_create(Arena *arena, const Arguments *arguments, clf_model *mo
     binder.axes = (FreeAxes){binder.model, needed};
     read_dimensions(&binder);
     find_caches(&binder, outputs);
-    read_inputs(&binder, workload.inputs, model->model->inputs.count);
+    read_inputs(&binder, feeds, workload.inputs);
     binder.assumed = model->bundle ? NULL : shapes_around_caches(&binder, workload.inputs);
 
     uint32_t *unbound = NEW_N(arena, uint32_t, binder.model->inputs.count);

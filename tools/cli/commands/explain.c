@@ -13,7 +13,8 @@ static const char *explain_model(Arena *arena, const Arguments *arguments, bool 
     clf_options *options = open_options(arena, arguments);
     Workload workload =
         workload_load(arena, arguments, (WorkloadRules){.only_plans = true, .keeps_free = true});
-    bool needs_device = !option_text(arguments, OPT_TARGET) || option_text(arguments, OPT_DEVICE);
+    bool needs_device = !option_text(arguments, OPT_TARGET) || option_text(arguments, OPT_DEVICE) ||
+                        option_text(arguments, OPT_THREADS);
     clf_context *context = needs_device ? open_context(arena, options) : NULL;
     return explanation(arena, context, &workload, options,
                        make_plan(arena, context, &workload, options, with_source));
