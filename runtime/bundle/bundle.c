@@ -47,6 +47,13 @@ Executable bundle_executable(Arena *arena, const Planned *planned) {
     return executable;
 }
 
+const char *segment_key(Arena *arena, const Executable *executable) {
+    Hash hash = hash_string(executable->exact ? "exact" : "");
+    EACH(Launch, launch, executable->launches)
+        hash = hash_more(hash, launch->kernel.name, strlen(launch->kernel.name) + 1);
+    return hash_text(hash, arena_alloc(arena, HASH_TEXT_SIZE, 1));
+}
+
 /* ---- Limits */
 
 DeviceFacts executable_needs(const Executable *executable, const int64_t *sizes, int64_t pointer_bytes) {

@@ -31,6 +31,10 @@ typedef struct Bundle {
     Bytes weights;
     Bytes binary;          /* May be empty. */
     const char *built_for; /* The identity of the binary's device and driver, as text. */
+    /* For a host program, `executable` is empty. Its segments are planned when they run, and `binary` has a
+     * part for each plan that was foreseen. */
+    bool is_host_program;
+    Table segments; /* From the text of a segment_key() to the Bytes of its part. */
 } Bundle;
 
 extern const char *const memory_kind_names[MEMORY_KIND_COUNT];
@@ -40,6 +44,9 @@ extern const char *const memory_kind_names[MEMORY_KIND_COUNT];
  * does.
  */
 Executable bundle_executable(Arena *arena, const Planned *planned);
+
+/* Stands for the kernels of such an executable. */
+const char *segment_key(Arena *arena, const Executable *executable);
 
 /* The limits that an executable's launches and memories need. Local memory, halves and 64-bit integers do not
  * show there. */

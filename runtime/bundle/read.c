@@ -331,6 +331,20 @@ static void read_binary(Reader *reader, Json json) {
     reader->bundle->binary = read_checked(reader, reader->arena, BUNDLE_BINARY, json_get(json, "hash"));
 }
 
+static void read_segments(Reader *reader, Json segments) {
+    Bundle *bundle = reader->bundle;
+    bundle->segments.arena = reader->arena;
+    JSON_EACH(segment, segments) {
+        json_check_keys(segment, KEYS("key", "offset", "bytes"));
+        int64_t size = (int64_t)bundle->binary.size,
+                offset = json_integer(json_get(segment, "offset"), 0, size - 1);
+        Bytes part = {bundle->binary.data + offset,
+                      (size_t)json_integer(json_get(segment, "bytes"), 1, size - offset)};
+        table_put_name(&bundle->segments, json_string(json_get(segment, "key")),
+                       arena_copy(reader->arena, &part, sizeof part));
+    }
+}
+
 static Json read_manifest(const Reader *reader) {
     const char *path = path_in(reader, BUNDLE_MANIFEST);
     if (!reader->source && !file_exists(path))
@@ -345,7 +359,7 @@ static Json read_manifest(const Reader *reader) {
              version, BUNDLE_VERSION);
     json_check_keys(root, KEYS("clfuse_bundle", "written_by", "options", "tuning", "planned_for", "needs",
                                "inputs", "extents", "outputs", "memories", "launches", "faults", "graph_hash",
-                               "graph_weights_hash", "source", "binary"));
+                               "graph_weights_hash", "source", "binary", "segments"));
     return root;
 }
 
@@ -376,11 +390,16 @@ const Bundle *bundle_read(Arena *arena, const char *folder, const FileSource *so
     read_choices(&reader, root);
     read_limits(&reader, root);
     read_inputs(&reader, json_get(root, "inputs"));
-    reader.sizes = read_extent_program(arena, scratch, json_find(root, "extents"), bundle, &reader.inputs);
-    read_outputs(&reader, json_get(root, "outputs"));
-    read_executable(&reader, root);
+    bundle->is_host_program = json_find(root, "segments").item != NULL;
+    if (!bundle->is_host_program) {
+        reader.sizes =
+            read_extent_program(arena, scratch, json_find(root, "extents"), bundle, &reader.inputs);
+        read_outputs(&reader, json_get(root, "outputs"));
+        read_executable(&reader, root);
+    }
     if (json_find(root, "binary").item)
         read_binary(&reader, json_get(root, "binary"));
+    read_segments(&reader, json_find(root, "segments"));
     arena_release(scratch);
     return bundle;
 }

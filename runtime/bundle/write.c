@@ -84,9 +84,8 @@ static int64_t compile_kernels(Writer *writer, clf_context *context) {
     return limit;
 }
 
-static void plan(Writer *writer) {
-    const Export *export = writer->export;
-    clf_context *context = export->context;
+void export_check(const Export *export) {
+    const clf_context *context = export->context;
     if (export->options->gemm == GEMM_OPTION_CLBLAST)
         fail(STATUS_UNSUPPORTED, "a bundle holds only clfuse's own kernels, so gemm cannot be clblast");
     if (context && context->peers.count)
@@ -95,6 +94,11 @@ static void plan(Writer *writer) {
         fail(
             STATUS_UNSUPPORTED,
             "a bundle's kernels keep no state; give the option state when it is run, and it is planned anew");
+}
+
+static void plan(Writer *writer) {
+    const Export *export = writer->export;
+    clf_context *context = export->context;
     Options options = *export->options;
     options.gemm = GEMM_OPTION_TEMPLATE;
     DeviceFacts facts =
@@ -102,6 +106,7 @@ static void plan(Writer *writer) {
     Job *job = NEW(writer->arena, Job);
     *job = job_create(writer->arena, export->model, &options, &facts);
     job_ignore_caches(job);
+    job->hosted = export->hosted;
     TuningFile file = context ? tuning_file_for(writer->arena, &options, context) : (TuningFile){0};
     if (context)
         job->options.tuning = tuning_table(writer->arena, tuning_read(writer->arena, &file));
@@ -137,6 +142,15 @@ static void put_data(Writer *writer, const void *data, size_t size) {
     put_hash(&writer->out, "hash", hash_bytes(data, size));
 }
 
+static void put_decisions(JsonWriter *out, const Plan *plan, Table *seen) {
+    EACH(Decision, decision, plan->decisions) {
+        if (decision->taken && !table_get_name(seen, decision->key)) {
+            json_put_string(out, decision->key, decision->alternatives[decision->taken]);
+            table_put_name(seen, decision->key, decision);
+        }
+    }
+}
+
 static void put_choices(Writer *writer) {
     const Options *options = writer->export->options;
     JsonWriter *out = &writer->out;
@@ -148,12 +162,10 @@ static void put_choices(Writer *writer) {
     json_close_object(out);
     Table seen = {.arena = writer->arena};
     json_open_object(out, "tuning", JSON_LINES);
-    EACH(Decision, decision, writer->planned->plan->decisions) {
-        if (decision->taken && !table_get_name(&seen, decision->key)) {
-            json_put_string(out, decision->key, decision->alternatives[decision->taken]);
-            table_put_name(&seen, decision->key, decision);
-        }
-    }
+    if (writer->planned->plan)
+        put_decisions(out, writer->planned->plan, &seen);
+    EACH(const Planned *const, segment, writer->export->segments)
+        put_decisions(out, (*segment)->plan, &seen);
     json_close_object(out);
 }
 
@@ -170,8 +182,7 @@ static void put_facts(JsonWriter *out, const DeviceFacts *facts, bool only_limit
     }
 }
 
-static void put_limits(Writer *writer) {
-    const Plan *plan = writer->planned->plan;
+static DeviceFacts plan_needs(Writer *writer, const Plan *plan) {
     const DeviceFacts *facts = &plan->options.device;
     DeviceFacts needs = executable_needs(&writer->executable, writer->sizes, facts->pointer_bytes);
     needs.has_int64 = executable_uses_type(&writer->executable, "long");
@@ -182,6 +193,13 @@ static void put_limits(Writer *writer) {
     Explainer *explainer = explainer_create(writer->arena, writer->planned);
     EACH(Kernel *, kernel, plan->kernels)
         needs.local_bytes = max64(needs.local_bytes, explain_kernel(explainer, *kernel).local_bytes);
+    return needs;
+}
+
+static void put_limits(Writer *writer) {
+    const Plan *plan = writer->planned->plan;
+    const DeviceFacts *facts = plan ? &plan->options.device : &writer->planned->job->options.device;
+    DeviceFacts needs = plan ? plan_needs(writer, plan) : (DeviceFacts){0};
     JsonWriter *out = &writer->out;
     json_open_object(out, "planned_for", JSON_LINES);
     json_put_string(out, "family", target_kind_name(facts->kind));
@@ -212,13 +230,17 @@ static void put_output(Writer *writer, int value, const SizedTensor *tensor) {
     json_close_object(&writer->out);
 }
 
-static void put_ports(Writer *writer) {
+static void put_inputs(Writer *writer) {
     const Job *job = writer->planned->job;
     json_open_array(&writer->out, "inputs", JSON_LINES);
     for (int i = 0; i < job->model->inputs.count; i++)
         if (job->needed[job->model->inputs.items[i]])
             put_input(writer, job->model->inputs.items[i], &writer->planned->inputs[i]);
     json_close_array(&writer->out);
+}
+
+static void put_outputs(Writer *writer) {
+    const Job *job = writer->planned->job;
     json_open_array(&writer->out, "outputs", JSON_LINES);
     for (int i = 0; i < job->outputs.count; i++)
         put_output(writer, job->outputs.items[i], &writer->executable.outputs.items[i]);
@@ -326,6 +348,38 @@ static void write_source(Writer *writer) {
                                writer->kernels.count);
 }
 
+/* Leaves the binaries, one after another, in writer->binary. */
+static void put_segments(Writer *writer) {
+    JsonWriter *out = &writer->out;
+    Text all = {.arena = writer->arena};
+    Table seen = {.arena = writer->arena};
+    const Planned *whole = writer->planned;
+    json_open_array(out, "segments", JSON_LINES);
+    EACH(const Planned *const, segment, writer->export->segments) {
+        writer->planned = *segment;
+        writer->executable = bundle_executable(writer->arena, *segment);
+        const char *key = segment_key(writer->arena, &writer->executable);
+        list_kernels(writer);
+        if (!writer->kernels.count || table_get_name(&seen, key) ||
+            compile_kernels(writer, writer->export->context))
+            continue;
+        table_put_name(&seen, key, key);
+        json_open_object(out, NULL, JSON_ONE_LINE);
+        json_put_string(out, "key", key);
+        json_put_integer(out, "offset", (int64_t)all.length);
+        json_put_integer(out, "bytes", (int64_t)writer->binary.size);
+        json_close_object(out);
+        text_append(&all, (const char *)writer->binary.data, writer->binary.size);
+        while (all.length % WEIGHT_ALIGNMENT)
+            text_append(&all, "", 1);
+    }
+    json_close_array(out);
+    writer->planned = whole;
+    writer->binary = (Bytes){(const unsigned char *)all.chars, all.length};
+    file_set_save(&writer->files, path_in(writer, BUNDLE_SOURCE), NULL, 0);
+    bundle_write_board_scripts(&writer->files, writer->export->folder, NULL, 0);
+}
+
 static void write_binary(Writer *writer) {
     file_set_save(&writer->files, path_in(writer, BUNDLE_BINARY), writer->binary.data, writer->binary.size);
     if (!writer->binary.data)
@@ -383,7 +437,11 @@ void bundle_write(Arena *scratch, const Export *export) {
     Text text = {.arena = scratch};
     Writer writer = {scratch, export, .files = {scratch}, .out = {.text = &text}};
     claim_folder(&writer);
-    plan(&writer);
+    export_check(export);
+    Planned program = {export->program, export->inputs};
+    writer.planned = &program;
+    if (!export->program)
+        plan(&writer);
     make_directories(export->folder);
     FileWriter *manifest = file_set_create(&writer.files, path_in(&writer, BUNDLE_MANIFEST));
     writer.weights = file_set_create(&writer.files, path_in(&writer, BUNDLE_WEIGHTS));
@@ -392,11 +450,14 @@ void bundle_write(Arena *scratch, const Export *export) {
     json_put_string(&writer.out, "written_by", CLF_VERSION);
     put_choices(&writer);
     put_limits(&writer);
-    put_ports(&writer);
-    put_extent_program(&writer.out, &writer.executable.program, export->model);
-    put_executable(&writer);
+    put_inputs(&writer);
+    if (!export->program) {
+        put_outputs(&writer);
+        put_extent_program(&writer.out, &writer.executable.program, export->model);
+        put_executable(&writer);
+    }
     write_graph(&writer);
-    write_source(&writer);
+    (export->program ? put_segments : write_source)(&writer);
     write_binary(&writer);
     json_close_object(&writer.out);
     file_write(manifest, text.chars, text.length);

@@ -18,6 +18,8 @@ typedef struct Job {
                      says that it has been told of narrowed doubles. */
     Dimensions dimensions;
     bool pins_undeclared; /* As in FreeAxes. */
+    bool
+        is_bundled_program; /* `dimensions` then only check inputs, as its binaries were made without them. */
     Caches caches;
     Table *hosted; /* As in a LowerRequest. */
 } Job;

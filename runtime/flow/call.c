@@ -160,7 +160,8 @@ static void plan_alone(Flow *flow, Member *member, const Tensor *inputs) {
     const int64_t *sizes = executable_sizes(flow->scratch, planned->executable, inputs);
     for (int port = 0; port < job->outputs.count; port++)
         take_output(flow, member, planned, sizes, port);
-    flow->pass.visit(flow->pass.user, &(Visit){member->segment, planned});
+    if (flow->pass.visit)
+        flow->pass.visit(flow->pass.user, &(Visit){member->segment, planned});
 }
 
 /* ---- On the device */
@@ -181,15 +182,23 @@ static void release_member(void *object) {
     shared_release(&runner->shared);
 }
 
+clf_runner *own_runner(Arena *arena, clf_context *context, const Model *model, const clf_options *options) {
+    clf_model *handle = shared_create(sizeof *handle, fill_model, model);
+    arena_defer(arena, release_model, handle);
+    clf_runner *runner = runner_create_alone(context, handle, options);
+    arena_defer(arena, release_member, runner);
+    return runner;
+}
+
 static void create_runner(Flow *flow, Member *member) {
-    clf_model *model = shared_create(sizeof *model, fill_model, &member->segment->model);
-    arena_defer(flow->arena, release_model, model);
-    clf_runner *runner = runner_create_alone(flow->runner->context, model, &flow->options);
-    arena_defer(flow->arena, release_member, runner);
+    clf_runner *runner =
+        own_runner(flow->arena, flow->runner->context, &member->segment->model, &flow->options);
     adopt_job(flow, &runner->job);
     runner->workspace = flow->runner->workspace;
     runner->whole = flow->runner;
     runner->is_segment = true;
+    runner->program_bundle = flow->runner->program_bundle;
+    runner->job.options.tuning = flow->job->options.tuning;
     member->runner = runner;
 }
 

@@ -62,8 +62,8 @@ void flow_wait(Flow *flow) {
     flow->waits++;
 }
 
-void flow_forget(Flow *flow, cl_mem buffer) {
-    for (int i = 0; flow && flow->members && i < flow->program->segments.count; i++)
+void members_forget(Flow *flow, cl_mem buffer) {
+    for (int i = 0; flow->members && i < flow->program->segments.count; i++)
         if (flow->members[i].runner)
             runner_forget(flow->members[i].runner, buffer);
 }
@@ -76,7 +76,7 @@ void cell_reserve(Flow *flow, Cell *cell) {
         return;
     if (bytes > cell->memory->bytes && cell->memory->buffer) {
         flow_wait(flow);
-        flow_forget(flow, cell->memory->buffer);
+        members_forget(flow, cell->memory->buffer);
     }
     allocation_reserve(cell->memory, CL_MEM_READ_WRITE, bytes);
     cell->buffer = cell->memory->buffer;

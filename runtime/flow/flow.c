@@ -1,4 +1,6 @@
 /* The ends of a host program: making it, its inputs, its outputs and its state. */
+#include "runtime/flow/flow.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -64,7 +66,8 @@ void flow_update(clf_runner *runner) {
     size_t version = 1 + job->hosted->count + (size_t)job->model->inputs.count;
     if (runner->flow_version == version)
         return;
-    if (!runner->flow && needs_flow(runner->scratch, job)) {
+    /* The bundle of one plan stays one plan, until other shapes make lowering give up a subgraph. */
+    if (!runner->flow && (!runner->bundle || job->hosted->count) && needs_flow(runner->scratch, job)) {
         if (runner->context->peers.count)
             fail(STATUS_UNSUPPORTED,
                  "%s: the host steps in while it runs, so its batch cannot be divided; name one device",
@@ -92,6 +95,7 @@ static void attempt_once(void *user) {
 
 void flow_attempt(clf_runner *runner, void (*action)(clf_runner *runner, void *user), void *user) {
     runner_require_idle(runner);
+    runner_set_cancelled(runner, false);
     job_attempt(&runner->job, (Closure){attempt_once, &(Attempt){runner, action, user}});
 }
 
@@ -109,6 +113,11 @@ void flow_bind(Flow *flow, int port) {
         flow->states[state].is_set = false;
 }
 
+void flow_forget(Flow *flow, cl_mem buffer) {
+    if (flow)
+        members_forget(flow, buffer);
+}
+
 static void check_inputs(Flow *flow, const Tensor *request) {
     Hash hash = hash_string("shapes");
     for (int port = 0; port < flow->job->model->inputs.count; port++)
@@ -121,6 +130,8 @@ static void check_inputs(Flow *flow, const Tensor *request) {
 
 static void note_input_axes(Flow *flow, Cell *cell, int port) {
     FreeAxes axes = job_free_axes(flow->job);
+    if (flow->job->is_bundled_program)
+        axes.dimensions = (Dimensions){0};
     const Value *input = &axes.model->values.items[axes.model->inputs.items[port]];
     for (int axis = 0; axis < cell->tensor.shape.rank; axis++) {
         const Dimension *declared = axis_declaration(&axes, port, axis);
@@ -299,8 +310,6 @@ static void go_through(Flow *flow) {
 
 void flow_pass(Flow *flow, Pass pass) {
     flow->runner->has_results = false;
-    if (pass.kind == PASS_TRIAL || pass.kind == PASS_REHEARSAL)
-        runner_set_cancelled(flow->runner, false);
     start_pass(flow, pass);
     Status status;
     CATCH(status, go_through(flow));
@@ -314,17 +323,26 @@ void flow_prepare(Flow *flow, clf_progress_fn progress, void *user) {
     flow_pass(flow, (Pass){is_bound ? PASS_REHEARSAL : PASS_DRY, NULL, progress, user});
 }
 
+/* The largest counts may be more than the device can hold, an operator may refuse an empty tensor, and a
+ * bundle may lack a binary. None of that matters until a run meets it. */
+static void try_counts(Flow *flow, Pass pass) {
+    Status status;
+    CATCH(status, flow_pass(flow, pass));
+    fail_again(status == STATUS_BAD_INPUT || status == STATUS_UNSUPPORTED || status == STATUS_STALE
+                   ? STATUS_OK
+                   : status);
+}
+
 void flow_prepare_other_counts(Flow *flow, clf_progress_fn progress, void *user) {
-    if (!flow->has_met_empty || flow->has_met_all)
+    if (!flow->has_met_count || flow->has_met_all)
         return;
-    Status status; /* The largest counts may be more than the device can hold. */
-    CATCH(status, flow_pass(flow, (Pass){PASS_DRY, NULL, progress, user}));
-    fail_again(status == STATUS_BAD_INPUT || status == STATUS_UNSUPPORTED ? STATUS_OK : status);
+    if (flow->has_met_empty)
+        try_counts(flow, (Pass){PASS_DRY, NULL, progress, user});
+    try_counts(flow, (Pass){PASS_DRY, NULL, progress, user, .assumes_empty = true});
     flow->has_met_all = true;
 }
 
 void flow_run(Flow *flow) {
-    runner_set_cancelled(flow->runner, false);
     if (flow->has_served)
         flow_prepare_other_counts(flow, NULL, NULL);
     flow_pass(flow, (Pass){PASS_RUN});

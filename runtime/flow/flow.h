@@ -3,39 +3,13 @@
 #ifndef RUNTIME_FLOW_FLOW_H
 #define RUNTIME_FLOW_FLOW_H
 
-#include "fusion/cut/program.h"
-#include "runtime/runner/runner.h"
-
-typedef struct Flow Flow;
-typedef struct Member Member;
-
-typedef enum PassKind {
-    PASS_RUN,
-    PASS_TRIAL,     /* A run that leaves the caller's outputs and the state alone. */
-    PASS_REHEARSAL, /* A trial that meets the plans of a run, but leaves each loop after a few iterations. */
-    PASS_DRY,       /* Shapes alone. Nothing runs. */
-} PassKind;
-
-/* A segment that is about to run. */
-typedef struct Visit {
-    const Segment *segment;
-    const Planned *planned; /* Without a device; */
-    clf_runner *runner;     /* or else its member, which is bound and may be run. */
-    int64_t calls;          /* Earlier ones, in this pass. */
-} Visit;
-
-typedef struct Pass {
-    PassKind kind;
-    void (*visit)(void *user, const Visit *visit); /* May be NULL. */
-    clf_progress_fn progress;
-    void *user; /* For both. */
-} Pass;
+#include "runtime/flow/pass.h"
 
 /* Sets runner->flow if the model needs a host program, and cuts it again if that is out of date. */
 void flow_update(clf_runner *runner);
 
 /* Calls `action` after flow_update(); and again, as long as it fails because lowering has given up a
- * subgraph. */
+ * subgraph. A cancel from before this call is forgotten, and one during it holds for every attempt. */
 void flow_attempt(clf_runner *runner, void (*action)(clf_runner *runner, void *user), void *user);
 
 /* Goes through the program for the bound inputs. After it, and after a failure, nothing is in flight. */
@@ -44,7 +18,7 @@ void flow_pass(Flow *flow, Pass pass);
 /* A rehearsal if all inputs have memory, and else a dry pass. */
 void flow_prepare(Flow *flow, clf_progress_fn progress, void *user);
 
-/* A count of 0 has plans of its own. Once one has been met, this builds those for other counts. */
+/* A count of 0 has plans of its own. Once a pass has met a count, this builds the plans of both kinds. */
 void flow_prepare_other_counts(Flow *flow, clf_progress_fn progress, void *user);
 
 /* A PASS_RUN. All but the first start with the function above. */

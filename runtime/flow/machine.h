@@ -2,7 +2,7 @@
 #ifndef RUNTIME_FLOW_MACHINE_H
 #define RUNTIME_FLOW_MACHINE_H
 
-#include "runtime/flow/flow.h"
+#include "runtime/flow/pass.h"
 
 /* What is assumed of a count or a length that cannot be known without running. */
 enum { TYPICAL_COUNT = 128 };
@@ -71,12 +71,13 @@ struct Flow {
     uint64_t waits;
 
     Pass pass;
-    bool has_assumed;   /* In this pass, some value is not what a run would have. */
-    bool has_run;       /* The latest pass ran to its end, and nothing has been bound since. */
-    bool is_fresh;      /* That holds for the latest pass that advanced the state. */
-    bool has_served;    /* Some run has succeeded. */
+    bool has_assumed; /* In this pass, some value is not what a run would have. */
+    bool has_run;     /* The latest pass ran to its end, and nothing has been bound since. */
+    bool is_fresh;    /* That holds for the latest pass that advanced the state. */
+    bool has_served;  /* Some run has succeeded. */
+    bool has_met_count;
     bool has_met_empty; /* Some count has been 0. */
-    bool has_met_all;   /* The plans for counts that are not 0 have been built. */
+    bool has_met_all;   /* The plans for counts of 0, and for others, have been built. */
     FlowState *states;
     Hash checked; /* Of the shapes of the inputs that were last checked. */
 };
@@ -124,6 +125,12 @@ cl_event *flow_command(Flow *flow, const char *action);
 
 /* Waits for all that is enqueued, and fails if any of it has. */
 void flow_wait(Flow *flow);
+
+/* As runner_forget(), for each member. */
+void members_forget(Flow *flow, cl_mem buffer);
+
+/* A runner that the arena owns, and that takes no reference to what it is bound to. */
+clf_runner *own_runner(Arena *arena, clf_context *context, const Model *model, const clf_options *options);
 
 /* ---- Steps */
 

@@ -63,10 +63,11 @@ static void trim(Flow *flow, const Step *step) {
         return;
     }
     int axis = padded->padded_axis;
-    int64_t bound = padded->tensor.shape.dims[axis], length = bound,
+    int64_t bound = padded->tensor.shape.dims[axis], length = flow->pass.assumes_empty ? 0 : bound,
             pitch = bytes_from(&padded->tensor, axis);
     read_single(flow, step, step->operands.items[1], count->tensor.dtype, &length);
     REQUIRE(0 <= length && length <= bound);
+    flow->has_met_count = true;
     flow->has_met_empty |= bound && !length;
     int64_t typical = padded->axes[axis].typical ? padded->axes[axis].typical : max64(bound, 1);
     note_free_axis(flow, &padded->axes[axis], typical, step->results.items[0], axis);

@@ -170,13 +170,16 @@ static void put_ports(JsonWriter *out, Flow *flow, const Job *job, bool are_outp
     }
 }
 
-static void put_steps(JsonWriter *out, const Parts *parts, const Block *block, int depth, int *first) {
+static void put_steps(JsonWriter *out, const Parts *parts, const Block *block, int depth, bool is_else,
+                      int *first) {
     static const char *const kinds[] = {"call", "evaluate", "count", "join", "branch", "loop"};
     EACH(const Step, step, block->steps) {
         const ModelNode *node = step->node;
         json_open_object(out, NULL, JSON_ONE_LINE);
         json_put_string(out, "kind", kinds[step->kind]);
         json_put_integer(out, "depth", depth);
+        if (is_else)
+            json_put_bool(out, "else", true);
         if (node)
             json_put_string(out, "node",
                             node->name ? node->name
@@ -192,7 +195,7 @@ static void put_steps(JsonWriter *out, const Parts *parts, const Block *block, i
         }
         json_close_object(out);
         for (int side = 0; step->blocks && side <= (step->kind == STEP_BRANCH); side++)
-            put_steps(out, parts, &step->blocks[side], depth + 1, first);
+            put_steps(out, parts, &step->blocks[side], depth + 1, side, first);
     }
 }
 
@@ -214,7 +217,7 @@ static const char *program_json(const Account *account, Flow *flow, const Job *j
         put_ports(out, flow, job, true);
     json_close_array(out);
     json_open_array(out, "steps", JSON_LINES);
-    put_steps(out, &account->parts, &flow_program(flow)->main, 0, &(int){0});
+    put_steps(out, &account->parts, &flow_program(flow)->main, 0, false, &(int){0});
     json_close_array(out);
     json_close_object(out);
     return text_string(out->text);
@@ -248,7 +251,9 @@ typedef struct Question {
 
 static void answer(void *user) {
     Question *asked = user;
-    asked->answer = dry_json(asked->arena, &asked->job, asked->options, asked->inputs, asked->with_source);
+    if (!asked->bundle || asked->job.hosted->count)
+        asked->answer =
+            dry_json(asked->arena, &asked->job, asked->options, asked->inputs, asked->with_source);
     if (!asked->answer)
         asked->answer = report_for_job(asked->arena, &asked->job, asked->bundle, asked->options,
                                        asked->inputs, asked->with_source);
@@ -257,6 +262,11 @@ static void answer(void *user) {
 const char *report_for_target(Arena *arena, const Model *model, const Bundle *bundle, const Options *options,
                               const DeviceFacts *facts, const Tensor *inputs, bool with_source) {
     Question asked = {arena, job_create(arena, model, options, facts), bundle, options, inputs, with_source};
+    if (bundle && bundle->is_host_program) {
+        asked.job.options.tuning = &bundle->tuning;
+        asked.job.is_bundled_program = true;
+        asked.bundle = NULL;
+    }
     job_attempt(&asked.job, (Closure){answer, &asked});
     return asked.answer;
 }

@@ -34,7 +34,7 @@ static const char *misfit(clf_runner *runner) {
 /* Returns only if the device can make up for it by compiling, and the user has not insisted on a binary. */
 static void give_up(const clf_runner *runner, const char *reason, const char *remedy) {
     const Device *device = runner->context->device;
-    const char *folder = runner->bundle->folder;
+    const char *folder = (runner->bundle ? runner->bundle : runner->program_bundle)->folder;
     if (runner->options.binary)
         fail(STATUS_STALE, "%s: cannot run with %s: %s", folder, runner->options.binary, reason);
     if (!device->has_compiler)
@@ -99,6 +99,38 @@ bool runner_load_bundle(clf_runner *runner, Prepared *prepared, const ExecutionR
     job_check_inputs(runner->scratch, &runner->job, runner->request);
     give_up(runner, reason, "planning anew");
     return false;
+}
+
+static void create_segment(clf_runner *runner, Prepared *prepared, ExecutionRequest *request) {
+    const Bundle *bundle = runner->program_bundle;
+    Executable executable = bundle_executable(&prepared->arena, prepared->planned);
+    const Bytes *binary = table_get_name(&bundle->segments, segment_key(runner->scratch, &executable));
+    char identity[HASH_TEXT_SIZE];
+    const char *option = bundle_contrary_option(bundle, &runner->options);
+    if (!binary && option)
+        fail(STATUS_STALE, "it was made with another value of the option \"%s\"", option);
+    if (!binary)
+        fail(STATUS_STALE, "it holds no binary for a segment of this run");
+    if (strcmp(bundle->built_for, hash_text(runner->context->device->identity, identity)) != 0)
+        fail(STATUS_STALE, "its binary was built for another device or driver");
+    request->executable = arena_copy(&prepared->arena, &executable, sizeof executable);
+    request->binary = *binary;
+    prepared->execution = execution_create(&prepared->arena, runner->context, request);
+}
+
+bool runner_load_segment(clf_runner *runner, Prepared *prepared, ExecutionRequest request) {
+    if (!runner->program_bundle || !prepared->planned->executable->launches.count ||
+        (!runner->program_bundle->binary.size && runner->context->device->has_compiler))
+        return false;
+    Status status;
+    CATCH(status, create_segment(runner, prepared, &request));
+    fail_again(status == STATUS_STALE ? STATUS_OK : status);
+    clf_runner *whole = runner->whole ? runner->whole : runner;
+    if (status == STATUS_STALE && !whole->has_missed_binary) {
+        give_up(runner, last_error(), "compiling");
+        whole->has_missed_binary = true;
+    }
+    return status == STATUS_OK;
 }
 
 bool runner_suits_bundle(clf_runner *runner) {

@@ -15,4 +15,8 @@ bool runner_load_bundle(clf_runner *runner, Prepared *prepared, const ExecutionR
  * version of clfuse does not arrive at. */
 bool runner_recall_plan(clf_runner *runner, Prepared *prepared);
 
+/* For a segment that has been planned: makes its execution from the binary in the bundle of its host program.
+ * Returns false if its kernels must be compiled. */
+bool runner_load_segment(clf_runner *runner, Prepared *prepared, ExecutionRequest request);
+
 #endif

@@ -38,8 +38,16 @@ void runner_fill(void *object, const void *argument) {
     else if (runner->options.binary)
         fail(STATUS_BAD_INPUT,
              "%s: a binary goes with the bundle that it was built from, and this is no bundle", model->path);
+    if (runner->bundle && runner->bundle->is_host_program) {
+        if (runner->options.binary)
+            fail(STATUS_UNSUPPORTED, "%s: each segment of this bundle has a binary of its own",
+                 runner->bundle->folder);
+        runner->program_bundle = runner->bundle;
+        runner->bundle = NULL;
+    }
     DeviceFacts facts = tested_facts(request->context, &runner->options);
     runner->job = job_create(arena, model, &runner->options, &facts);
+    runner->job.is_bundled_program = runner->program_bundle != NULL;
     runner->workspace = workspace_create(arena_child(arena), request->context, runner->job.caches.count > 0);
     runner->scratch = arena_child(arena);
     runner->report = arena_child(arena);

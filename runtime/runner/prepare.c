@@ -38,6 +38,8 @@ void runner_read_tuning(clf_runner *runner) {
     TuningFile file = tuning_file_for(runner->scratch, &runner->options, runner->context);
     Choices choices = tuning_read(runner->scratch, &file);
     runner->job.options.tuning = choices.count ? tuning_table(&runner->shared.arena, choices) : NULL;
+    if (runner->program_bundle)
+        runner->job.options.tuning = &runner->program_bundle->tuning;
     arena_release(runner->scratch);
 }
 
@@ -86,6 +88,8 @@ static void fill_prepared(clf_runner *runner, Prepared *prepared, ExecutionReque
         return;
     for (;;) {
         runner_plan(runner, &prepared->arena, prepared);
+        if (runner_load_segment(runner, prepared, request))
+            return;
         request.executable = prepared->planned->executable;
         Execution *execution = try_execution(runner, prepared, &request);
         if (!execution) {

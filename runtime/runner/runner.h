@@ -28,9 +28,11 @@ struct clf_runner {
     clf_context *context;
     Options options;
     Job job;
-    Workspace *workspace; /* Its plans share it. */
-    const Bundle *bundle; /* Or NULL. */
-    Model *own_model;     /* Once a constant is overridden, the copy that is the job's model. */
+    Workspace *workspace;         /* Its plans share it. */
+    const Bundle *bundle;         /* Or NULL. */
+    const Bundle *program_bundle; /* In its place, that of a host program, which the members have too. */
+    bool has_missed_binary;       /* It has warned that some segment is compiled despite that bundle. */
+    Model *own_model;             /* Once a constant is overridden, the copy that is the job's model. */
 
     clf_tensor *inputs;  /* For each of the model's; at first its declared shape, without memory. */
     Tensor *request;     /* Their dtypes and shapes, as runner_update_request() left them. */

@@ -330,9 +330,10 @@ static void run_tuner(Tuner *tuner) {
 void require_tunable(const clf_runner *runner, Arena *scratch, double seconds) {
     if (!(seconds > 0) || isinf(seconds))
         fail(STATUS_BAD_INPUT, "the time for tuning must be a number of seconds above 0");
-    if (runner->bundle)
+    const Bundle *bundle = runner->bundle ? runner->bundle : runner->program_bundle;
+    if (bundle)
         fail(STATUS_BAD_INPUT, "%s: a bundle's kernels are fixed: tune the model, and export it again",
-             runner->bundle->folder);
+             bundle->folder);
     if (runner->context->peers.count)
         fail(STATUS_BAD_INPUT, "tuning is for one device at a time, and several were named");
     if (!tuning_file_for(scratch, &runner->options, runner->context).path)

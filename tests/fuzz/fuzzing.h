@@ -7,7 +7,7 @@
 
 #include "fusion/target/kinds.h"
 #include "graph_json/load.h"
-#include "runtime/exec/planning.h"
+#include "runtime/flow/flow.h"
 
 static void try_input(Arena *arena, Bytes input);
 
@@ -32,6 +32,23 @@ static inline Bytes read_input(void *input, Arena *arena, const char *path) {
     (void)arena;
     (void)path;
     return *(const Bytes *)input;
+}
+
+typedef struct Planning {
+    Arena *arena;
+    const Job *job;
+    const Options *options;
+    const Tensor *inputs;
+} Planning;
+
+/* Each segment of a host program, or else the one plan. */
+static inline void plan_all(void *user) {
+    const Planning *planning = user;
+    Arena *arena = planning->arena;
+    const char *stop;
+    if (!flow_plan(arena, planning->job, planning->options, planning->inputs, (Pass){PASS_DRY}, &stop))
+        executable_sizes(arena, job_plan(arena, planning->job, planning->inputs)->executable,
+                         planning->inputs);
 }
 
 /* Loads the input as a model, then plans and prints it. The input's length picks the target and options. */
@@ -66,7 +83,7 @@ static inline void plan_input(Arena *arena, Bytes input) {
             element_set_integer(tensor->dtype, data, (int64_t)at, input.data[(pick - 1 - at) % pick] % 7 - 2);
         tensor->data = data;
     }
-    executable_sizes(arena, job_plan(arena, &job, tensors)->executable, tensors);
+    job_attempt(&job, (Closure){plan_all, &(Planning){arena, &job, &options, tensors}});
 }
 
 #endif

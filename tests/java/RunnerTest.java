@@ -157,6 +157,24 @@ public class RunnerTest extends Fixture {
         assertRunsDense(runner);
     }
 
+    @Test
+    public void cancelsALoop() throws InterruptedException {
+        try (ClfRunner endless = runnerOf("{'inputs': [{'name': 'x', 'shape': [1, 3]}], 'outputs': ['y'], 'nodes': ["
+                 + "{'op': 'Loop', 'inputs': ['', '', 'x'], 'outputs': ['y'], 'attrs': {'body': {"
+                 + "'inputs': ['i', 'going', 'old'], 'outputs': ['going', 'new'],"
+                 + "'nodes': [{'op': 'Neg', 'inputs': ['old'], 'outputs': ['new']}]}}}]}")) {
+            endless.setInput("x", X);
+            ClfException.Status[] status = {null};
+            Thread running = new Thread(() -> status[0] = assertThrows(ClfException.class, endless::run).status());
+            running.start();
+            while (running.isAlive()) {
+                endless.cancel();
+                running.join(10);
+            }
+            assertEquals(ClfException.Status.CANCELLED, status[0]);
+        }
+    }
+
     private void assertPlanHolds(String part, ClfOptions options) {
         try (ClfContext own = ClfContext.create(options); ClfRunner other = ClfRunner.create(own, model, options)) {
             assertRunsDense(other);

@@ -19,7 +19,7 @@ fuzz() {
     mkdir -p "$corpus"
     [ ! -d "tests/fuzz/seeds/$1" ] || cp "tests/fuzz/seeds/$1"/* "$corpus"
     case $1 in # The test graphs and ONNX's own cases lead the model readers to every operator.
-    graph) cp tests/graphs/*.json "$corpus" ;;
+    graph) cp tests/graphs/*.json tests/graphs/hosted/*.json examples/halving.json "$corpus" ;;
     onnx) for case in /usr/share/libonnx-testdata/data/node/*; do cp "$case/model.onnx" "$corpus/${case##*/}"; done ;;
     esac
     local limits=(-seed=1 -runs=3000)

@@ -190,7 +190,33 @@ static void print_free_axes(Arena *arena, Json explanation) {
     puts("");
 }
 
+static void print_step(Arena *arena, Json step) {
+    printf("%*s%s%s", 2 + 2 * (int)integer_at(step, "depth"), "", has(step, "else") ? "else: " : "",
+           string_at(step, "kind"));
+    if (has(step, "node"))
+        printf(" %s", styled(arena, CYAN, string_at(step, "node")));
+    long long count = has(step, "kernels") ? integer_at(step, "kernels") : 0;
+    long long first = count ? integer_at(step, "first_kernel") : 0;
+    if (count == 1)
+        printf(" kernel %lld", first);
+    else if (count)
+        printf(" kernels %lld to %lld", first, first + count - 1);
+    else if (has(step, "kernels"))
+        fputs(" no kernel", stdout);
+    putchar('\n');
+}
+
+static void print_steps(Arena *arena, Json explanation) {
+    if (!has(explanation, "steps"))
+        return;
+    puts(styled(arena, BOLD, "steps of the host"));
+    JSON_EACH(step, json_get(explanation, "steps"))
+        print_step(arena, step);
+    puts("");
+}
+
 void print_totals(Arena *arena, Json explanation) {
+    print_steps(arena, explanation);
     print_free_axes(arena, explanation);
     const char *device = has(explanation, "device") ? string_at(explanation, "device") : "no device";
     printf("%s: %s, %s schedule, %s%s%s, %s\n", styled(arena, BOLD, string_at(explanation, "model")),

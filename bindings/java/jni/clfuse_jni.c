@@ -318,6 +318,10 @@ NATIVE(void, runnerRun, JAVA, jlong runner) {
     check(env, clf_runner_run(pointer(runner)));
 }
 
+NATIVE(void, runnerCancel, JAVA, jlong runner) {
+    clf_runner_cancel(pointer(runner));
+}
+
 NATIVE(jlong, runnerOutput, JAVA, jlong runner, jbyteArray name) {
     const clf_tensor *tensor = NULL;
     CHECK_WITH_TEXT(name, clf_runner_output(pointer(runner), text, &tensor));

@@ -3,7 +3,7 @@
 #include "fusion/target/kinds.h"
 #include "runtime/bundle/bundle.h"
 #include "runtime/bundle/read.h"
-#include "runtime/bundle/write.h"
+#include "runtime/flow/export.h"
 #include "runtime/runner/model.h"
 #include "tools/cli/command.h"
 #include "tools/cli/library.h"
@@ -22,6 +22,12 @@ static void print_json(Arena *arena, const Bundle *bundle) {
 }
 
 static void print_summary(Arena *arena, const Bundle *bundle, const clf_context *context) {
+    if (bundle->is_host_program) {
+        printf("wrote %s: a host program for %s, with %s\n", printable(arena, bundle->folder),
+               target_kind_name(bundle->facts.kind),
+               count_text(arena, (int64_t)bundle->segments.count, "binary", "binaries"));
+        return;
+    }
     printf("wrote %s: %s for %s, %s of packed weights, %s\n", printable(arena, bundle->folder),
            count_text(arena, bundle->executable.launches.count, "launch", "launches"),
            target_kind_name(bundle->facts.kind), amount_text(arena, (double)bundle->weights.size, "B"),
@@ -46,7 +52,7 @@ static Exit export(Arena *arena, const Arguments *arguments) {
         bundle_lend_options(workload.handle->bundle, &options);
     clf_context *context = !options.target || options.device ? open_context(arena, given) : NULL;
     Arena *scratch = arena_child(arena);
-    bundle_write(scratch, &(Export){workload.model, &options, workload.inputs, context, folder});
+    export_model(scratch, &(Export){workload.model, &options, workload.inputs, context, folder});
     arena_release(scratch);
 
     const Bundle *bundle = bundle_read(arena, folder, NULL);

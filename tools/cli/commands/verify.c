@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "graph_json/tensor_file.h"
+#include "runtime/runner/runner.h"
 #include "tools/cli/command.h"
 #include "tools/cli/compare.h"
 #include "tools/cli/library.h"
@@ -103,7 +104,9 @@ static Exit verify(Arena *arena, const Arguments *arguments) {
     copy_members(&out, report, "ok");
     put_expectations(&out, &expectations);
     const char *culprit = has(report, "first_wrong") ? "first_wrong" : "first_overflow";
-    if (option_text(arguments, OPT_REPRO) && has(report, culprit))
+    if (option_text(arguments, OPT_REPRO) && has(report, culprit) && runner->flow)
+        print_message("--repro cannot cut a kernel out of a model that the host runs in steps");
+    else if (option_text(arguments, OPT_REPRO) && has(report, culprit))
         put_repro(&out, arguments, context, runner, (int)integer_at(report, culprit));
     const char *text = close_report(&out);
     if (option_text(arguments, OPT_JSON))

@@ -160,6 +160,16 @@ public final class ClfRunner implements AutoCloseable {
     }
 
     /**
+     * Has the run that another thread is making throw with {@link ClfException.Status#CANCELLED}, at the next
+     * iteration of a Loop or a Scan that the host runs. It does not wait, and has no effect on a later run.
+     */
+    public void cancel() {
+        try (Handle.Use use = handle.use()) {
+            Native.runnerCancel(use.address);
+        }
+    }
+
+    /**
      * Returns an output of the latest run: the tensor that is bound to it, or else an immutable copy.
      *
      * @throws IllegalStateException if no run has succeeded since an output was last bound

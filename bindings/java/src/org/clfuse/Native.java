@@ -51,6 +51,7 @@ final class Native {
     static native void runnerPrepare(long runner, Object progress);
     static native byte[] runnerTune(long runner, double seconds, Object progress);
     static native void runnerRun(long runner);
+    static native void runnerCancel(long runner);
     static native long runnerOutput(long runner, byte[] name);
     static native byte[] runnerReport(long runner, byte[] kind);
 
