@@ -130,6 +130,19 @@ clf_status clf_runner_set_input(clf_runner *runner, const char *name, const clf_
     RETURN_CAUGHT(bind(runner, CLF_INPUT, name, tensor));
 }
 
+static void reset_input(clf_runner *runner, const char *name) {
+    if (model_find_overridable(runner->job.model, name) != NO_VALUE)
+        return;
+    clf_tensor unbound = runner_unbound_input(runner, find_port(runner, CLF_INPUT, name));
+    bind(runner, CLF_INPUT, name, &unbound);
+}
+
+clf_status clf_runner_reset_input(clf_runner *runner, const char *name) {
+    REFUSE_NULL(runner);
+    REFUSE_NULL(name);
+    RETURN_CAUGHT(reset_input(runner, name));
+}
+
 clf_status clf_runner_set_output(clf_runner *runner, const char *name, const clf_tensor *tensor) {
     REFUSE_NULL(runner);
     REFUSE_NULL(name);

@@ -165,6 +165,9 @@ CLF_API clf_status clf_runner_create(clf_context *context, clf_model *model, con
  * run then leaves its next value on the device. A tensor without memory sets it to zeros. */
 CLF_API clf_status clf_runner_set_input(clf_runner *runner, const char *name, const clf_tensor *tensor);
 
+/* Makes an input as it was when the runner was created: missing, or its default, or a state's first value. */
+CLF_API clf_status clf_runner_reset_input(clf_runner *runner, const char *name);
+
 /* Has runs write an output to the caller's memory, or with NULL to the runner's own again. */
 CLF_API clf_status clf_runner_set_output(clf_runner *runner, const char *name, const clf_tensor *tensor);
 

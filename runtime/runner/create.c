@@ -31,6 +31,7 @@ void runner_fill(void *object, const void *argument) {
     shared_hold(arena, &request->context->shared);
     shared_hold(arena, &request->model->shared);
     runner->context = request->context;
+    runner->loaded = model;
     runner->bundle = request->model->bundle;
     runner->options = options_copy(arena, request->options);
     if (runner->bundle)
@@ -60,8 +61,7 @@ void runner_fill(void *object, const void *argument) {
     runner->input_ports.arena = runner->output_ports.arena = arena;
     for (int port = 0; port < model->inputs.count; port++) {
         const Value *value = &model->values.items[model->inputs.items[port]];
-        const Shape *shape = runner->bundle ? &runner->bundle->inputs[port].shape : &value->declared->shape;
-        runner->inputs[port] = (clf_tensor){value->declared->dtype, *shape, .is_dense = true};
+        runner->inputs[port] = runner_unbound_input(runner, port);
         table_put_name(&runner->input_ports, value->name, &model->inputs.items[port]);
     }
     for (int port = runner->job.outputs.count - 1; port >= 0; port--) {

@@ -13,6 +13,18 @@ static bool is_needed(const clf_runner *runner, int port) {
     return runner->job.needed[runner->job.model->inputs.items[port]];
 }
 
+clf_tensor runner_unbound_input(const clf_runner *runner, int port) {
+    const Value *value = &runner->loaded->values.items[runner->job.model->inputs.items[port]];
+    if (value->constant)
+        return dense_tensor(value->constant->dtype, &value->constant->shape, (void *)value->constant->data);
+    const Cache *state =
+        state_of_input(&runner->job.caches, port) < 0 ? NULL : cache_of_input(&runner->job.caches, port);
+    Shape shape = runner->bundle && !state ? runner->bundle->inputs[port].shape : value->declared->shape;
+    if (state && state->axis != NO_AXIS)
+        shape.dims[state->axis] = 0;
+    return (clf_tensor){value->declared->dtype, shape, .is_dense = true};
+}
+
 void runner_require_idle(const clf_runner *runner) {
     if (runner->is_running)
         fail(STATUS_BAD_INPUT, "a run is in flight: call clf_runner_wait() first");
@@ -70,10 +82,9 @@ void runner_override(clf_runner *runner, int value) {
         copy_model(runner);
     Model *model = runner->own_model;
     int port = model->inputs.count;
-    const Tensor *constant = model->values.items[value].constant;
     table_put_name(&runner->input_ports, model->values.items[value].name, &model->inputs.items[port]);
-    runner->inputs[port] = dense_tensor(constant->dtype, &constant->shape, (void *)constant->data);
     model_override(model, value);
+    runner->inputs[port] = runner_unbound_input(runner, port);
 }
 
 static const void *dense_data(Arena *arena, const clf_tensor *tensor) {

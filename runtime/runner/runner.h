@@ -33,6 +33,7 @@ struct clf_runner {
     const Bundle *program_bundle; /* In its place, that of a host program, which the members have too. */
     bool has_missed_binary;       /* It has warned that some segment is compiled despite that bundle. */
     Model *own_model;             /* Once a constant is overridden, the copy that is the job's model. */
+    const Model *loaded;          /* The model as it was loaded, with every default. */
 
     clf_tensor *inputs;  /* For each of the model's; at first its declared shape, without memory. */
     Tensor *request;     /* Their dtypes and shapes, as runner_update_request() left them. */
@@ -94,6 +95,9 @@ bool runner_is_cancelled(clf_runner *runner);
 
 /* Forgets the run in flight, which must have finished. */
 void runner_end_flight(clf_runner *runner);
+
+/* What an input is until it is bound: its default, or else its first shape without memory. */
+clf_tensor runner_unbound_input(const clf_runner *runner, int port);
 
 /* Fails if a run has been started and not waited for. */
 void runner_require_idle(const clf_runner *runner);

@@ -44,16 +44,9 @@ void states_create(clf_runner *runner) {
     States *states = runner->states = NEW(arena, States);
     *states = (States){NEW_N(arena, State, caches->count), NEW_N(arena, StateMemory, caches->count),
                        command_log_create(arena), arena_child(arena)};
-    for (int i = 0; i < caches->count; i++) {
-        const Cache *cache = &caches->items[i];
+    for (int i = 0; i < caches->count; i++)
         states->items[i] =
             (State){allocation_create(arena, runner->context), allocation_create(arena, runner->context)};
-        Shape *shape = &runner->inputs[cache->input].shape;
-        *shape =
-            runner->job.model->values.items[runner->job.model->inputs.items[cache->input]].declared->shape;
-        if (cache->axis != NO_AXIS)
-            shape->dims[cache->axis] = 0;
-    }
 }
 
 void states_bind(clf_runner *runner, int port) {

@@ -40,6 +40,21 @@ ARENA_TEST(an_override_holds_for_its_runner_alone) {
     expect_output(other, "y", SHAPE(1, 2), FLOATS(3, 7));
 }
 
+ARENA_TEST(a_reset_input_is_its_default_or_missing) {
+    clf_runner *runner = runner_of(arena, (const char *)quoted(arena, SCALED).data, NULL);
+    float x[] = {1, 2}, scale[] = {5, 7};
+    must(clf_runner_reset_input(runner, "bias"));
+    assert_null(runner->own_model);
+    bind_input(runner, "x", CLF_F32, SHAPE(1, 2), x);
+    bind_input(runner, "scale", CLF_F32, SHAPE(2), scale);
+    must(clf_runner_reset_input(runner, "scale"));
+    must(clf_runner_run(runner));
+    expect_output(runner, "y", SHAPE(1, 2), FLOATS(3, 7));
+    must(clf_runner_reset_input(runner, "x"));
+    assert_refused(CLF_BAD_INPUT, "input \"x\" is missing", clf_runner_run(runner));
+    assert_refused(CLF_BAD_INPUT, "there is no input \"fixed\"", clf_runner_reset_input(runner, "fixed"));
+}
+
 static void count_warning(void *count, const char *message) {
     assert_holds(message, "is declared with shape [9]");
     ++*(int *)count;
@@ -69,6 +84,7 @@ ARENA_TEST(a_stale_shape_is_told_once_and_any_rank_runs) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_override_holds_for_its_runner_alone),
+        cmocka_unit_test(a_reset_input_is_its_default_or_missing),
         cmocka_unit_test(a_stale_shape_is_told_once_and_any_rank_runs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
