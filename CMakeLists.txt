@@ -79,6 +79,10 @@ if(CLF_BUILD_JAVA)
   add_subdirectory(bindings/java)
 endif()
 
+if(CLF_BUILD_WHEEL) # pyproject.toml sets it.
+  add_subdirectory(bindings/python)
+endif()
+
 if(CLF_INSTALL)
   include(cmake/Install.cmake)
 endif()

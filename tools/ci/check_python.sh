@@ -1,0 +1,27 @@
+#!/usr/bin/env bash
+# Builds the Python package's wheel from its sdist, installs it, and tests it outside the checkout.
+set -euo pipefail
+source "$(dirname "$0")/../setup.sh"
+
+need_build_tools
+need_packages pocl-opencl-icd
+need_python build ruff==0.17.8 mypy==2.5.0 pytest onnx onnxruntime pillow tokenizers
+bin=$(realpath "$VENV")/bin
+work=$(mktemp -d)
+trap 'rm -rf "$work"; "$bin/pip" uninstall --quiet --yes clfuse' EXIT
+
+echo "The sdist and the wheel"
+# With no optimisation the library builds in a third of the time, and these tests are of the bindings.
+CMAKE_BUILD_PARALLEL_LEVEL=$JOBS "$bin/python" -m build --outdir "$work" -C cmake.build-type=None \
+    -C cmake.define.CLF_WERROR=ON -C cmake.define.CLF_FETCH=OFF >"$work/log" 2>&1 || { cat "$work/log" >&2; exit 1; }
+"$bin/pip" install --quiet --disable-pip-version-check --force-reinstall --no-deps "$work"/*.whl
+
+echo "ruff and mypy"
+sources=(bindings/python examples/python tests/python)
+"$bin/ruff" check --quiet "${sources[@]}"
+"$bin/ruff" format --check --quiet "${sources[@]}"
+"$bin/mypy" --strict "${sources[@]}"
+
+echo "Tests"
+tests=$PWD/tests/python
+(cd "$work" && XDG_CACHE_HOME=$work "$bin/python" -B -m pytest --quiet -p no:cacheprovider "$tests")
