@@ -7,6 +7,7 @@ option(CLF_BUILD_COMMAND "Build the clfuse command; needs stb_image and libzip" 
 option(CLF_BUILD_EXAMPLES "Build examples/*.c" ${PROJECT_IS_TOP_LEVEL})
 option(CLF_BUILD_TESTS "Build the tests; needs cmocka" ${PROJECT_IS_TOP_LEVEL})
 option(CLF_BUILD_JAVA "Build the JNI library and clfuse.jar; needs a JDK, and JUnit 4 for the tests" OFF)
+set(CLF_BUILD_PROVIDER OFF CACHE STRING "Build the provider for ONNX Runtime: ON, OFF, or AUTO if its headers can be had")
 option(CLF_INSTALL "Offer install and package targets" ${PROJECT_IS_TOP_LEVEL})
 option(CLF_FETCH "Fetch pinned releases of dependencies that are not installed" ON)
 option(CLF_WERROR "Treat warnings as errors" OFF)
@@ -77,6 +78,10 @@ endif()
 
 if(CLF_BUILD_JAVA)
   add_subdirectory(bindings/java)
+endif()
+
+if(CLF_BUILD_PROVIDER)
+  add_subdirectory(bindings/onnxruntime)
 endif()
 
 if(CLF_BUILD_WHEEL) # pyproject.toml sets it.

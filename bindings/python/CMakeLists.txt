@@ -5,3 +5,6 @@ install(PROGRAMS $<TARGET_FILE:clfuse> DESTINATION clfuse/lib RENAME libclfuse${
 if(TARGET clfuse_command)
   install(TARGETS clfuse_command DESTINATION ${SKBUILD_SCRIPTS_DIR})
 endif()
+if(TARGET clfuse_provider)
+  install(TARGETS clfuse_provider DESTINATION clfuse/lib)
+endif()

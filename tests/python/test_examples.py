@@ -51,7 +51,7 @@ def test_generate(tmp_path: Path) -> None:
     assert logits[0, 2:-1].argmax(-1).tolist() == tokens[3:]
 
 
-@pytest.mark.parametrize("page", ["python.md"])
+@pytest.mark.parametrize("page", ["python.md", "onnxruntime.md"])
 def test_the_manual(page: str, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     write_classifier(tmp_path / "model.onnx")
     (tmp_path / "examples").symlink_to(EXAMPLES)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds the Python package's wheel from its sdist, installs it, and tests it outside the checkout.
+# Builds the Python package's wheel from its sdist, installs it, and tests it and the provider outside the checkout.
 set -euo pipefail
 source "$(dirname "$0")/../setup.sh"
 
@@ -10,10 +10,17 @@ bin=$(realpath "$VENV")/bin
 work=$(mktemp -d)
 trap 'rm -rf "$work"; "$bin/pip" uninstall --quiet --yes clfuse' EXIT
 
+# The provider needs ONNX Runtime's headers. Without micromamba, the build fetches them.
+headers=$(realpath "$BUILD_DIR")/onnxruntime
+if [ ! -d "$headers" ] && command -v micromamba >/dev/null; then
+    micromamba create --quiet --yes --prefix "$headers" --channel conda-forge --no-deps 'onnxruntime-cpp=1.24.2=*_cpu'
+fi
+export CMAKE_PREFIX_PATH=$headers${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}
+
 echo "The sdist and the wheel"
-# With no optimisation the library builds in a third of the time, and these tests are of the bindings.
+# With no optimisation the library builds much sooner, and these tests are of the bindings.
 CMAKE_BUILD_PARALLEL_LEVEL=$JOBS "$bin/python" -m build --outdir "$work" -C cmake.build-type=None \
-    -C cmake.define.CLF_WERROR=ON -C cmake.define.CLF_FETCH=OFF >"$work/log" 2>&1 || { cat "$work/log" >&2; exit 1; }
+    -C cmake.define.CLF_WERROR=ON -C cmake.define.CLF_BUILD_PROVIDER=ON >"$work/log" 2>&1 || { cat "$work/log" >&2; exit 1; }
 "$bin/pip" install --quiet --disable-pip-version-check --force-reinstall --no-deps "$work"/*.whl
 
 echo "ruff and mypy"
