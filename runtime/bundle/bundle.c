@@ -171,7 +171,7 @@ static void plan_again(Arena *arena, const Bundle *bundle, const Planned **plann
     *job = job_create(arena, bundle->model, &bundle->options, &bundle->facts);
     job->options.tuning = &bundle->tuning;
     job->pins_undeclared = true;
-    job_ignore_caches(job);
+    job_serve_whole_ranges(job);
     EACH(const FreeAxis, axis, bundle->executable.program.axes)
         PUSH(arena, job->dimensions,
              (Dimension){axis_label(arena, bundle->model, axis->input, axis->axis), axis->low, axis->typical,

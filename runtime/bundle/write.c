@@ -105,7 +105,7 @@ static void plan(Writer *writer) {
         context ? tested_facts(context, &options) : target_facts(writer->arena, options.target, NULL);
     Job *job = NEW(writer->arena, Job);
     *job = job_create(writer->arena, export->model, &options, &facts);
-    job_ignore_caches(job);
+    job_serve_whole_ranges(job);
     job->hosted = export->hosted;
     TuningFile file = context ? tuning_file_for(writer->arena, &options, context) : (TuningFile){0};
     if (context)

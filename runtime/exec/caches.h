@@ -21,6 +21,7 @@ typedef struct Caches {
     int *by_input;  /* For each of the model's own inputs: its place in `items` plus 1, or 0. */
     int *by_output; /* The same for each chosen output. */
     int input_count;
+    bool have_one_plan; /* One token gets no plan of its own, and a cache is not assumed to be empty. */
 
     /* The first free axis of another input that counts the new tokens. Its axis is NO_AXIS if there is none.
      */

@@ -166,7 +166,7 @@ static Lengths lengths_in(const FreeAxes *axes, const Tensor *inputs, bool as_sy
     while (cache->axis == NO_AXIS)
         cache++;
     lengths.past = extent_in(inputs, cache->input, cache->axis);
-    if (lengths.past == UNKNOWN_DIM && lengths.tokens > 1 &&
+    if (lengths.past == UNKNOWN_DIM && lengths.tokens > 1 && !caches->have_one_plan &&
         !axis_declaration(axes, cache->input, cache->axis))
         lengths.past = 0;
     if (lengths.past == UNKNOWN_DIM || (as_symbols && lengths.past > 0))
@@ -231,7 +231,7 @@ static void add_symbol(Symbols *symbols, const FreeAxes *axes, const Tensor *inp
     const Dimension *dimension = axis_declaration(axes, port, axis);
     int64_t low = dimension ? max64(dimension->low, 1) : 1, high = dimension ? dimension->high : INT32_MAX;
     AxisRole role = axis_role(axes, port, axis);
-    low = axes->caches.count && role != ROLE_PAST ? max64(low, 2) : low;
+    low = axes->caches.count && !axes->caches.have_one_plan && role != ROLE_PAST ? max64(low, 2) : low;
     if ((!dimension && axes->pins_undeclared) || role == ROLE_HEAD || low >= high ||
         shape->dims[axis] < low || shape->dims[axis] > high)
         return;

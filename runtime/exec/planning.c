@@ -93,8 +93,8 @@ void find_head_sizes(Arena *arena, FreeAxes *axes, ValueList outputs) {
     }
 }
 
-void job_ignore_caches(Job *job) {
-    job->caches = (Caches){0};
+void job_serve_whole_ranges(Job *job) {
+    job->caches.have_one_plan = true;
     job->options.shares_weights = false;
 }
 

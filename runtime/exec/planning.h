@@ -14,8 +14,8 @@ Job job_create(Arena *arena, const Model *model, const Options *options, const D
  * lowering, and declares it as the typical value. */
 void find_head_sizes(Arena *arena, FreeAxes *axes, ValueList outputs);
 
-/* For a bundle, whose one executable serves the declared ranges whole, and keeps no state. */
-void job_ignore_caches(Job *job);
+/* For a bundle, whose one executable must serve one token as well as many. */
+void job_serve_whole_ranges(Job *job);
 
 /* Fails unless each needed input is as the model and the user declare it, and named dimensions agree unless
  * they are hints. */

@@ -145,7 +145,7 @@ static Cell *take_output(Flow *flow, Member *member, const Planned *planned, con
 /* ---- Planning alone */
 
 static void adopt_job(const Flow *flow, Job *job) {
-    job_ignore_caches(job);
+    job_serve_whole_ranges(job);
     job->hosted = flow->job->hosted;
 }
 

@@ -47,6 +47,14 @@ ARENA_TEST(a_language_model_is_timed_by_the_token) {
     Json token = CLFUSE_JSON("explain", EXAMPLE("decoder"), "--state", "present.*=past_key_values.*", "--dim",
                              "sequence_length=1");
     assert_int_equal(integer_at(token, "launches"), integer_at(generation, "token_launches"));
+
+    const char *bundle = path_join(arena, scratch_folder(arena), "bundle");
+    assert_bad_input("keep no state", "export", EXAMPLE("decoder"), "--state", "present.*=past_key_values.*",
+                     "-o", bundle);
+    ended(CLFUSE("export", EXAMPLE("decoder"), "--target", "cpu", "-o", bundle), EXIT_DONE);
+    Json stored = CLFUSE_JSON("explain", bundle, "--target", "cpu", "--dim", "sequence_length=1", "--dim",
+                              "total_sequence_length=129");
+    assert_true(bool_at(stored, "plan_known") && !has(stored, "note"));
 }
 
 ARENA_TEST(each_batch_and_device_is_a_row) {

@@ -280,6 +280,24 @@ ARENA_TEST(a_cache_can_be_saved_and_set_and_outlives_a_failed_run) {
     expect_same_cache(talk);
 }
 
+ARENA_TEST(a_cache_outlives_a_failure_to_grow) {
+    Conversation *talk = conversation(arena, DECODER_PATH, "cpu");
+    say(talk, 3);
+    while (talk->length < 6)
+        say(talk, 1);
+    bind_tokens(talk, talk->kept, 1);
+    bind_tokens(talk, talk->fed, 1);
+    int failures = 0;
+    for (clf_status status = CLF_OUT_OF_MEMORY; status != CLF_OK; failures += status != CLF_OK) {
+        allocations_fail_at(failures + 1);
+        status = clf_runner_run(talk->kept);
+        assert_int_equal(status, allocations_recover() ? CLF_OUT_OF_MEMORY : CLF_OK);
+    }
+    assert_true(failures > 0);
+    must(clf_runner_run(talk->fed));
+    expect_same_cache(talk);
+}
+
 /* ---- State that is not appended to */
 
 static const char recurrent[] = GRAPH({
@@ -370,6 +388,7 @@ int main(void) {
         cmocka_unit_test(nor_does_one_that_is_scattered),
         cmocka_unit_test(a_cache_that_a_failed_run_has_overwritten_is_lost_until_it_is_set),
         cmocka_unit_test(a_cache_can_be_saved_and_set_and_outlives_a_failed_run),
+        cmocka_unit_test(a_cache_outlives_a_failure_to_grow),
         cmocka_unit_test(a_recurrent_state_starts_as_zeros_and_is_set_once),
         cmocka_unit_test(a_sliding_window_keeps_the_latest),
         cmocka_unit_test(bad_pairs_are_refused),
