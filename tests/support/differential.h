@@ -92,7 +92,8 @@ const Tensor *sample_run(Arena *arena, const Sample *sample, clf_runner *runner)
  * graph is invalid. */
 void sample_check_where_valid(Arena *arena, const Sample *sample, const Setting *setting);
 
-/* Compares the device with the reference at each of the levels, and each level with the first. */
+/* Compares the device with the reference at each of the levels, and each level with the first. A level
+ * with the same launches as an earlier one is not run again. */
 void sample_check(Arena *arena, const Sample *sample, Setting setting, const char *const *levels, int count);
 
 #endif

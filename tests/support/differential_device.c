@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/shared.h"
+#include "base/text.h"
 #include "runtime/device/target.h"
 #include "runtime/exec/tensor.h"
 #include "runtime/runner/model.h"
@@ -260,8 +261,12 @@ void sample_check_where_valid(Arena *arena, const Sample *sample, const Setting 
     }
 }
 
-/* `first` holds the first level's outputs for each set of inputs, once there are any. */
-static void check_level(Arena *arena, Sample sample, const Setting *setting, const Tensor **first) {
+/* For one of a sample's extents. Each is NULL until a level has run. */
+typedef struct Answers {
+    const Tensor *reference, *first_level;
+} Answers;
+
+static void check_level(Arena *arena, Sample sample, const Setting *setting, Answers *answers) {
     Json fails = json_find(sample.metadata, "fails");
     clf_runner *runner = sample_runner(arena, &sample, setting);
     if (fails.item)
@@ -269,18 +274,52 @@ static void check_level(Arena *arena, Sample sample, const Setting *setting, con
     for (int i = 0; i < sample.extent_count && !fails.item; i++) {
         sample.inputs = sample_inputs_in_turn(arena, &sample, i);
         const Tensor *outputs = sample_run(arena, &sample, runner);
-        sample_compare(&sample, "against the reference", outputs, sample_reference(arena, &sample));
-        first[i] = first[i] ? first[i] : outputs;
-        sample_compare(&sample, "against the first level", outputs, first[i]);
+        if (!answers[i].reference)
+            answers[i] = (Answers){sample_reference(arena, &sample), outputs};
+        sample_compare(&sample, "against the reference", outputs, answers[i].reference);
+        sample_compare(&sample, "against the first level", outputs, answers[i].first_level);
     }
 }
 
+/* Describes the launches at each of the sample's extents. A kernel's name stands for its source. */
+static void describe_launches(Arena *arena, const Sample *sample, const Setting *setting, Text *text) {
+    Job job = sample_job(arena, sample, setting, &watched_context()->facts);
+    for (int i = 0; i < sample->extent_count; i++) {
+        const Tensor *inputs = sample_inputs_in_turn(arena, sample, i);
+        const Executable *executable = job_plan(arena, &job, inputs)->executable;
+        const int64_t *sizes = executable_sizes(arena, executable, inputs);
+        EACH(const Launch, launch, executable->launches) {
+            text_format(text, "%s %lld", launch->kernel.name, (long long)sizes[launch->global_size]);
+            EACH(const Binding, binding, launch->arguments)
+                text_format(text, " %d:%lld", binding->memory,
+                            (long long)sizes[executable->memories.items[binding->memory].bytes]);
+            text_add(text, "\n");
+        }
+    }
+}
+
+/* Whether an earlier level has the same launches. A model that is no single plan never has. */
+static bool repeats_a_level(Arena *arena, const Sample *sample, const Setting *setting, Table *seen) {
+    Text *text = NEW(arena, Text);
+    text->arena = arena;
+    Status status;
+    CATCH(status, describe_launches(arena, sample, setting, text));
+    if (status != STATUS_OK)
+        return false;
+    bool repeats = table_get_name(seen, text_string(text));
+    table_put_name(seen, text_string(text), text);
+    return repeats;
+}
+
 void sample_check(Arena *arena, const Sample *sample, Setting setting, const char *const *levels, int count) {
-    const Tensor **first = NEW_N(arena, const Tensor *, sample->extent_count);
+    Answers *answers = NEW_N(arena, Answers, sample->extent_count);
+    Table seen = {.arena = arena};
     for (int i = 0; i < count; i++) {
         Status status;
         setting.level = levels[i];
-        CATCH(status, check_level(arena, *sample, &setting, first));
+        if (count > 1 && repeats_a_level(arena, sample, &setting, &seen))
+            continue;
+        CATCH(status, check_level(arena, *sample, &setting, answers));
         if (status != STATUS_OK)
             fail(status, "%s, %s %s: %s", sample->model->name, setting.target ? setting.target : "device",
                  levels[i], last_error());
