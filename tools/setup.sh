@@ -4,6 +4,7 @@
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 BUILD_DIR=${BUILD_DIR:-build}
 VENV=$BUILD_DIR/venv
+FUZZ_DIR=$BUILD_DIR/fuzz
 JOBS=${JOBS:-$(getconf _NPROCESSORS_ONLN)}
 
 as_root() {
@@ -53,11 +54,23 @@ need_device() {
     need_packages pocl-opencl-icd
 }
 
+# configure FOLDER [CMAKE OPTION...]
+configure() {
+    cmake -S . -B "$1" --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF "${@:2}" >/dev/null
+}
+
 # build FOLDER TARGET [CMAKE OPTION...]
 build() {
     echo "Building in $1"
-    cmake -S . -B "$1" --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF "${@:3}" >/dev/null
+    configure "$1" "${@:3}"
     cmake --build "$1" --parallel "$JOBS" --target "$2"
+}
+
+# build_for_fuzzing TARGET
+# This build has ASan and UBSan, so the tests run from it too.
+build_for_fuzzing() {
+    need_packages clang-14 libclang-rt-14-dev
+    build "$FUZZ_DIR" "$1" -DCLF_FUZZ=ON -DCMAKE_C_COMPILER=clang-14 -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O1
 }
 
 # run_tests FOLDER [CTEST OPTION...]

@@ -95,7 +95,9 @@ HOOK void THIS(mix_values)(ARGS, Vector *mixed, const float *scores, const float
     }
     EACH_IN_TILE mixed[i * MIXED_VECTORS + tile * TILE_VECTORS + j] = sums[IN_TILE];
     ROLLED for (int k = late; k < keys; k++) {
-        ROLLED for (int j = 0; j < TILE_VECTORS && !IS_EARLY(key + k); j++) {
+        if (IS_EARLY(key + k))
+            continue;
+        ROLLED for (int j = 0; j < TILE_VECTORS; j++) {
             const Vector some = THIS(value)(PASS, outer, head, key + k, TILE_COLUMN(tile, j));
             EACH_HEAD mixed[i * MIXED_VECTORS + tile * TILE_VECTORS + j] += some * SCORES(i)[k];
         }

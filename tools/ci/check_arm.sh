@@ -17,7 +17,7 @@ if [ "$mode" = --device ]; then
     need_packages junit4
 fi
 
-need_packages binutils make cmake default-jdk-headless qemu-user clang-14 lld-14 \
+need_packages binutils make cmake default-jdk-headless qemu-user clang-19 lld-19 \
     gcc-aarch64-linux-gnu libc6-dev-arm64-cross gcc-arm-linux-gnueabihf libc6-dev-armhf-cross
 roots=$(realpath -m "$BUILD_DIR/roots")
 mkdir -p "$roots"/apt/{lists/partial,archives/partial,sources}
@@ -64,10 +64,7 @@ complain() {
 }
 
 check_library() {
-    local bytes alignment
-    bytes=$(wc -c <"$1")
-    echo "$1: $bytes bytes"
-    [ "$bytes" -lt $max_bytes ] || complain "That is not under $max_bytes."
+    local alignment
     for alignment in $(readelf -lW "$1" | awk '$1 == "LOAD" { print $NF }'); do
         ((alignment >= 16384)) || complain "A segment is aligned to $alignment, not for 16 KB pages."
     done
@@ -77,6 +74,16 @@ check_library() {
     if readelf -d "$1" | grep NEEDED | grep -vE '\[(libc|libm|libdl|libgcc_s|ld-linux[^.]*)\.so'; then
         complain "It must need nothing but the C library."
     fi
+}
+
+check_sizes() {
+    local library bytes largest=0
+    for library in "$BUILD_DIR"/android/unpacked/jni/*/*.so; do
+        bytes=$(wc -c <"$library")
+        echo "$library: $bytes bytes"
+        largest=$((bytes > largest ? bytes : largest))
+    done
+    [ "$largest" -lt $max_bytes ] || complain "Each must be under $max_bytes bytes."
 }
 
 check_aar() {
@@ -114,8 +121,9 @@ test_java() {
 # test_under_qemu ABI PROCESSOR TRIPLET CLANG-TRIPLET
 test_under_qemu() (
     folder=$BUILD_DIR/android/$1
-    build "$folder" clfuse_jar -DCLF_BUILD_TESTS=ON -DCLF_PACK_RELOCATIONS=OFF # glibc cannot read those.
+    configure "$folder" -DCLF_BUILD_TESTS=ON -DCLF_PACK_RELOCATIONS=OFF # glibc cannot read those.
     mapfile -t chosen < <(ctest --test-dir "$folder" --show-only --tests-regex "$tests" 2>&1 | sed -n 's/^ *Test *#[0-9]*: //p')
+    [ "$mode" != --device ] || chosen+=(clfuse_jar)
     cmake --build "$folder" --parallel "$JOBS" --target "${chosen[@]}"
     [ "$mode" != --device ] || use_pocl "$roots/$2" "$3" "$4"
     run_tests "$folder" --tests-regex "$tests"
@@ -133,3 +141,4 @@ check_aar
 
 test_under_qemu arm64-v8a aarch64 aarch64-linux-gnu aarch64-unknown-linux-gnu
 test_under_qemu armeabi-v7a arm arm-linux-gnueabihf armv7-unknown-linux-gnueabihf
+check_sizes

@@ -6,11 +6,10 @@ set -euo pipefail
 source "$(dirname "$0")/../setup.sh"
 
 need_build_tools
-need_packages clang-14 libclang-rt-14-dev libonnx-testdata
-folder=$BUILD_DIR/fuzz
-build "$folder" fuzzers -DCLF_FUZZ=ON -DCMAKE_C_COMPILER=clang-14 -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O1
+need_packages libonnx-testdata
+build_for_fuzzing fuzzers
 
-export folder length=${1:+-max_total_time=$1}
+export folder=$FUZZ_DIR length=${1:+-max_total_time=$1}
 targets=("${@:2}")
 [ ${#targets[@]} -gt 0 ] || mapfile -t targets < <(basename -s .c tests/fuzz/fuzz_*.c | sed s/^fuzz_//)
 
