@@ -174,6 +174,17 @@ static void add_mask(Node *node, AttentionOperands *operands, Prim *mask) {
         operands->bias = mask;
 }
 
+/* ONNX first put the mask before the soft cap, and later swapped the two with no new opset. */
+static void refuse_disputed_scores(const Node *node) {
+    int64_t mode = attr_integer(node, "qk_matmul_output_mode", 0);
+    bool is_asked = node->output_count > 3 && node->source->outputs.items[3] != NO_VALUE;
+    if (is_asked && node->opset < 25 && (mode == 1 || (mode == 2 && attr_real(node, "softcap", 0) != 0)))
+        fail(STATUS_UNSUPPORTED,
+             "before opset 25, releases of ONNX disagree on whether the scores of "
+             "qk_matmul_output_mode %" PRId64 " hold the mask; use mode 0 or 3",
+             mode);
+}
+
 static Prim *lower_attention(Node *node) {
     enum { MASK = 3, PAST_KEY, PAST_VALUE, LENGTHS };
     Prim **in = node->inputs, *steps[SCORE_STEPS];
@@ -200,6 +211,8 @@ static Prim *lower_attention(Node *node) {
     operands.may_hide_rows = in[MASK] || in[LENGTHS] || before >= 0;
     if (in[MASK])
         add_mask(node, &operands, in[MASK]);
+    if (operands.bias || operands.visible)
+        refuse_disputed_scores(node);
     Prim *y = compose_attention(node, operands, steps);
     node->outputs[1] = operands.keys;
     node->outputs[2] = operands.values;

@@ -200,19 +200,8 @@ static void check_counts(Review *review, const Operator *row) {
 /* Whether ONNX defines an operator that has no row here. */
 static bool is_missing_standard(Arena *scratch, const char *op) {
     static const char names[] =
-        " AffineGrid Bernoulli "
-        "BlackmanWindow CausalConvWithState CenterCropPad Col2Im Compress ConcatFromSequence "
-        "CumProd DFT DeformConv DequantizePacked Det Expm1 EyeLike GRU GeGLU "
-        "GlobalLpPool GridSample GroupedMatMul HammingWindow HannWindow Hardmax If ImageDecoder LSTM "
-        "LinearAttention Log1p LogCumSumExp Loop LpPool MaxRoiPool MaxUnpool "
-        "MeanVarianceNormalization MelWeightMatrix Multinomial NegativeLogLikelihoodLoss NonMaxSuppression "
-        "NonZero OneHot Optional OptionalGetElement OptionalHasElement Pack RNN "
-        "RandomNormal RandomNormalLike RandomUniform RandomUniformLike RegexFullMatch ReverseSequence "
-        "RoiAlign STFT Scan Scatter ScatterElements ScatterND SequenceAt SequenceConstruct "
-        "SequenceEmpty SequenceErase SequenceInsert SequenceLength SequenceMap Shrink "
-        "SoftmaxCrossEntropyLoss "
-        "SplitToSequence StringConcat StringNormalizer StringSplit SwiGLU TfIdfVectorizer "
-        "Unique Unpack ";
+        " DequantizePacked ImageDecoder Pack RegexFullMatch StringConcat StringNormalizer "
+        "StringSplit TfIdfVectorizer Unpack ";
     return !strchr(op, ' ') && strstr(names, arena_format(scratch, " %s ", op));
 }
 

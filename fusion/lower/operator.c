@@ -69,6 +69,17 @@ Integers attr_integers(const Node *node, const char *name) {
     return attr ? (Integers){attr->count, attr->count ? attr->integers : none} : (Integers){0};
 }
 
+Prim *attr_vector(const Node *node, const char *name, DType dtype) {
+    const Attr *attr = attr_find(node->source, name);
+    void *data = arena_alloc(node->scratch, (size_t)attr->count, dtype_size(dtype));
+    for (int i = 0; i < attr->count; i++)
+        if (dtype_is_float(dtype))
+            element_set_real(dtype, data, i, attr->reals[i]);
+        else
+            element_set_integer(dtype, data, i, attr->integers[i]);
+    return build_constant(node->graph, dtype, &(Shape){1, {attr->count}}, data);
+}
+
 /* ---- Operands */
 
 const char *operand_label(const Node *node, int index) {

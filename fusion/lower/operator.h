@@ -93,7 +93,7 @@ extern const OperatorGroup attention_operators, contrib_attention_operators, tra
 extern const OperatorGroup control_operators, sequence_operators, host_operators;
 
 extern const OperatorGroup scatter_operators, sampling_operators, signal_operators, random_operators,
-    loss_operators;
+    loss_operators, linear_attention_operators, contrib_operators, classical_operators;
 
 /* One entry of Operator.attributes. */
 typedef struct AttributeRule {
@@ -130,6 +130,7 @@ const char *attr_text(const Node *node, const char *name, const char *fallback);
 bool attr_is(const Node *node, const char *name, const char *text);
 DType attr_dtype(const Node *node, const char *name, DType fallback);
 Integers attr_integers(const Node *node, const char *name);
+Prim *attr_vector(const Node *node, const char *name, DType dtype); /* A list that the node has. */
 
 /* The values of an operand in the row's `read`. Older opsets spell some as an attribute, called `name`.
  * Only operand_extents() keeps values symbolic; the others pin the extents that they depend on. */

@@ -109,6 +109,35 @@ static Prim *lower_matmul_nbits(Node *node) {
     return node->inputs[5] ? binary(node, OP_ADD, y, shaped(node, 5, (Extents){1, {fixed(columns)}})) : y;
 }
 
+/* Each 4 bits name a value of a table, high bits first. Blocks run over the flattened [N, K]. */
+static Prim *lower_matmul_bnb4(Node *node) {
+    static const float tables[2][16] = {{0, 1 / 192.0F, 2 / 3.0F, 1, 1 / 3.0F, 0.5F, 1 / 6.0F, 0.25F, -0.0F,
+                                         -1 / 192.0F, -2 / 3.0F, -1, -1 / 3.0F, -0.5F, -1 / 6.0F, -0.25F},
+                                        {-1.0F, -0.6961928F, -0.52507305F, -0.3949175F, -0.28444138F,
+                                         -0.18477343F, -0.091050036F, 0.0F, 0.0795803F, 0.1609302F,
+                                         0.2461123F, 0.33791524F, 0.44070983F, 0.562617F, 0.72295684F, 1.0F}};
+    int64_t columns = positive_attribute(node, "N", 0), depth = positive_attribute(node, "K", 0);
+    int64_t block = positive_attribute(node, "block_size", 0),
+            count = extent_product(fixed(columns), fixed(depth)).constant;
+    if (node->inputs[1]->dtype != U8)
+        fail(STATUS_BAD_INPUT, "the weights %s must be u8", operand_label(node, 1));
+    Prim *pairs = unpacked(node, shaped(node, 1, (Extents){2, {fixed(ceil_div(count, 2)), fixed(1)}}), 4);
+    Prim *codes = cast(node, compose_along(node, compose_flip(node, pairs, AXIS(1)), 0, 1), I32);
+    Prim *table =
+        build_constant(node->graph, F32, &(Shape){1, {16}}, tables[attr_integer(node, "quant_type", 0)]);
+    Prim *levels =
+        compose_take(node, table, 0, build_slice_axis(node->graph, codes, 0, fixed(0), fixed(count)), false);
+    scale_operand(node, 2);
+    Prim *scales = cast(node, shaped(node, 2, (Extents){1, {fixed(ceil_div(count, block))}}), F32);
+    Prim *a = node->inputs[0],
+         *weights = binary(node, OP_MUL, levels, compose_blocks(node, scales, 0, block, fixed(count)));
+    weights = reshape(node, cast(node, weights, a->dtype), (Extents){2, {fixed(columns), fixed(depth)}});
+    expect_rank(node, 0, 1, MAX_USER_RANK);
+    expect_shape(node, 0, (Extents[]){shape_with(a->shape, a->shape.rank - 1, fixed(depth))});
+    return build_contract(node->graph, a, compose_move_axis(node, weights, 0, 1),
+                          (Contraction){0, a->shape.rank - 1, 1, 1});
+}
+
 typedef struct Lookup {
     const Extents *table;
     Prim *indices;
@@ -155,6 +184,8 @@ static Prim *lower_gather_blocks(Node *node) {
 static const Operator rows[] = {
     {"com.microsoft.GatherBlockQuantized", lower_gather_blocks, 3, 4, 1 << U8 | 1 << I4 | 1 << U4,
      .attributes = "bits:2|4|8 block_size:int gather_axis:int quantize_axis:int"},
+    {"com.microsoft.MatMulBnb4", lower_matmul_bnb4, 3, 3, FLOATS,
+     .attributes = "K!:int N!:int block_size!:int quant_type!:0|1 transB:1 training_mode:0"},
     {"com.microsoft.MatMulNBits", lower_matmul_nbits, 3, 6, FLOATS,
      .attributes = "K!:int N!:int bits:2|4|8 block_size!:int accuracy_level:0|1|2|3|4 weight_prepacked:0"},
 };

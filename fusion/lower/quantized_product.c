@@ -128,6 +128,57 @@ static Prim *lower_qattention(Node *node) {
     return inner->row->lower(inner);
 }
 
+/* LSTM on dequantised weights, which come transposed. ONNX Runtime also rounds the activations to 8 bits. */
+static Prim *lower_quantized_lstm(Node *node) {
+    enum { OPERANDS = 8 };
+    Node *inner = node_as(node, "LSTM", (int[]){0, 1, 2, 3, 4, 5, 6, 7}, OPERANDS);
+    for (int i = 0; i < OPERANDS; i++)
+        inner->inputs[i] = node->inputs[i];
+    for (int i = 1; i < 3; i++) {
+        Places at = {i, OPERANDS + 2 * (i - 1), OPERANDS + 2 * i - 1};
+        Quantized w = read_operand(node, at);
+        expect_rank(node, i, 3, 3);
+        expect_rank(node, at.scale, 1, 2);
+        Extents shape = {
+            3,
+            {w.scale->shape.dims[0], w.scale->shape.rank == 2 ? w.scale->shape.dims[1] : fixed(1), fixed(1)}};
+        if (w.zero)
+            expect_shape(node, at.zero, &w.scale->shape);
+        inner->inputs[i] =
+            compose_dequantize(node, compose_move_axis(node, w.levels, 1, 2),
+                               w.zero ? reshape(node, w.zero, shape) : NULL, reshape(node, w.scale, shape));
+    }
+    return inner->row->lower(inner);
+}
+
+/* Its five tables are levels. Their scales follow the mask, and then their zero points. */
+static Prim *lower_quantized_embedding(Node *node) {
+    enum { FIRST_TABLE = 2, TABLES = 5, OPERANDS = 8 };
+    Node *inner =
+        node_as(node, "com.microsoft.EmbedLayerNormalization", (int[]){0, 1, 2, 3, 4, 5, 6, 7}, OPERANDS);
+    for (int i = 0; i < OPERANDS; i++)
+        inner->inputs[i] = node->inputs[i];
+    for (int i = 0; i < TABLES; i++) {
+        if (!node->inputs[FIRST_TABLE + i])
+            continue;
+        Places at = {FIRST_TABLE + i, OPERANDS + i, OPERANDS + TABLES + i};
+        Prim *levels = read_operand(node, at).levels;
+        inner->inputs[at.levels] =
+            compose_dequantize(node, levels, operand_scalar(node, at.zero, "a zero point"),
+                               operand_scalar(node, at.scale, "a scale"));
+    }
+    inner->outputs = NEW_N(node->scratch, Prim *, inner->row->results);
+    Prim *y = inner->row->lower(inner);
+    node->outputs[1] = inner->outputs[1];
+    return y;
+}
+
+static Prim *lower_matmul_of_shorts(Node *node) {
+    if (node->inputs[1]->dtype != I16)
+        fail(STATUS_UNSUPPORTED, "%s must be i16", operand_label(node, 1));
+    return plain(node, "MatMul", cast(node, node->inputs[0], I32), cast(node, node->inputs[1], I32), 1);
+}
+
 /* The weights' parameters may be for each output channel. The padding is 0 after centring, so it stands for
  * the zero point. */
 static Prim *convolve(Node *node, Quantized x, Quantized w, int w_place) {
@@ -164,11 +215,18 @@ static const Operator rows[] = {
     {"MatMulInteger", lower_matmul_integer, 2, 4, .dtypes = EIGHT_BITS},
     {"QLinearConv", lower_qlinear_conv, 8, 9, EIGHT_BITS, .attributes = CONVOLUTION},
     {"QLinearMatMul", lower_qlinear_matmul, 8, 8, .dtypes = EIGHT_BITS},
+    {"com.microsoft.DynamicQuantizeLSTM", lower_quantized_lstm, 3, 12, 1 << F32,
+     "hidden_size:int direction:forward|reverse|bidirectional clip:real activations:texts "
+     "activation_alpha:reals activation_beta:reals input_forget:int",
+     .results = 3},
     {"com.microsoft.DynamicQuantizeMatMul", lower_dynamic_matmul, 3, 5, .dtypes = 1 << F32},
+    {"com.microsoft.MatMulInteger16", lower_matmul_of_shorts, 2, 2, .dtypes = 1 << I16},
     {"com.microsoft.MatMulIntegerToFloat", lower_matmul_to_float, 4, 7, .dtypes = EIGHT_BITS},
     {"com.microsoft.QAttention", lower_qattention, 5, 9, EIGHT_BITS,
      "num_heads!:int scale:real mask_filter_value:real unidirectional:flag do_rotary:0 "
      "past_present_share_buffer:0",
+     .results = 2},
+    {"com.microsoft.QEmbedLayerNormalization", lower_quantized_embedding, 1, 18, 1 << I32, "epsilon:real",
      .results = 2},
     {"com.microsoft.QGemm", lower_qgemm, 6, 9, EIGHT_BITS,
      .attributes = "alpha:real transA:flag transB:flag"},

@@ -4,45 +4,7 @@
 
 #include <string.h>
 
-#include "fusion/lower/operator_table.h"
-
-enum { MAX_PART_OPERANDS = 3, MAX_PART_ATTRIBUTES = 2 };
-
-/* A standard operator within a fused one. It has these attributes, and then the node's own if `inherits`. */
-typedef struct Part {
-    const char *op;
-    Prim *operands[MAX_PART_OPERANDS];
-    Attr attrs[MAX_PART_ATTRIBUTES];
-    bool inherits;
-} Part;
-
-#define REAL_ATTR(name, value)                                                                               \
-    {                                                                                                        \
-        name, ATTR_NUMBERS, .count = 1, .reals = (const double[]) {                                          \
-            value                                                                                            \
-        }                                                                                                    \
-    }
-
-/* Further results go to the node's own. Messages name the node's operands, so a caller that passes others
- * checks them first. */
-static Prim *lower_part(Node *node, Part part) {
-    ModelNode source = *node->source;
-    memset(&source.attrs, 0, sizeof source.attrs);
-    for (int i = 0; i < MAX_PART_ATTRIBUTES && part.attrs[i].name; i++)
-        PUSH(node->scratch, source.attrs, part.attrs[i]);
-    for (int i = 0; part.inherits && i < node->source->attrs.count; i++)
-        PUSH(node->scratch, source.attrs, node->source->attrs.items[i]);
-    Node inner = *node;
-    inner.row = operator_find(part.op);
-    inner.source = &source;
-    inner.opset = DEFAULT_OPSET;
-    inner.inputs = part.operands;
-    inner.input_count = inner.row->most;
-    DType dtype = part.operands[0]->dtype;
-    for (int i = 0; inner.row->in_f32 && i < MAX_PART_OPERANDS; i++)
-        part.operands[i] = part.operands[i] ? cast(node, part.operands[i], F32) : NULL;
-    return cast(node, inner.row->lower(&inner), dtype);
-}
+#include "fusion/lower/part.h"
 
 /* x plus an operand that broadcasts to it, if the node has that. */
 static Prim *plus_operand(Node *node, Prim *x, int index) {
@@ -92,6 +54,23 @@ static Prim *lower_skip_norm(Node *node) {
     node->outputs[1] =
         build_broadcast(node->graph, build_real(node->graph, F32, 0), &node->outputs[2]->shape);
     return cast(node, y, sum->dtype);
+}
+
+/* Each run of the last axis that is as long as the scale is normalised, and multiplied by a gate. */
+static Prim *lower_gated_norm(Node *node) {
+    expect_rank(node, 0, 1, MAX_USER_RANK);
+    expect_rank(node, 1, 1, 1);
+    Prim *x = node->inputs[0], *gate = node->inputs[2];
+    expect_shape(node, 2, &x->shape);
+    int last = x->shape.rank - 1;
+    int64_t width = extent_pin(x->shape.dims[last]), run = extent_pin(node->inputs[1]->count);
+    if (!run || !width || width % run)
+        fail(STATUS_BAD_INPUT, "the last axis of %s must be a multiple of %s", operand_label(node, 0),
+             operand_label(node, 1));
+    x = compose_rms_norm(node, compose_split_axis(node, x, last, fixed(width / run)), AXIS(last + 1),
+                         attr_real(node, "epsilon", 1e-5), node->inputs[1], NULL);
+    gate = lower_part(node, (Part){attr_is(node, "activation", "sigmoid") ? "Sigmoid" : "Swish", {gate}});
+    return binary(node, OP_MUL, reshape(node, x, gate->shape), gate);
 }
 
 /* The rows of the operand `table` that `ids` name. */
@@ -181,15 +160,50 @@ static Prim *lower_bias_add(Node *node) {
     return plus_operand(node, plus_operand(node, node->inputs[0], 1), 2);
 }
 
+/* The first or the second half of the last axis. */
+static Prim *half_of(Node *node, Prim *x, int which) {
+    int64_t width = extent_pin(x->shape.dims[x->shape.rank - 1]);
+    if (width % 2)
+        fail(STATUS_BAD_INPUT, "%s does not divide in halves", operand_label(node, 0));
+    return build_slice_axis(node->graph, x, x->shape.rank - 1, fixed(which * width / 2), fixed(width / 2));
+}
+
 static Prim *lower_bias_split_gelu(Node *node) {
     expect_rank(node, 0, 3, 3);
     Prim *x = plus_operand(node, node->inputs[0], 1);
-    int64_t width = extent_pin(x->shape.dims[2]);
-    if (width % 2)
-        fail(STATUS_BAD_INPUT, "%s does not divide in halves", operand_label(node, 0));
-    Extent half = fixed(width / 2);
-    return binary(node, OP_MUL, build_slice_axis(node->graph, x, 2, fixed(0), half),
-                  gelu(node, build_slice_axis(node->graph, x, 2, half, half), false));
+    return binary(node, OP_MUL, half_of(node, x, 0), gelu(node, half_of(node, x, 1), false));
+}
+
+/* Without a second operand, the first holds the gate and then what it multiplies. */
+static Prim *lower_clamped_swiglu(Node *node) {
+    Prim *gate = node->inputs[0], *up = node->inputs[1];
+    if (up) {
+        expect_shape(node, 1, &gate->shape);
+    } else {
+        expect_rank(node, 0, 1, MAX_USER_RANK);
+        up = half_of(node, gate, 1);
+        gate = half_of(node, gate, 0);
+    }
+    double limit = attr_real(node, "limit", 0);
+    if (limit > 0) {
+        gate = with_number(node, OP_MIN, gate, limit);
+        up = clamped(node, up, -limit, limit);
+    }
+    gate = lower_part(node,
+                      (Part){"Swish", {gate}, {REAL_ATTR("alpha", attr_real(node, "activation_alpha", 1))}});
+    return binary(node, OP_MUL, gate, plus(node, up, attr_real(node, "activation_beta", 0)));
+}
+
+/* The decay and the rate of LinearAttention. */
+static Prim *lower_attention_gates(Node *node) {
+    if (node->inputs[3])
+        node->outputs[1] = lower_part(node, (Part){"Sigmoid", {node->inputs[3]}});
+    else if (node->output_count > 1 && node->source->outputs.items[1] != NO_VALUE)
+        fail(STATUS_BAD_INPUT, "the output beta needs the input b");
+    Prim *x = plus_operand(node, cast(node, node->inputs[0], F32), 1);
+    x = binary(node, OP_MUL, lower_part(node, (Part){"Softplus", {x}}),
+               build_broadcast(node->graph, node->inputs[2], &x->shape));
+    return cast(node, x, node->inputs[0]->dtype);
 }
 
 /* The attribute "activation" names an operator. Its parameters are a list, or attributes with a prefix. */
@@ -250,7 +264,7 @@ static Prim *lower_channels_last_conv(Node *node) {
     Part conv = {"Conv",
                  {compose_move_axis(node, in[0], last, 1), compose_move_axis(node, in[1], last, 1), in[2]},
                  .inherits = true};
-    return compose_move_axis(node, lower_part(node, conv), 1, last);
+    return activated(node, plus_operand(node, compose_move_axis(node, lower_part(node, conv), 1, last), 3));
 }
 
 #define CONV                                                                                                 \
@@ -276,15 +290,22 @@ static const Operator rows[] = {
                               "activation_alpha:real activation_beta:real activation_gamma:real"},
     {"com.microsoft.FusedMatMul", lower_fused_matmul, 2, 2, FLOATS,
      .attributes = TRANSPOSES " transBatchA:flag transBatchB:flag"},
+    {"com.microsoft.GatedRMSNorm", lower_gated_norm, 3, 3, FLOATS,
+     "epsilon:real activation:silu|swish|sigmoid", .in_f32 = true},
     {"com.microsoft.Gelu", lower_bias_gelu, 1, 1, .dtypes = FLOATS},
     {"com.microsoft.GemmFastGelu", lower_gemm_gelu, 2, 3, .dtypes = FLOATS},
     {"com.microsoft.GroupNorm", lower_image_norm, 3, 3, FLOATS, .attributes = IMAGE_NORM},
+    {"com.microsoft.LinearAttentionGate", lower_attention_gates, 3, 4, FLOATS, .results = 2},
     {"com.microsoft.NhwcConv", lower_channels_last_conv, 2, 3, FLOATS, .attributes = CONV},
+    {"com.microsoft.NhwcFusedConv", lower_channels_last_conv, 2, 4, FLOATS,
+     .attributes = CONV " " ACTIVATIONS "|Clip activation_params:reals"},
     {"com.microsoft.QuickGelu", lower_quick_gelu, 1, 1, FLOATS, .attributes = "alpha:real"},
     {"com.microsoft.SkipGroupNorm", lower_image_norm, 4, 5, FLOATS, IMAGE_NORM, .results = 2},
     {"com.microsoft.SkipLayerNormalization", lower_skip_norm, 3, 5, FLOATS, "epsilon:real", .results = 4},
     {"com.microsoft.SkipSimplifiedLayerNormalization", lower_skip_norm, 3, 4, FLOATS, "epsilon:real",
      .variant = 1, .results = 4},
+    {"com.microsoft.SwiGLU", lower_clamped_swiglu, 1, 2, FLOATS,
+     "activation_alpha:real activation_beta:real limit:real round_activation:flag", .in_f32 = true},
     {"com.microsoft.TransposeMatMul", lower_fused_matmul, 2, 2, FLOATS, .attributes = TRANSPOSES},
 };
 

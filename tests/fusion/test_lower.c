@@ -393,8 +393,16 @@ static void describe(Text *text, const Operator *row) {
     else if (row->most != row->least)
         text_format(text, " to %d", row->most);
     text_add(text, " |");
-    for (DType dtype = F32; dtype <= BOOL && row->dtypes != ANY_DTYPE; dtype++)
-        if (row->dtypes >> dtype & 1)
+    unsigned rest = row->dtypes == ANY_DTYPE ? 0 : row->dtypes;
+    for (int i = 0; i < 2; i++) {
+        unsigned set = i ? INTEGERS : FLOATS;
+        if ((rest & set) == set) {
+            text_add(text, i ? " integers" : " floats");
+            rest &= ~set;
+        }
+    }
+    for (DType dtype = F32; dtype < DTYPE_COUNT; dtype++)
+        if (rest >> dtype & 1)
             text_format(text, " %s", dtype_name(dtype));
     text_add(text, row->dtypes == ANY_DTYPE ? " any |" : " |");
     for (int i = 0; row->read >> i; i++)
