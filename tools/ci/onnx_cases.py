@@ -27,6 +27,7 @@ REFUSED = 2  # The command's exit status for unsupported input.
 DISPUTED = {
     r"test_bernoulli": "the values come from NumPy's generator",
     r"test_resize_downsample_scales_\w+_align_corners$": "ONNX 1.21 aligns to a fractional extent, which later releases correct",
+    r"test_qlinearmatmul_\dD_int8": "the values of ONNX 1.21 wrap, where its specification saturates",
     r"test_dft_inverse": "zeros hold the rounding errors of NumPy's FFT, which exceed the tolerance",
 }
 
