@@ -24,8 +24,8 @@ Prim *lower_part(Node *node, Part part) {
 }
 
 Prim *lower_as_standard(Node *node) {
-    Part part = {strrchr(node->row->name, '.') + 1, .inherits = true};
-    for (int i = 0; i < node->row->most; i++)
+    Part part = {strrchr(node->row->name, '.') + 1, {node->inputs[0]}, .inherits = true};
+    for (int i = 1; i < node->row->most; i++)
         part.operands[i] = node->inputs[i];
     return lower_part(node, part);
 }

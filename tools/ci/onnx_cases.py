@@ -7,6 +7,7 @@
 
 Each case compiles a program, so a whole run takes a while. It fails if a case is wrong.
 """
+
 import argparse
 import re
 import subprocess
@@ -42,33 +43,74 @@ class Refused(Exception):
 
 def causes(message: str) -> set[str]:
     """What a refusal lists, without the names of files, nodes and tensors."""
-    lines = [re.sub(r"^.*?\.(onnx|pb): ", "", line.strip()) for line in message.splitlines()]
-    lines = [line for line in lines if line and not re.match(r"\d+ problems|To run the part", line)]
-    return {re.sub(r'^node \S+ |^"[^"]*" cannot be used: | \(and in \d+ more nodes?\)', "", line) for line in lines}
+    lines = [
+        re.sub(r"^.*?\.(onnx|pb): ", "", line.strip()) for line in message.splitlines()
+    ]
+    lines = [
+        line
+        for line in lines
+        if line and not re.match(r"\d+ problems|To run the part", line)
+    ]
+    return {
+        re.sub(
+            r'^node \S+ |^"[^"]*" cannot be used: | \(and in \d+ more nodes?\)',
+            "",
+            line,
+        )
+        for line in lines
+    }
 
 
 def compare(got: NDArray[Any], want: NDArray[Any], absolute: float | None) -> None:
     """With ONNX's relative tolerance. If `absolute` is None, it leaves the values alone."""
-    if want.dtype.kind == "V" or want.dtype.isbuiltin != 1:  # NumPy's files have no such dtype, so it may come widened.
-        got = (got.view(want.dtype) if got.dtype.kind == "V" else got).astype(np.float32)
+    if (
+        want.dtype.kind == "V" or want.dtype.isbuiltin != 1
+    ):  # NumPy's files have no such dtype, so it may come widened.
+        got = (got.view(want.dtype) if got.dtype.kind == "V" else got).astype(
+            np.float32
+        )
         want = want.astype(np.float32)
     if (got.shape, got.dtype) != (want.shape, want.dtype):
-        raise Wrong(f"gives {got.dtype}{list(got.shape)}, not {want.dtype}{list(want.shape)}")
+        raise Wrong(
+            f"gives {got.dtype}{list(got.shape)}, not {want.dtype}{list(want.shape)}"
+        )
     if absolute is None:
         return
     is_float = want.dtype.kind == "f"
-    right = np.asarray(np.isclose(got, want, rtol=1e-3, atol=absolute, equal_nan=True) if is_float else got == want)
+    right = np.asarray(
+        np.isclose(got, want, rtol=1e-3, atol=absolute, equal_nan=True)
+        if is_float
+        else got == want
+    )
     if not right.all():
-        raise Wrong(f"{(~right).sum()} of {right.size} differ, first {got[~right][0]} for {want[~right][0]}")
+        raise Wrong(
+            f"{(~right).sum()} of {right.size} differ, first {got[~right][0]} for {want[~right][0]}"
+        )
 
 
-def run_data_set(args: argparse.Namespace, model: Path, data: Path, absolute: float | None) -> None:
+def run_data_set(
+    args: argparse.Namespace, model: Path, data: Path, absolute: float | None
+) -> None:
     graph = onnx.load(model).graph
     with tempfile.TemporaryDirectory() as out:
-        inputs = [word for i, value in enumerate(graph.input) for word in ("-i", f"{value.name}={data}/input_{i}.pb")]
-        command = [args.clfuse, "run", str(model), *inputs, "-o", out, *args.flags.split()]
+        inputs = [
+            word
+            for i, value in enumerate(graph.input)
+            for word in ("-i", f"{value.name}={data}/input_{i}.pb")
+        ]
+        command = [
+            args.clfuse,
+            "run",
+            str(model),
+            *inputs,
+            "-o",
+            out,
+            *args.flags.split(),
+        ]
         try:
-            done = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
+            done = subprocess.run(
+                command, capture_output=True, text=True, timeout=300, check=False
+            )
         except subprocess.TimeoutExpired:
             raise Wrong("does not end") from None
         if done.returncode == REFUSED:
@@ -77,28 +119,64 @@ def run_data_set(args: argparse.Namespace, model: Path, data: Path, absolute: fl
             raise Wrong(f"exit {done.returncode}: {done.stderr.strip()[-300:]}")
         for i, value in enumerate(graph.output):
             path = Path(out, re.sub(r"[^A-Za-z0-9._-]", "_", value.name) + ".npy")
-            if not path.exists() or not value.type.HasField("tensor_type") and value.type.WhichOneof("value"):
+            if (
+                not path.exists()
+                or not value.type.HasField("tensor_type")
+                and value.type.WhichOneof("value")
+            ):
                 raise Wrong(f'output "{value.name}" was not written as a tensor')
-            compare(np.load(path), numpy_helper.to_array(onnx.load_tensor(data / f"output_{i}.pb")), absolute)
+            compare(
+                np.load(path),
+                numpy_helper.to_array(onnx.load_tensor(data / f"output_{i}.pb")),
+                absolute,
+            )
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("clfuse")
-    parser.add_argument("--cases", type=Path, default=Path(onnx.__file__).parent / "backend/test/data/node")
-    parser.add_argument("--only", default="", help="a regular expression for part of a case's name")
+    parser.add_argument(
+        "--cases",
+        type=Path,
+        default=Path(onnx.__file__).parent / "backend/test/data/node",
+    )
+    parser.add_argument(
+        "--only", default="", help="a regular expression for part of a case's name"
+    )
     parser.add_argument("--flags", default="", help="more options for the command")
-    parser.add_argument("--absolute", type=float, default=1e-7, help="the absolute tolerance; by default ONNX's")
-    parser.add_argument("--passed", type=Path, help="a list of cases that passed before")
+    parser.add_argument(
+        "--absolute",
+        type=float,
+        default=1e-7,
+        help="the absolute tolerance; by default ONNX's",
+    )
+    parser.add_argument(
+        "--passed", type=Path, help="a list of cases that passed before"
+    )
     args = parser.parse_args()
-    earlier = set(args.passed.read_text().split()) if args.passed and args.passed.exists() else set()
+    earlier = (
+        set(args.passed.read_text().split())
+        if args.passed and args.passed.exists()
+        else set()
+    )
     counts = dict.fromkeys(["passed", "disputed", "refused", "wrong"], 0)
     refusals: defaultdict[str, list[str]] = defaultdict(list)
-    for case in sorted(path for path in args.cases.iterdir() if re.search(args.only, path.name)):
-        dispute = next((why for pattern, why in DISPUTED.items() if re.match(pattern, case.name)), None)
+    for case in sorted(
+        path for path in args.cases.iterdir() if re.search(args.only, path.name)
+    ):
+        dispute = next(
+            (why for pattern, why in DISPUTED.items() if re.match(pattern, case.name)),
+            None,
+        )
         try:
-            for data in [] if case.name in earlier else sorted(case.glob("test_data_set_*")):
-                run_data_set(args, case / "model.onnx", data, None if dispute else args.absolute)
+            for data in (
+                [] if case.name in earlier else sorted(case.glob("test_data_set_*"))
+            ):
+                run_data_set(
+                    args, case / "model.onnx", data, None if dispute else args.absolute
+                )
         except Refused as refusal:
             counts["refused"] += 1
             for cause in causes(str(refusal)):
