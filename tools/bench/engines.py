@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -130,6 +131,30 @@ def onnx_runtime(task: Task) -> Engine:
         str(task.model), options, ["CPUExecutionProvider"]
     )
     about = f"ONNX Runtime {onnxruntime.__version__}, {task.threads} CPU threads"
+    return Engine(about, lambda: session.run(task.outputs, task.inputs))
+
+
+def python_package(task: Task) -> Engine:
+    package = import_module("clfuse")
+    session = package.InferenceSession(task.model, **task.options)
+    about = f"python is the package clfuse {package.__version__}"
+    return Engine(about, lambda: session.run(task.outputs, task.inputs))
+
+
+def provider(task: Task) -> Engine:
+    import onnxruntime
+
+    plugin = import_module("clfuse.ort")
+    name = plugin.get_ep_name()
+    onnxruntime.disable_telemetry_events()
+    onnxruntime.register_execution_provider_library(name, plugin.get_library_path())
+    devices = [item for item in onnxruntime.get_ep_devices() if item.ep_name == name]
+    options = onnxruntime.SessionOptions()
+    options.add_provider_for_devices(devices, task.options)
+    session = onnxruntime.InferenceSession(str(task.model), options)
+    if name not in session.get_providers():
+        raise RuntimeError("it fell back to the CPU")
+    about = f"provider is ONNX Runtime {onnxruntime.__version__} with clfuse's provider"
     return Engine(about, lambda: session.run(task.outputs, task.inputs))
 
 
@@ -282,6 +307,8 @@ def pytorch(task: Task, device: str) -> Engine:
 LEVELS = {level: partial(clfuse, fusion=level) for level in ("auto", "none", "max")}
 PEERS: dict[str, Callable[[Task], Engine]] = {
     "onnxruntime": onnx_runtime,
+    "python": python_package,
+    "provider": provider,
     "tinygrad": tinygrad,
     "mnn": partial(mnn, backend="OPENCL"),
     "mnn-cpu": partial(mnn, backend="CPU"),
