@@ -46,9 +46,17 @@ FlatNode *leader_of(FlatNode *node) {
     return node;
 }
 
+/* A node's position means little outside its subgraph, so there one with no name is named after its place. */
+static const char *source_name(const Flat *flat) {
+    const ModelNode *source = flat->source;
+    return source->name || !flat->within
+               ? source->name
+               : arena_format(flat->arena, "%s/%s#%d", flat->within, source->op, source->position);
+}
+
 /* A node that the present one needs, as yet without values. */
 static FlatNode *start_node(Flat *flat, const char *op, NodeRole role) {
-    FlatNode node = {{op, flat->source->name, flat->source->position},
+    FlatNode node = {{op, source_name(flat), flat->source->position},
                      role == NODE_HOSTED ? NULL : operator_find(op),
                      flat->block,
                      role,
@@ -256,7 +264,11 @@ static int *add_subgraph(Flat *flat, const Attr *attr, int *inputs, const int *o
     const ModelNode *source = flat->source;
     for (int i = 0; i < graph->captured; i++)
         inputs[model_own_inputs(graph) + i] = operands[attr->first_captured + i];
+    const char *within = flat->within, *name = source_name(flat);
+    flat->within = name ? arena_format(flat->arena, "%s/%s", name, attr->name)
+                        : arena_format(flat->arena, "%s#%d/%s", source->op, source->position, attr->name);
     int *outputs = add_graph(flat, graph, inputs, graph->outputs.items, graph->outputs.count);
+    flat->within = within;
     flat->source = source;
     return outputs;
 }

@@ -55,6 +55,7 @@ typedef struct Flat {
     /* Those of the node being added. */
     const Block *block;
     const ModelNode *source;
+    const char *within; /* The nodes and attributes around it; or NULL. */
     int origin;
 } Flat;
 

@@ -17,6 +17,7 @@ ARENA_TEST(explain_lists_the_steps_with_no_driver) {
     const char *text = ended(
         invoke(arena, hide_drivers, WORDS(CLF_COMMAND, "explain", EXAMPLE("halving"), "--target", "gpu")),
         EXIT_DONE);
+    assert_holds(text, "Loop#2/body/Mul#0");
     assert_holds(text, "\n  count Compress#1\n");
     assert_holds(text, "\n  loop Loop#2\n    call kernel");
 }
