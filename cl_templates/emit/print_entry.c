@@ -59,6 +59,8 @@ static void print_chains(Printer *printer, int indent) {
         text_format(text, "%*sif (index >= %s && index < %s) {\n", indent, "", from,
                     print_extent(printer, start));
         text_format(text, "%*sconst int tile = index - %s;\n", indent + 4, "", from);
+        if (cooperates(printer)) /* PoCL puts a barrier of its own at the start of a branch that holds one. */
+            text_format(text, "%*sAFTER_BARRIER;\n", indent + 4, "");
         print_chain(printer, chain, number, indent + 4);
         text_format(text, "%*s}\n", indent, "");
         number += chain->instances.count;
