@@ -153,15 +153,21 @@ static void claim(Pool *pool, Part group, OrtEpGraphSupportInfo *claims) {
     check_ort(ort->GetEpApi()->EpGraphSupportInfo_AddNodesToFuse(claims, nodes, group.count, &options));
 }
 
-/* ONNX Runtime offers the body of a Loop before the Loop, which could not be claimed once its body was. */
-static bool comes_with_parent(Pool *pool, const Settings *settings, const OrtGraph *source) {
+/* ONNX Runtime offers the body of a Loop before the Loop, which could not be claimed once its body was. Any
+ * holder but these three may yet be expanded as a function, which fails if its body has a fused node. */
+static bool must_stay_whole(Pool *pool, const Settings *settings, const OrtGraph *source) {
     const Graph *parent = graph_index_parent(pool, source);
-    return parent && !objection(pool, settings, graph_whole(pool, parent), MAKE_RUNNER);
+    if (!parent)
+        return false;
+    const char *op = NULL;
+    check_ort(ort->Node_GetOperatorType(parent->nodes->source, &op));
+    bool is_control_flow = strcmp(op, "If") == 0 || strcmp(op, "Loop") == 0 || strcmp(op, "Scan") == 0;
+    return !is_control_flow || !objection(pool, settings, graph_whole(pool, parent), MAKE_RUNNER);
 }
 
 void partition_claim(Pool *scratch, const Settings *settings, const OrtGraph *source,
                      OrtEpGraphSupportInfo *claims) {
-    if (comes_with_parent(scratch, settings, source))
+    if (must_stay_whole(scratch, settings, source))
         return;
     const Graph *graph = graph_index(scratch, source);
     Partition partition = {scratch, settings, graph_whole(scratch, graph),

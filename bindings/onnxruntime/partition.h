@@ -1,4 +1,4 @@
-/* Chooses the nodes that clfuse runs. It knows no operator: it asks the library what it accepts. */
+/* Chooses the nodes that clfuse runs. It has no list of operators: it asks the library what it accepts. */
 #ifndef BINDINGS_ONNXRUNTIME_PARTITION_H
 #define BINDINGS_ONNXRUNTIME_PARTITION_H
 

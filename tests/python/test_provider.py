@@ -29,11 +29,14 @@ def registered() -> Iterator[None]:
     ort.unregister_execution_provider_library(NAME)
 
 
+def devices() -> list[Any]:
+    return [device for device in ort.get_ep_devices() if device.ep_name == NAME]
+
+
 def open_model(source: bytes, profile: Path | None = None, **options: str) -> Any:
     """Without a profile, clfuse must take every node."""
     settings = ort.SessionOptions()
-    [device] = [d for d in ort.get_ep_devices() if d.ep_name == NAME]
-    settings.add_provider_for_devices([device], options)
+    settings.add_provider_for_devices(devices(), options)
     settings.enable_profiling = bool(profile)
     settings.profile_file_prefix = str(profile)
     settings.add_session_config_entry(
@@ -174,6 +177,19 @@ def test_a_loop_that_is_left_has_its_body_divided(tmp_path: Path) -> None:
     text = "text = Cast <to = 8> (a) c = Cast <to = 1> (text)"
     source = model(LOOP % text, weight=np.array([1, 4], "f"))
     assert division(source, tmp_path, LOOP_FEED) == (1, ["Cast", "Cast", "Loop"])
+
+
+def test_a_body_survives_the_expansion_of_its_function() -> None:
+    source = model(
+        """g (seq(float[2]) rows) => (float[4] y) {
+            mapped = SequenceMap(rows) <body = each (float[2] a) => (float[2] b) { b = Neg(a) }>
+            y = ConcatFromSequence <axis = 0> (mapped)
+        }"""
+    )
+    settings = ort.SessionOptions()
+    settings.add_provider_for_devices(devices(), {})
+    session = ort.InferenceSession(source, settings, enable_fallback=False)
+    check(source, session, {"rows": [random(2), 2 * random(2)]})
 
 
 def test_sequences_and_other_domains_are_left(tmp_path: Path) -> None:
