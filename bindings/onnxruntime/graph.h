@@ -10,11 +10,11 @@ typedef struct Infos {
     size_t count;
 } Infos;
 
-Infos node_inputs(Pool *pool, const OrtNode *node);
-Infos node_outputs(Pool *pool, const OrtNode *node);
-Infos graph_inputs(Pool *pool, const OrtGraph *graph);
-Infos graph_outputs(Pool *pool, const OrtGraph *graph);
-Infos graph_initializers(Pool *pool, const OrtGraph *graph);
+Infos node_inputs(Pool *pool, const OrtNode *owner);
+Infos node_outputs(Pool *pool, const OrtNode *owner);
+Infos graph_inputs(Pool *pool, const OrtGraph *owner);
+Infos graph_outputs(Pool *pool, const OrtGraph *owner);
+Infos graph_initializers(Pool *pool, const OrtGraph *owner);
 
 /* "" for NULL. */
 const char *info_name(const OrtValueInfo *info);
