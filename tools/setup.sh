@@ -69,8 +69,9 @@ build() {
 # build_for_fuzzing TARGET
 # This build has ASan and UBSan, so the tests run from it too.
 build_for_fuzzing() {
-    need_packages clang-14 libclang-rt-14-dev
-    build "$FUZZ_DIR" "$1" -DCLF_FUZZ=ON -DCMAKE_C_COMPILER=clang-14 -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O1
+    need_packages clang-14 libclang-rt-14-dev lld-14
+    build "$FUZZ_DIR" "$1" -DCLF_FUZZ=ON -DCMAKE_C_COMPILER=clang-14 -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O1 \
+        -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld-14
 }
 
 # run_tests FOLDER [CTEST OPTION...]

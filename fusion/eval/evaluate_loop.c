@@ -77,6 +77,7 @@ static void take_step(const Step *step, Cell *const *weights, Cell *room, Cell *
 static void evaluate_recurrence(Arena *scratch, const Prim *prim, Cell *const *operands, Cell *result) {
     const RecurrentCell *cell = prim->recurrence.cell;
     int64_t steps = length_along(prim, 1), rows = length_along(prim, 2), width = length_along(prim, 3);
+    REQUIRE(cell->states > 0);
     int first_state = cell_phases(cell), first_operand = first_state + cell->states;
     Step step = {cell, width, .values = NEW_N(scratch, double, cell->graph->prims.count)};
     Cell *room = NEW_N(scratch, Cell, (cell->gates + 1) * width);

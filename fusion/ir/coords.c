@@ -21,6 +21,7 @@ Axes long_axes(const Extents *shape) {
 }
 
 int last_long_axis(const Extents *shape) {
+    REQUIRE(shape->rank >= 0 && shape->rank <= MAX_RANK);
     int last = shape->rank - 1;
     while (last > 0 && !(long_axes(shape) & AXIS(last)))
         last--;

@@ -316,6 +316,7 @@ static Prim *attend_with_padding(Node *node, Prim *const *heads, Extent past, in
 static Prim *multi_head_operand(Node *node, int which, int64_t heads) {
     int index = node->inputs[which] ? which : node->inputs[1] ? 1 : 0;
     Prim *x = node->inputs[index];
+    REQUIRE(x);
     const Extent *dims = x->shape.dims;
     if (index == which && x->shape.rank < 5)
         return which && x->shape.rank == 4 ? x : compose_split_heads(node, index, x, heads);

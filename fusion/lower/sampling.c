@@ -62,6 +62,7 @@ static Prim *tap_index(Node *node, Outside outside, Prim *position, Extent exten
 /* Interpolates along the axes from `axis` on. `row` is the merged index of those before, or NULL. */
 static Prim *sample(Node *node, const Sampler *sampler, int axis, Prim *row) {
     if (axis == sampler->count) {
+        REQUIRE(row);
         Extents shape = shape_with(sampler->image->shape, 2, row->shape.dims[2]);
         return build_gather(node->graph, sampler->image, build_broadcast(node->graph, row, &shape), 2, false);
     }

@@ -436,7 +436,7 @@ static Prim *lower_max_unpool(Node *node) {
     ExtentList asked = operand_extents(node, 2, "output_shape");
     if (asked.items)
         expect_count("output_shape", asked.count, shape.rank);
-    for (int axis = 0; axis < asked.count; axis++)
+    for (int axis = 0; asked.items && axis < asked.count; axis++)
         if (!extent_test_equal(asked.items[axis], shape.dims[axis]))
             fail(STATUS_UNSUPPORTED,
                  "ONNX's test data and its reference disagree on an \"output_shape\" other than %s; use "

@@ -78,7 +78,9 @@ static Prim *take_columns(Rewriter *rewriter, Prim *prim, int64_t first, int64_t
     Graph *graph = rewriter->graph;
     Extents shape = prim->shape;
     shape.dims[shape.rank - 1] = fixed(count);
-    Prim *operands[3] = {prim->input_count ? prim->inputs[0] : NULL}, draft = *prim;
+    if (!prim->input_count)
+        return build_slice_axis(graph, prim, shape.rank - 1, fixed(first), fixed(count));
+    Prim *operands[3] = {prim->inputs[0]}, draft = *prim;
     bool passes = prim->kind == PRIM_CONTRACT ||
                   ((prim->kind == PRIM_MAP || prim->kind == PRIM_RESHAPE || prim->kind == PRIM_BROADCAST) &&
                    extent_same(last_extent(operands[0]), last_extent(prim)));

@@ -59,7 +59,8 @@ static double estimate(const LoopNest *nest, const Tiling *tiling) {
     double work = tiling->tile_vectors * (turns * run_work + fused_work(nest->group));
     if (slices > 1)
         work += exchange_work((double)slices / 8) + exchange_work(8);
-    double waits = turns * (double)(tiling->chunk_depth / runs.least) * target->load_seconds;
+    int64_t loads = tiling->chunk_depth / runs.least;
+    double waits = turns * (double)loads * target->load_seconds;
     double computing = passes * overlapped_seconds(operation_seconds(target, target->workers * work), waits);
     /* Memory moves in whole sectors, of which a narrower team would waste a part. */
     double waste = fmax((double)packed_vectors(nest) / (double)at_once, 1);
