@@ -78,6 +78,32 @@ static cl_mem CL_API_CALL create_part(cl_mem buffer, cl_mem_flags flags, cl_buff
     return unwatched.CreateSubBuffer(buffer, flags, type, &region, error);
 }
 
+/* Gives the buffer that holds this one, and moves `origin` to the same place in it. */
+static cl_mem whole_of(cl_mem buffer, size_t origin[3]) {
+    EACH(Guarded, each, guarded) {
+        if (each->inner == buffer) {
+            origin[0] += each->region.origin;
+            return each->whole;
+        }
+    }
+    return buffer;
+}
+
+/* PoCL 3.1 crashes if it is given a sub-buffer here. */
+static cl_int CL_API_CALL copy_rectangle(cl_command_queue queue, cl_mem from, cl_mem to,
+                                         const size_t *from_origin, const size_t *to_origin,
+                                         const size_t *region, size_t from_row, size_t from_slice,
+                                         size_t to_row, size_t to_slice, cl_uint wait_count,
+                                         const cl_event *wait_for, cl_event *event) {
+    size_t from_start[3], to_start[3];
+    memcpy(from_start, from_origin, sizeof from_start);
+    memcpy(to_start, to_origin, sizeof to_start);
+    from = whole_of(from, from_start);
+    to = whole_of(to, to_start);
+    return unwatched.EnqueueCopyBufferRect(queue, from, to, from_start, to_start, region, from_row,
+                                           from_slice, to_row, to_slice, wait_count, wait_for, event);
+}
+
 static cl_int CL_API_CALL release_buffer(cl_mem buffer) {
     cl_int error = unwatched.ReleaseMemObject(buffer);
     EACH(Guarded, each, guarded) {
@@ -167,6 +193,7 @@ clf_context *watched_context(void) {
     unwatched = cl;
     cl.CreateBuffer = create_buffer;
     cl.CreateSubBuffer = create_part;
+    cl.EnqueueCopyBufferRect = copy_rectangle;
     cl.ReleaseMemObject = release_buffer;
     return context;
 }
