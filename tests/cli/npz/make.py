@@ -19,7 +19,8 @@ def save(name: str, arrays: dict[str, np.ndarray], *, deflate: bool = False) -> 
 BOTH = {"größe": RIGHT, "/encoder/x:0": LEFT}
 save("stored.npz", BOTH)
 save("deflated.npz", BOTH, deflate=True)
-with mock.patch.object(zipfile, "ZIP64_LIMIT", 8):  # The records that it otherwise writes only past 2 GiB.
+# The records that it otherwise writes only past 2 GiB.
+with mock.patch.object(zipfile, "ZIP64_LIMIT", 8):
     save("zip64.npz", BOTH, deflate=True)
 save("misspelt.npz", {"/encoder/x:1": LEFT})
 save("objects.npz", {"größe": np.array([None])})
