@@ -21,8 +21,12 @@ static const char *address_without(Body *body, const Buffer *buffer, const Index
     const char *text = index_text_without(body, index, left_out);
     if (buffer->kind != BUFFER_PANEL)
         return text;
-    const char *width = print_number(body->printer, buffer->panel_width);
-    return FORMAT("%s - %s * panel_row + %s", text, width, print_number(body->printer, buffer->panel_offset));
+    static const char *const origins[] = {"panel_row", "panel_column"};
+    for (int side = 0; side < 2; side++)
+        if (buffer->panel_steps[side])
+            text = FORMAT("%s - %s * %s", text, print_number(body->printer, buffer->panel_steps[side]),
+                          origins[side]);
+    return FORMAT("%s + %s", text, print_number(body->printer, buffer->panel_offset));
 }
 
 const char *address_text(Body *body, const Buffer *buffer, const Index *index, bool first_lane) {

@@ -1,41 +1,9 @@
 #include "cl_templates/emit/print_entry.h"
 
+#include "cl_templates/emit/print_chain.h"
+
 static bool cooperates(const Printer *printer) {
     return target_cooperates(&printer->plan->target);
-}
-
-/* Runs one tile of a chain, whose templates are numbered from `number` on. */
-static void print_chain(Printer *printer, const ChainSchedule *chain, int number, int indent) {
-    Text *text = &printer->text;
-    bool is_staged = chain->instances.count > 1;
-    const char *block = print_extent(printer, chain->block), *rows = print_extent(printer, chain->rows);
-    bool has_parts = !is_staged && (!extent_is(chain->parts, 1) || printer->plan->target.minimises_kernels);
-    text_format(text, "%*sconst int first = %s * %s, end = min(first + %s, %s);\n", indent, "",
-                has_parts ? print_division(printer, "tile", chain->parts, false) : "tile", block, block,
-                rows);
-    if (!is_staged) {
-        text_format(text, "%*sKERNEL(s%d_run)(PASS_TILE, %s, worker, shared);\n", indent, "", number,
-                    has_parts ? print_division(printer, "tile", chain->parts, true) : "0");
-        return;
-    }
-    for (int i = 0; i < chain->instances.count; i++) {
-        Extent count = chain->instances.items[i].tiling.parts;
-        if (i && cooperates(printer))
-            text_format(text, "%*sAFTER_BARRIER;\n", indent, "");
-        bool is_whole = chain->instances.items[i].is_whole;
-        if (!extent_is(count, 1))
-            text_format(text, "%*sROLLED for (int part = 0; part < %s; part++)\n    ", indent, "",
-                        print_extent(printer, count));
-        text_format(text,
-                    is_whole ? "%*s{ const int first = 0, end = 1; KERNEL(s%d_run)(PASS_TILE, %s, worker, "
-                               "shared + %lld); }\n"
-                             : "%*sKERNEL(s%d_run)(PASS_TILE, %s, worker, shared + %lld);\n",
-                    indent, "", number + i, !extent_is(count, 1) ? "part" : "0",
-                    cooperates(printer) ? (long long)chain->panel_floats : 0);
-        /* The last template needs one too, as the chain may be in a branch: see prelude.cl. */
-        if (cooperates(printer))
-            text_format(text, "%*sbarrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);\n", indent, "");
-    }
 }
 
 /* Each chain takes a range of the launch's tiles. */
@@ -65,13 +33,6 @@ static void print_chains(Printer *printer, int indent) {
         text_format(text, "%*s}\n", indent, "");
         number += chain->instances.count;
     }
-}
-
-static bool has_panels(const Kernel *kernel) {
-    EACH(ChainSchedule, chain, kernel->chains)
-        if (chain->memory.panels.count)
-            return true;
-    return false;
 }
 
 /* A work-group keeps a chain's panels in local memory, and its templates' scratch after them. */
@@ -196,16 +157,16 @@ void print_argument_macros(const Printer *printer, Text *text) {
                     printer->table.count);
         text_add(&names, copies_table(printer) ? ", table, numbers" : ", numbers");
     }
-    const char *panel = !has_panels(kernel)   ? ""
-                        : cooperates(printer) ? ", __local float *panel, int panel_row"
-                                              : ", float *panel, int panel_row";
+    const char *panel = !kernel_has_panels(kernel) ? ""
+                        : cooperates(printer)      ? ", __local float *panel, int panel_row, int panel_column"
+                                                   : ", float *panel, int panel_row, int panel_column";
     text_format(text, "\n#define ARGS_AS(qualifier) BUFFERS(qualifier)%s%s\n#define PASS %s%s\n",
                 copies_table(printer) ? ", const int *qualifier numbers" : "", panel, names.chars,
-                *panel ? ", panel, panel_row" : "");
+                *panel ? ", panel, panel_row, panel_column" : "");
     text_format(text, "#define PASS_TILE %s%s, first, end\n", names.chars,
                 !*panel               ? ""
-                : cooperates(printer) ? ", shared, first"
-                                      : ", panel, first");
+                : cooperates(printer) ? ", shared, panel_row, panel_column"
+                                      : ", panel, panel_row, panel_column");
     if (copies_table(printer))
         text_format(text, "enum { KERNEL(number_count) = %d };\n", printer->table.count);
     text_add(text, "\n");

@@ -12,6 +12,7 @@ typedef struct Access {
     bool writes;
     bool is_texel;   /* It moves four aligned elements. */
     Extent elements; /* That it moves in a run, not counting what a template reads over and over. */
+    const Index *const *coords; /* Along each axis of the buffer; or NULL if only the index is known. */
 } Access;
 
 typedef ARRAY(Access) AccessList;
@@ -20,6 +21,7 @@ typedef ARRAY(Access) AccessList;
 typedef struct Footprint {
     Extent rows;
     AccessList accesses;
+    Axes row_axes; /* Of the group's space. Empty if the rows are not positions in it. */
 } Footprint;
 
 /* What the rules may do with a template variant. */
@@ -43,9 +45,9 @@ struct Estimator {
     /* With `rows` rows, or with 0 as many as it has alone. NULL if it cannot be cut so. */
     const Footprint *(*footprint)(const Estimator *self, const FusionGroup *group, Extent rows);
 
-    /* For groups that all have a footprint with these rows. Its list of buffers lives in `arena`. It uses
-     * Fusion.scratch. */
-    ChainEstimate (*chain)(const Estimator *self, Arena *arena, GroupList groups, Extent rows);
+    /* For groups that all have a footprint with the rows of their regions. Its list of buffers lives in
+     * `arena`. It uses Fusion.scratch. */
+    ChainEstimate (*chain)(const Estimator *self, Arena *arena, GroupList groups, const ChainShape *shape);
 };
 
 /* What a decision about this group is keyed by. */

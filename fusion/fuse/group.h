@@ -100,22 +100,65 @@ struct FusionGroup {
     GroupNotes notes;
 };
 
+/* The positions that a tile from `first` to `last` needs along one axis: those from scale * first + low to
+ * scale * last + high, as far as they exist. */
+typedef struct Reach {
+    int64_t scale, low, high;
+} Reach;
+
+/* What one group of a chain computes for a tile. */
+typedef struct Region {
+    Extent rows;     /* All its rows. */
+    Extent sides[2]; /* With halos: the height and width of the images that those rows are the pixels of. */
+    Reach reach[2];
+} Region;
+
+/* Which of a buffer's axes count the images, and run down and across them. Each is -1 if it has none. */
+typedef struct PixelAxes {
+    const Buffer *buffer;
+    int image, sides[2];
+} PixelAxes;
+
+/* How a chain's groups are cut into tiles together. Each group's rows fall into `units` equal runs, which
+ * depend only on the same run of the other groups: a row, an image or a sequence. A tile is a block of units.
+ * With halos it is a box of the last group's pixels in one image, and the others compute what it needs. */
+typedef struct ChainShape {
+    Extent units;
+    const Region *regions; /* For each group; or NULL if each has one row in a unit. */
+    bool has_halos;
+    ARRAY(PixelAxes) passed; /* With halos: for each buffer that passes between the groups. */
+} ChainShape;
+
+/* Whether a group computes just the tile, so that no other tile computes the same. */
+static inline bool is_exact(const Region *region, const Region *last) {
+    bool is_exact = true;
+    for (int axis = 0; axis < 2; axis++) {
+        Reach reach = region->reach[axis];
+        is_exact &= extent_same(region->sides[axis], last->sides[axis]) &&
+                    (extent_is(region->sides[axis], 1) || (reach.scale == 1 && !reach.low && !reach.high));
+    }
+    return is_exact;
+}
+
 /* What the scheduler expects of a chain. */
 typedef struct ChainEstimate {
     double seconds; /* Infinite if it does not fit the device's on-chip memory. */
     int64_t tiles;  /* At the typical extents, as is the time. */
     bool has_barriers;
     int64_t panel_floats;
-    int64_t array_floats; /* In the private arrays of whichever of its groups has the most. */
-    BufferList buffers;   /* Those in the device's memory that it uses. */
+    int64_t array_floats;  /* In the private arrays of whichever of its groups has the most. */
+    BufferList buffers;    /* Those in the device's memory that it uses. */
+    int64_t missing_bytes; /* If it does not fit: by how much its smallest tile fails to. */
+    bool stores_halo;      /* It cannot be run, as a result with a halo is needed outside it. */
 } ChainEstimate;
 
 /* Groups that one owner runs in turn over its panel of rows. */
 struct Chain {
     int id;
     GroupList groups;
-    Extent rows;
+    ChainShape shape;
     ChainEstimate estimate;
+    const Chain *shorter; /* As it was before its last group joined; or NULL. */
     Pack *pack;
     const char *why_unpacked; /* Why it shares no earlier launch; or NULL. */
 };

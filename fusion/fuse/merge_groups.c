@@ -42,8 +42,8 @@ static Chain *chain_of_one(const Fusion *fusion, FusionGroup *group) {
     Arena *arena = fusion->context->arena;
     Chain *chain = NEW(arena, Chain);
     PUSH(arena, chain->groups, group);
-    chain->rows = estimator->footprint(estimator, group, fixed(0))->rows;
-    chain->estimate = estimator->chain(estimator, arena, chain->groups, chain->rows);
+    chain->shape.units = estimator->footprint(estimator, group, fixed(0))->rows;
+    chain->estimate = estimator->chain(estimator, arena, chain->groups, &chain->shape);
     return chain;
 }
 

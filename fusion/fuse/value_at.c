@@ -122,8 +122,11 @@ static const Expr *stored_value(Scope *scope, Prim *prim, const Coords *coords, 
     if (scope->probing && scope->group && node->latest && node->latest->id >= scope->group->id)
         scope->illegal = "it needs a concatenation that the kernel itself is still filling";
     const Place *place = storage_place(fusion, prim);
-    const Expr *load = expr_load(fusion->context->algebra, prim->dtype, place_buffer(place, NULL),
-                                 place_address(fusion->context->algebra, place, coords), guard);
+    Algebra *algebra = fusion->context->algebra;
+    Buffer *buffer = place_buffer(place, NULL);
+    const Expr *load =
+        expr_load_at(algebra, prim->dtype, buffer, place_address(algebra, place, coords), guard,
+                     buffer->kind == BUFFER_INPUT ? NULL : place_coords(algebra, place, coords));
     if (scope->probing)
         PUSH(scope->memo.arena, scope->loads, load);
     return load;
@@ -387,7 +390,8 @@ Effect store_at(Scope *scope, const Store *store) {
         store->scatter ? indexed_coords(scope, store->scatter, &member->coords, NULL) : member->coords;
     Algebra *algebra = scope->fusion->context->algebra;
     Effect effect = {place_buffer(store->place, NULL), place_address(algebra, store->place, &coords),
-                     member->value, .count = store->prim->count};
+                     member->value, .count = store->prim->count,
+                     .coords = place_coords(scope->fusion->context->algebra, store->place, &coords)};
     if (store->scatter && store->scatter->gather.combine != OP_CAST) {
         DType dtype = store->prim->dtype;
         const Expr *operands[3] = {expr_load(algebra, dtype, effect.buffer, effect.index, NULL),

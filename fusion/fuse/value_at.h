@@ -17,7 +17,8 @@ typedef struct Effect {
     Buffer *buffer;
     const Index *index;
     const Expr *value, *when;
-    Extent count; /* Of the elements that a run writes so. */
+    Extent count;               /* Of the elements that a run writes so. */
+    const Index *const *coords; /* As a load's. */
 } Effect;
 
 /* One expression-building context within a group. */

@@ -9,6 +9,15 @@ Buffer *place_buffer(const Place *place, Extent *origin) {
     return place->buffer;
 }
 
+const Index *const *place_coords(Algebra *algebra, const Place *place, const Coords *coords) {
+    Extent origin[MAX_RANK];
+    place_buffer(place, origin);
+    const Index **at = NEW_N(algebra->arena, const Index *, coords->rank);
+    for (int axis = 0; axis < coords->rank; axis++)
+        at[axis] = index_affine(algebra, coords->at[axis], 1, origin[axis]);
+    return at;
+}
+
 const Index *place_address(Algebra *algebra, const Place *place, const Coords *coords) {
     Extent origin[MAX_RANK], strides[MAX_RANK] = {{0}};
     const Buffer *buffer = place_buffer(place, origin);
@@ -17,6 +26,6 @@ const Index *place_address(Algebra *algebra, const Place *place, const Coords *c
     for (int axis = 0; axis < coords->rank; axis++)
         if (long_axes(&buffer->prim->shape) & AXIS(axis))
             address = index_add(algebra, address, index_affine(algebra, coords->at[axis], 1, origin[axis]),
-                                strides[axis]);
+                                buffer->strides ? buffer->strides[axis] : strides[axis]);
     return address;
 }

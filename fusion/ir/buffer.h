@@ -33,8 +33,10 @@ typedef struct Buffer {
 
     StateUpdate update; /* BUFFER_OUTPUT */
 
-    int64_t panel_offset; /* BUFFER_PANEL: where it starts in its chain's pool, in floats. */
-    int64_t panel_width;  /* BUFFER_PANEL: the floats in a row. */
+    /* A BUFFER_PANEL's element is in its chain's pool at its address, plus the offset, less each step times
+     * the tile's first position along that axis. All are in floats. */
+    int64_t panel_offset, panel_steps[2];
+    const Extent *strides; /* For a panel that holds a box of pixels, in place of the layout's; or NULL. */
     /* A buffer of narrow integers may also be read as I32 words, through a second Buffer that has no memory.
      */
     struct Buffer *as_words; /* That second one, once it is asked for. */
@@ -51,6 +53,9 @@ typedef struct Place {
 
 /* The buffer that a place is in; and if `origin` is given, the place's coordinates in it. */
 Buffer *place_buffer(const Place *place, Extent *origin);
+
+/* The position in its buffer of a stored prim's value at `coords`, kept in the algebra's arena. */
+const Index *const *place_coords(Algebra *algebra, const Place *place, const Coords *coords);
 
 /* The element of its buffer that holds a stored prim's value at `coords`. */
 const Index *place_address(Algebra *algebra, const Place *place, const Coords *coords);

@@ -57,7 +57,13 @@ const Expr *expr_test(Algebra *algebra, const Guard *guard) {
 
 const Expr *expr_load(Algebra *algebra, DType dtype, struct Buffer *buffer, const Index *index,
                       const Guard *guard) {
-    return intern(algebra, (Expr){EXPR_LOAD, dtype, .buffer = buffer, .index = index, .guard = guard});
+    return expr_load_at(algebra, dtype, buffer, index, guard, NULL);
+}
+
+const Expr *expr_load_at(Algebra *algebra, DType dtype, struct Buffer *buffer, const Index *index,
+                         const Guard *guard, const Index *const *coords) {
+    return intern(algebra, (Expr){EXPR_LOAD, dtype, .buffer = buffer, .index = index, .guard = guard,
+                                  .coords = coords});
 }
 
 const Expr *expr_apply(Algebra *algebra, ScalarOp op, DType dtype, const Expr *a, const Expr *b,

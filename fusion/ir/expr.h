@@ -63,6 +63,7 @@ typedef struct Expr {
     const Index *index;
     const Guard *guard;
     struct Buffer *buffer;
+    const Index *const *coords; /* A load's position along each axis of its buffer; or NULL. */
     const struct Expr *operands[3];
     Variables variables;
     int id;
@@ -79,6 +80,10 @@ const Expr *expr_index(Algebra *algebra, DType dtype, const Index *index);
 const Expr *expr_test(Algebra *algebra, const Guard *guard);
 const Expr *expr_load(Algebra *algebra, DType dtype, struct Buffer *buffer, const Index *index,
                       const Guard *guard);
+
+/* A load that also knows the coordinates that `index` stands for. They must last as long as the algebra. */
+const Expr *expr_load_at(Algebra *algebra, DType dtype, struct Buffer *buffer, const Index *index,
+                         const Guard *guard, const Index *const *coords);
 
 /* Unused operands are NULL. */
 const Expr *expr_apply(Algebra *algebra, ScalarOp op, DType dtype, const Expr *a, const Expr *b,

@@ -3,6 +3,8 @@
 #include <math.h>
 
 enum { MAX_BLOCKS = 40, USUAL_TILE_ROWS = 6, LARGEST_BLOCK = 512 };
+enum { WIDTHS_TRIED = 3, HEIGHTS_TRIED = 3 };
+enum { MOST_RECOMPUTED = 6 }; /* No group computes its pixels more often than this, even at LEVEL_MAX. */
 
 /* Computing the tiles, and moving all that is neither a weight nor a panel. */
 static double work_seconds(const Target *target, const ChainSchedule *chain, double tile_seconds) {
@@ -24,29 +26,80 @@ static void take_solo_tiling(const Scheduler *scheduler, ChainSchedule *chain) {
     chain->seconds = work_seconds(only->nest.target, chain, solo->tile_seconds);
 }
 
-/* Tiles each group for this block, and sets the chain's time, apart from its launch. */
-static void take_block(const Scheduler *scheduler, ChainSchedule *chain, int64_t block) {
+/* ---- One tile */
+
+/* The rows that an instance computes for a tile, and the calls that it takes them in. */
+static int64_t rows_in_tile(const ChainSchedule *chain, const Instance *instance) {
+    return chain->shape->has_halos ? instance->box[0] * instance->box[1]
+           : instance->is_whole    ? 1
+                                   : chain->largest_block * rows_in_unit(chain, instance);
+}
+
+static int64_t calls_in_tile(const Instance *instance) {
+    return instance->runs_by_lines ? instance->box[0] : 1;
+}
+
+/* An owner of whole images or sequences must have room for each result, even one that goes to memory.
+ * Otherwise a single owner would take on any amount of work. */
+static int64_t largest_result(const ChainSchedule *chain) {
+    int64_t floats = 0;
+    EACH(Instance, instance, chain->instances) {
+        const FusionGroup *group = instance->nest.group;
+        if (instance->region && !chain->shape->has_halos && rows_in_unit(chain, instance) > 1)
+            floats = max64(floats, typical_count(group->anchor->count) / typical_count(chain->rows));
+    }
+    return floats;
+}
+
+/* Places the panels for the tile, and returns whether they fit. */
+static bool take_panels(const Target *target, ChainSchedule *chain) {
+    EACH(Panel, panel, chain->memory.panels)
+        panel->size = panel->row_floats * rows_in_tile(chain, &chain->instances.items[panel->first]);
+    place_panels(&chain->memory);
+    chain->panel_floats = panels_end(&chain->memory, -1);
+    int64_t missing = 4 * max64(chain->panel_floats, largest_result(chain)) - target->on_chip_bytes;
+    if (missing > 0)
+        chain->missing_bytes = chain->missing_bytes ? min64(chain->missing_bytes, missing) : missing;
+    return missing <= 0;
+}
+
+/* Tiles each group for the chain's tile, and sets the chain's time, apart from its launch. */
+static void take_tile(const Scheduler *scheduler, ChainSchedule *chain) {
     const Target *target = scheduler->fusion->context->target;
-    chain->largest_block = block;
-    chain->parts = fixed(1);
-    chain->panel_floats =
-        chain->memory.whole_floats + round_up(block * chain->memory.row_floats, PANEL_ALIGNMENT);
     chain->scratch_floats = 0;
     chain->seconds = INFINITY;
-    TileBudget budget = {block, target->on_chip_bytes - 4 * chain->panel_floats};
+    if (!take_panels(target, chain))
+        return;
     const RankedTiling *best = &scheduler->ranking->ranked[0];
-    double block_seconds = 0;
+    double tile_seconds = 0;
     EACH(Instance, instance, chain->instances) {
-        budget.block = instance->is_whole ? 1 : block;
-        if (budget.room_bytes < 0 || !rank_tilings(&instance->nest, budget, scheduler->ranking) ||
-            4 * best->tiling->scratch_floats > budget.room_bytes ||
-            best->tiling->private_floats > private_room(target, budget))
+        int place = (int)(instance - chain->instances.items);
+        int64_t taken = target_cooperates(target) ? panels_end(&chain->memory, place) : chain->panel_floats;
+        TileBudget budget = {rows_in_tile(chain, instance) / calls_in_tile(instance),
+                             target->on_chip_bytes - 4 * taken, .starts_anywhere = chain->shape->has_halos};
+        if (!rank_tilings(&instance->nest, budget, scheduler->ranking))
             return;
+        int64_t missing = 4 * best->tiling->scratch_floats - budget.room_bytes;
+        if (missing > 0 || best->tiling->private_floats > private_room(target, budget)) {
+            chain->missing_bytes =
+                max64(missing, 4 * (best->tiling->private_floats - private_room(target, budget)));
+            return;
+        }
         instance->tiling = *best->tiling;
-        chain->scratch_floats = max64(chain->scratch_floats, best->tiling->scratch_floats);
-        block_seconds += best->seconds;
+        instance->scratch_offset = target_cooperates(target) ? taken : 0;
+        chain->scratch_floats =
+            max64(chain->scratch_floats, taken + best->tiling->scratch_floats - chain->panel_floats);
+        tile_seconds += (double)calls_in_tile(instance) * best->seconds;
     }
-    chain->seconds = work_seconds(target, chain, block_seconds);
+    chain->seconds = work_seconds(target, chain, tile_seconds);
+}
+
+/* ---- Blocks of units */
+
+static void take_block(const Scheduler *scheduler, ChainSchedule *chain, int64_t block) {
+    chain->largest_block = block;
+    chain->parts = fixed(1);
+    take_tile(scheduler, chain);
 }
 
 /* The nth block to try, or 0. */
@@ -76,20 +129,104 @@ static void take_best_block(const Scheduler *scheduler, ChainSchedule *chain) {
     chain->seconds = least;
 }
 
-ChainSchedule schedule_chain(const Scheduler *scheduler, Arena *arena, GroupList groups, Extent rows) {
+/* ---- Boxes of pixels */
+
+/* Sizes each instance's box for a tile. Returns false if one would compute too much again. */
+static bool take_box(ChainSchedule *chain, int64_t height, int64_t width) {
+    chain->box[0] = height;
+    chain->box[1] = width;
+    chain->largest_block = 1;
+    chain->parts = extent_mul(boxes_along(chain, 0), boxes_along(chain, 1));
+    bool is_modest = true;
+    EACH(Instance, instance, chain->instances) {
+        for (int side = 0; side < 2; side++) {
+            Reach reach = instance->region->reach[side];
+            Extent extent = instance->region->sides[side];
+            instance->box[side] = reach.scale * (chain->box[side] - 1) + reach.high - reach.low + 1;
+            if (extent_is_fixed(extent) &&
+                (instance->box[side] > extent.constant || extent_is(boxes_along(chain, side), 1)))
+                instance->box[side] = extent.constant;
+        }
+        instance->runs_by_lines = !spans_side(instance, 1) || !extent_is(boxes_along(chain, 1), 1);
+        is_modest &= typical_tiles(chain) * rows_in_tile(chain, instance) <=
+                     MOST_RECOMPUTED * typical_rows(&instance->nest);
+    }
+    return is_modest;
+}
+
+/* The lengths that cut a side into 1, 2, 3, 4, 6, 8, 12... equal parts. */
+static int64_t next_length(int64_t side, int64_t length) {
+    int64_t parts = ceil_div(side, length);
+    return min64(ceil_div(side, parts < 4 ? parts + 1 : parts + floor_power_of_two(parts) / 2), length - 1);
+}
+
+/* For each of a few widths, it tries the few tallest boxes that fit. */
+static void take_best_box(const Scheduler *scheduler, ChainSchedule *chain) {
+    const Target *target = scheduler->fusion->context->target;
+    const Extent *sides = chain->instances.items[chain->instances.count - 1].region->sides;
+    int64_t height = typical_count(sides[0]), width = typical_count(sides[1]), best[2] = {1, 1};
+    double least = INFINITY;
+    for (int64_t across = width, widths = 0; across && widths < WIDTHS_TRIED;
+         across = next_length(width, across)) {
+        int heights = 0;
+        for (int64_t down = height; down && heights < HEIGHTS_TRIED; down = next_length(height, down)) {
+            if (!take_box(chain, down, across))
+                break;
+            if (!take_panels(target, chain))
+                continue;
+            take_tile(scheduler, chain);
+            heights += typical_tiles(chain) >= concurrency(target) || isinf(least);
+            best[0] = chain->seconds < least ? down : best[0];
+            best[1] = chain->seconds < least ? across : best[1];
+            least = fmin(least, chain->seconds);
+        }
+        widths += heights > 0;
+    }
+    take_box(chain, best[0], best[1]);
+    if (isfinite(least))
+        take_tile(scheduler, chain);
+    chain->seconds = least;
+}
+
+/* Tiles that overlap would race to store the same result, and one could read it half written. */
+static bool stores_halo(const ChainSchedule *chain, const RowSplit *const *splits) {
+    const Instance *instances = chain->instances.items;
+    for (int i = 0; i < chain->instances.count; i++)
+        EACH(Access, access, splits[i]->footprint.accesses)
+            EACH(Buffer *, buffer, chain->memory.buffers)
+                if (access->writes && access->buffer == *buffer && (*buffer)->kind != BUFFER_FAULTS &&
+                    !is_exact(instances[i].region, instances[chain->instances.count - 1].region))
+                    return true;
+    return false;
+}
+
+/* ---- The whole */
+
+ChainSchedule schedule_chain(const Scheduler *scheduler, Arena *arena, GroupList groups,
+                             const ChainShape *shape) {
     const FusionGroup *recomputed = recomputed_by(groups);
-    int count = groups.count + (recomputed != NULL);
-    ChainSchedule chain = {{NEW_N(arena, Instance, count), count, count}, .rows = rows};
+    int first = recomputed != NULL, count = first + groups.count;
+    ChainSchedule chain = {{NEW_N(arena, Instance, count), count, count},
+                           .shape = shape,
+                           .rows = shape->units,
+                           .largest_block = 1,
+                           .parts = fixed(1),
+                           .seconds = INFINITY};
     const RowSplit **splits = NEW_N(arena, const RowSplit *, count);
     for (int i = 0; i < count; i++) {
-        bool is_whole = recomputed && i == 0;
-        splits[i] = is_whole ? split_into_rows(scheduler, recomputed, fixed(0))
-                             : split_into_rows(scheduler, groups.items[i - (count - groups.count)], rows);
+        const Region *region = shape->regions && i >= first ? &shape->regions[i - first] : NULL;
+        splits[i] = i < first ? split_into_rows(scheduler, recomputed, fixed(0))
+                              : split_into_rows(scheduler, groups.items[i - first],
+                                                region ? region->rows : shape->units);
         REQUIRE(splits[i]);
-        chain.instances.items[i] = (Instance){splits[i]->nest, .is_whole = is_whole};
+        chain.instances.items[i] = (Instance){splits[i]->nest, .region = region, .is_whole = i < first};
     }
-    chain.memory = place_panels(scheduler, arena, splits, count, recomputed);
-    (count == 1 ? take_solo_tiling : take_best_block)(scheduler, &chain);
+    chain.memory = find_panels(scheduler, arena, splits, count, recomputed);
+    chain.stores_halo = shape->has_halos && stores_halo(&chain, splits);
+    if (!chain.stores_halo)
+        (count == 1         ? take_solo_tiling
+         : shape->has_halos ? take_best_box
+                            : take_best_block)(scheduler, &chain);
     chain.seconds += scheduler->fusion->context->target->device.launch_seconds;
     return chain;
 }
@@ -97,6 +234,8 @@ ChainSchedule schedule_chain(const Scheduler *scheduler, Arena *arena, GroupList
 /* The rows that the chain's register tiles take at once. A block that is no multiple of them wastes work. */
 static int64_t block_step(const ChainSchedule *chain) {
     int64_t step = 1;
+    if (chain->shape->regions)
+        return step;
     EACH(Instance, instance, chain->instances)
         step = instance->nest.variant->traits.kind == TEMPLATE_ATTENTION
                    ? step

@@ -4,11 +4,45 @@
 
 #include "fusion/schedule/hooks.h"
 
+/* A box of pixels lies line after line, from the first that its tile reaches. */
+static void address_box(Arena *arena, const ChainSchedule *chain, const Panel *panel) {
+    const Instance *writer = &chain->instances.items[panel->first];
+    Buffer *buffer = panel->buffer;
+    const PixelAxes *axes = chain->shape->passed.items;
+    while (axes->buffer != buffer)
+        axes++;
+    Extent *strides = NEW_N(arena, Extent, buffer->prim->shape.rank);
+    layout_strides(&buffer->layout, &buffer->prim->shape, strides);
+    if (axes->image >= 0)
+        strides[axes->image] = fixed(0);
+    for (int side = 0; side < 2; side++) {
+        int64_t stride = panel->row_floats * (side ? 1 : writer->box[1]);
+        if (axes->sides[side] >= 0)
+            strides[axes->sides[side]] = fixed(stride);
+        if (spans_side(writer, side))
+            continue;
+        buffer->panel_steps[side] = stride * writer->region->reach[side].scale;
+        buffer->panel_offset -= stride * writer->region->reach[side].low;
+    }
+    buffer->strides = strides;
+}
+
+static void address_panel(Arena *arena, const ChainSchedule *chain, const Panel *panel) {
+    const Instance *writer = &chain->instances.items[panel->first];
+    panel->buffer->panel_offset = panel->offset;
+    if (chain->shape->has_halos)
+        address_box(arena, chain, panel);
+    else if (!writer->is_whole)
+        panel->buffer->panel_steps[0] = panel->row_floats * rows_in_unit(chain, writer);
+}
+
 static ChainSchedule commit_chain(const Scheduler *scheduler, const Chain *chain) {
     Arena *arena = scheduler->fusion->context->arena;
-    ChainSchedule schedule = schedule_chain(scheduler, arena, chain->groups, chain->rows);
+    ChainSchedule schedule = schedule_chain(scheduler, arena, chain->groups, &chain->shape);
     REQUIRE(isfinite(schedule.seconds));
     settle_block(scheduler->fusion->context->target, &schedule);
+    EACH(Panel, panel, schedule.memory.panels)
+        address_panel(arena, &schedule, panel);
     EACH(Instance, instance, schedule.instances) {
         instance->code = generate_code(arena, scheduler->scratch, &instance->nest, &instance->tiling);
         arena_release(scheduler->scratch);
@@ -16,10 +50,6 @@ static ChainSchedule commit_chain(const Scheduler *scheduler, const Chain *chain
     EACH(Panel, panel, schedule.memory.panels) {
         panel->buffer->kind = BUFFER_PANEL;
         panel->buffer->dtype = F32;
-        panel->buffer->panel_offset =
-            panel->width ? schedule.memory.whole_floats + panel->offset * schedule.largest_block
-                         : panel->offset;
-        panel->buffer->panel_width = panel->width;
     }
     return schedule;
 }

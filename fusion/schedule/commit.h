@@ -36,6 +36,13 @@ static inline Extent kernel_tiles(const Kernel *kernel) {
     EACH(ChainSchedule, chain_, (kernel)->chains)                                                            \
         EACH(Instance, instance, chain_->instances)
 
+static inline bool kernel_has_panels(const Kernel *kernel) {
+    EACH(ChainSchedule, chain, kernel->chains)
+        if (chain->memory.panels.count)
+            return true;
+    return false;
+}
+
 static inline bool kernel_uses_matrix_unit(const Kernel *kernel) {
     EACH_INSTANCE(instance, kernel)
     if (instance->nest.variant->traits.uses_matrix_unit)

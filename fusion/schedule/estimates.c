@@ -21,13 +21,19 @@ static const Footprint *footprint(const Estimator *self, const FusionGroup *grou
     return split ? &split->footprint : NULL;
 }
 
-static ChainEstimate estimate_chain(const Estimator *self, Arena *arena, GroupList groups, Extent rows) {
+static ChainEstimate estimate_chain(const Estimator *self, Arena *arena, GroupList groups,
+                                    const ChainShape *shape) {
     const Scheduler *scheduler = scheduler_of(self);
-    ChainSchedule chain = schedule_chain(scheduler, scheduler->fusion->scratch, groups, rows);
+    ChainSchedule chain = schedule_chain(scheduler, scheduler->fusion->scratch, groups, shape);
     /* Barriers separate a work-group's templates, and a template has its own if it uses local memory. */
     bool has_barriers = target_cooperates(scheduler->fusion->context->target) &&
                         (chain.instances.count > 1 || chain.scratch_floats);
-    ChainEstimate estimate = {chain.seconds, typical_tiles(&chain), has_barriers, chain.panel_floats};
+    ChainEstimate estimate = {chain.seconds,
+                              typical_tiles(&chain),
+                              has_barriers,
+                              chain.panel_floats,
+                              .missing_bytes = chain.missing_bytes,
+                              .stores_halo = chain.stores_halo};
     EACH(Buffer *, buffer, chain.memory.buffers)
         PUSH(arena, estimate.buffers, *buffer);
     EACH(Instance, instance, chain.instances)

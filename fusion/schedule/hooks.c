@@ -54,7 +54,8 @@ static void list_accesses(const CodeBuilder *builder, const Hook *hook) {
     EACH(const Expr *, each, hook->loads) {
         const Expr *load = *each;
         bool is_texel = hook->lanes == 4 && lanes_are_aligned(load->index, load->guard, 4);
-        Access access = {load->buffer, load->index, false, is_texel, elements_loaded(hook, load)};
+        Access access = {load->buffer, load->index, false, is_texel, elements_loaded(hook, load),
+                         load->coords};
         if (load->buffer->words_of) {
             int terms = elements_in_word(load->buffer->words_of->dtype);
             access =
@@ -68,7 +69,7 @@ static void list_accesses(const CodeBuilder *builder, const Hook *hook) {
             bool is_texel = hook->lanes == 4 && !effect->when && extent_is(hook->short_extent, 0) &&
                             lanes_are_aligned(effect->index, NULL, 4);
             PUSH(arena, code->accesses,
-                 (Access){effect->buffer, effect->index, true, is_texel, effect->count});
+                 (Access){effect->buffer, effect->index, true, is_texel, effect->count, effect->coords});
         }
 }
 

@@ -32,47 +32,54 @@ static bool can_be_panel(const Scheduler *scheduler, const Lifetime *lifetime) {
            lifetime->first_writes && lifetime->last_reads;
 }
 
-/* The lowest offset that is free while the panel lives. */
-static int64_t free_offset(const ChainMemory *memory, const Panel *panel, int64_t alignment) {
-    int64_t offset = 0;
-    for (int i = 0; i < memory->panels.count; i++) {
-        const Panel *other = &memory->panels.items[i];
-        int64_t end = round_up(other->offset + other->width, alignment);
-        if (other->width && other->first <= panel->last && panel->first <= other->last && offset < end &&
-            other->offset < offset + panel->width) {
-            offset = end;
-            i = -1;
-        }
-    }
-    return offset;
-}
-
-ChainMemory place_panels(const Scheduler *scheduler, Arena *arena, const RowSplit *const *splits, int count,
-                         bool recomputes) {
-    const LoopNest *nest = &splits[count - 1]->nest;
+ChainMemory find_panels(const Scheduler *scheduler, Arena *arena, const RowSplit *const *splits, int count,
+                        bool recomputes) {
     Lifetimes lifetimes = {0};
     for (int place = 0; place < count; place++)
         EACH(Access, access, splits[place]->footprint.accesses)
             note_access(scheduler->scratch, &lifetimes, access, place);
     ChainMemory memory = {0};
     EACH(Lifetime, lifetime, lifetimes) {
-        if (recomputes && lifetime->first == 0 && lifetime->first_writes &&
-            lifetime->buffer->kind != BUFFER_FAULTS) {
-            PUSH(arena, memory.panels, (Panel){lifetime->buffer, .offset = memory.whole_floats});
-            memory.whole_floats += round_up(extent_number(lifetime->buffer->count), PANEL_ALIGNMENT);
-            continue;
-        }
+        Buffer *buffer = lifetime->buffer;
+        bool is_whole =
+            recomputes && lifetime->first == 0 && lifetime->first_writes && buffer->kind != BUFFER_FAULTS;
         Extent width;
-        if (!can_be_panel(scheduler, lifetime) ||
-            !extent_divides(nest->rows, lifetime->buffer->count, &width) || !extent_is_fixed(width)) {
-            PUSH(arena, memory.buffers, lifetime->buffer);
-            continue;
-        }
-        Panel panel = {lifetime->buffer, lifetime->first, lifetime->last, 0, width.constant};
-        panel.offset = free_offset(&memory, &panel, min64(PANEL_ALIGNMENT, nest->target->lanes));
-        memory.row_floats = max64(memory.row_floats, panel.offset + panel.width);
-        PUSH(arena, memory.panels, panel);
+        if ((is_whole || can_be_panel(scheduler, lifetime)) &&
+            extent_divides(splits[lifetime->first]->nest.rows, buffer->count, &width) &&
+            extent_is_fixed(width))
+            PUSH(arena, memory.panels, (Panel){buffer, lifetime->first, lifetime->last, width.constant});
+        else
+            PUSH(arena, memory.buffers, buffer);
     }
     arena_release(scheduler->scratch);
     return memory;
+}
+
+static int64_t end_of(const Panel *panel) {
+    enum { PANEL_ALIGNMENT = 16 }; /* In floats. */
+    return round_up(panel->offset + panel->size, PANEL_ALIGNMENT);
+}
+
+/* Each takes the lowest offset that is free. So a recomputed group's panels, which come first, lie alike in
+ * all the chains that share them. */
+void place_panels(ChainMemory *memory) {
+    EACH(Panel, panel, memory->panels) {
+        panel->offset = 0;
+        for (int i = 0; &memory->panels.items[i] < panel; i++) {
+            const Panel *other = &memory->panels.items[i];
+            if (other->first <= panel->last && panel->first <= other->last && panel->offset < end_of(other) &&
+                other->offset < end_of(panel)) {
+                panel->offset = end_of(other);
+                i = -1;
+            }
+        }
+    }
+}
+
+int64_t panels_end(const ChainMemory *memory, int place) {
+    int64_t end = 0;
+    EACH(Panel, panel, memory->panels)
+        if (place < 0 || (panel->first <= place && place <= panel->last))
+            end = max64(end, end_of(panel));
+    return end;
 }

@@ -78,6 +78,8 @@ void choose_variants(Scheduler *scheduler) {
 static Footprint footprint_of(const Scheduler *scheduler, const LoopNest *nest, const Tiling *tiling) {
     Footprint footprint = {nest->rows,
                            generate_code(scheduler->scratch, scheduler->scratch, nest, tiling)->accesses};
+    if (extent_same(axes_span(&nest->group->space, nest->axes.rows), nest->rows))
+        footprint.row_axes = nest->axes.rows;
     AccessList *accesses = &footprint.accesses;
     accesses->items = arena_copy(scheduler->fusion->context->arena, accesses->items,
                                  (size_t)accesses->count * sizeof(Access));

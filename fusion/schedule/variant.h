@@ -24,8 +24,9 @@ typedef struct LoopNest {
 
 /* What a chain imposes on its groups. */
 typedef struct TileBudget {
-    int64_t block;      /* Rows per owner; 0 leaves a group free to choose, and to spread its parts. */
-    int64_t room_bytes; /* On chip, for the group's own scratch. */
+    int64_t block;        /* Rows per owner; 0 leaves a group free to choose, and to spread its parts. */
+    int64_t room_bytes;   /* On chip, for the group's own scratch. */
+    bool starts_anywhere; /* A block's first row need not be a multiple of `block`. */
 } TileBudget;
 
 /* How a group's work is cut into tiles. The numbers are chosen for the typical extents, and must be right for

@@ -135,13 +135,19 @@ const char *explain_schedule(Explainer *explainer, const ChainSchedule *chain, c
         text_format(&text, "F(%dx%d, 3x3), ", traits->patch, traits->patch);
     if (instance->is_whole)
         return "1 row, by each owner";
-    bool is_one = extent_is(chain->rows, 1), is_fixed = extent_is_fixed(chain->block);
-    text_format(&text, "%s %s in blocks of %s%lld", extent_text(explainer->arena, chain->rows),
-                traits->patch                     ? (is_one ? "patch" : "patches")
-                : traits->kind == TEMPLATE_MATVEC ? (is_one ? "span" : "spans")
-                                                  : (is_one ? "row" : "rows"),
-                is_fixed ? "" : "at most ",
-                (long long)(is_fixed ? extent_number(chain->block) : chain->largest_block));
+    Extent rows = instance->nest.rows;
+    bool is_one = extent_is(rows, 1), is_fixed = extent_is_fixed(chain->block);
+    if (chain->shape->has_halos)
+        text_format(&text, "%s pixels in boxes of %lldx%lld", extent_text(explainer->arena, rows),
+                    (long long)instance->box[0], (long long)instance->box[1]);
+    else
+        text_format(&text, "%s %s in blocks of %s%lld", extent_text(explainer->arena, rows),
+                    traits->patch                     ? (is_one ? "patch" : "patches")
+                    : traits->kind == TEMPLATE_MATVEC ? (is_one ? "span" : "spans")
+                                                      : (is_one ? "row" : "rows"),
+                    is_fixed ? "" : "at most ",
+                    (long long)(is_fixed ? extent_number(chain->block) : chain->largest_block) *
+                        rows_in_unit(chain, instance));
     if (!extent_always_le(tiling->parts, fixed(1)))
         text_format(&text, " and %s parts", extent_text(explainer->arena, tiling->parts));
     text_format(&text, ", %d lane%s", tiling->lanes, tiling->lanes == 1 ? "" : "s");

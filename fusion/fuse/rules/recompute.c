@@ -20,7 +20,7 @@ static bool match(const Fusion *fusion, Merge *merge) {
 static ChainEstimate estimate_alone(const Fusion *fusion, FusionGroup *group) {
     const Estimator *estimator = fusion->estimator;
     return estimator->chain(estimator, fusion->scratch, (GroupList){&group, 1, 1},
-                            estimator->footprint(estimator, group, fixed(0))->rows);
+                            &(ChainShape){estimator->footprint(estimator, group, fixed(0))->rows});
 }
 
 /* It leaves the seconds with the merge and without it in Merge.findings. */

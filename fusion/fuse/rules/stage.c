@@ -1,14 +1,18 @@
-/* Stage: an owner keeps a panel of rows and runs several groups over it, where each reads only those rows of
- * what the earlier ones stored. What no other chain reads then never leaves the chip. */
+/* Stage: an owner runs several groups in turn over one tile, where each reads only that tile of what the
+ * earlier ones stored. What no other chain reads then never leaves the chip. A tile is a block of rows, whole
+ * images or sequences, or a box of pixels whose halos are computed again: see ChainShape. */
 #include <math.h>
 
+#include "fusion/fuse/regions.h"
 #include "fusion/fuse/rule.h"
 
 /* The chain that the merge would make. */
 typedef struct Longer {
     GroupList groups;
-    Extent rows;
+    ChainShape shape;
     ChainEstimate estimate;
+    const Chain *rest; /* If set, the earlier chain gives up only its last group, and this is what is left. */
+    bool is_found;
 } Longer;
 
 static bool match(const Fusion *fusion, Merge *merge) {
@@ -19,47 +23,7 @@ static bool match(const Fusion *fusion, Merge *merge) {
     return true;
 }
 
-static const Footprint *footprint_of(const Fusion *fusion, const FusionGroup *group, Extent rows) {
-    return fusion->estimator->footprint(fusion->estimator, group, rows);
-}
-
-/* The chain's rows if the new group can have them; else the group's, if the chain is one group that can. */
-static Extent common_rows(const Fusion *fusion, const Merge *merge) {
-    const Chain *chain = merge->into_chain;
-    if (footprint_of(fusion, merge->group, chain->rows))
-        return chain->rows;
-    Extent own = merge->chain->rows;
-    return chain->groups.count == 1 && footprint_of(fusion, chain->groups.items[0], own) ? own : fixed(0);
-}
-
-static bool is_accessed(const Fusion *fusion, const Longer *longer, const Buffer *buffer, bool writes) {
-    EACH(FusionGroup *, group, longer->groups) {
-        const Footprint *footprint = footprint_of(fusion, *group, longer->rows);
-        EACH(Access, access, footprint->accesses)
-            if (access->buffer == buffer && access->writes == writes)
-                return true;
-    }
-    return false;
-}
-
-/* Every group must keep to its own rows of any buffer that passes between them. */
-static bool keeps_to_rows(const Fusion *fusion, const Longer *longer) {
-    Algebra *algebra = fusion->context->algebra;
-    const Index *row = slot_index(algebra, SLOT_ROW, longer->rows);
-    EACH(FusionGroup *, group, longer->groups) {
-        const Footprint *footprint = footprint_of(fusion, *group, longer->rows);
-        EACH(Access, access, footprint->accesses) {
-            const Buffer *buffer = access->buffer;
-            if (buffer->kind == BUFFER_WEIGHT || !is_accessed(fusion, longer, buffer, !access->writes))
-                continue;
-            Extent width;
-            if (!extent_divides(longer->rows, buffer->count, &width) ||
-                index_div(algebra, access->index, width) != row)
-                return false;
-        }
-    }
-    return true;
-}
+/* ---- Legality */
 
 /* A recomputed group runs first, and reads all rows. */
 static bool suits_recomputation(const Merge *merge) {
@@ -72,6 +36,54 @@ static bool suits_recomputation(const Merge *merge) {
     return !chains || chains == own;
 }
 
+static double seconds_of(const Longer *longer) {
+    return longer->estimate.seconds + (longer->rest ? longer->rest->estimate.seconds : 0);
+}
+
+/* Keeps the faster of two shapes; or if neither fits, the one that comes nearer. */
+static void consider(const Fusion *fusion, Longer *best, Longer other) {
+    other.estimate = fusion->estimator->chain(fusion->estimator, fusion->scratch, other.groups, &other.shape);
+    other.is_found = true;
+    bool is_nearer =
+        isinf(best->estimate.seconds) && !other.rest && !other.estimate.stores_halo &&
+        (best->estimate.stores_halo || other.estimate.missing_bytes < best->estimate.missing_bytes);
+    if (best->is_found ? seconds_of(&other) < seconds_of(best) || is_nearer
+                       : !other.rest || isfinite(seconds_of(&other)))
+        *best = other;
+}
+
+/* Whether the groups can all have the chain's rows; or the new group's, if the chain is one group. */
+static bool keeps_rows(const Fusion *fusion, const Merge *merge, Longer *longer) {
+    const Chain *chain = merge->into_chain;
+    return !chain->shape.regions &&
+           ((fits_units(fusion, longer->groups, chain->shape.units, &longer->shape) &&
+             !longer->shape.regions) ||
+            (chain->groups.count == 1 &&
+             fits_units(fusion, longer->groups, merge->chain->shape.units, &longer->shape) &&
+             !longer->shape.regions));
+}
+
+static void find_shape(const Fusion *fusion, const Merge *merge, Longer *best) {
+    Longer longer = {best->groups};
+    if (keeps_rows(fusion, merge, &longer)) {
+        consider(fusion, best, longer);
+        return;
+    }
+    if (find_units(fusion, longer.groups, &longer.shape))
+        consider(fusion, best, longer);
+    if (find_halos(fusion, longer.groups, &longer.shape))
+        consider(fusion, best, longer);
+    /* A bottleneck's first layer has joined the block before it, whose result the shortcut needs in memory.
+     */
+    bool must_merge =
+        fusion->context->options->level == LEVEL_MAX && best->is_found && isfinite(best->estimate.seconds);
+    longer =
+        (Longer){{longer.groups.items + longer.groups.count - 2, 2, 2}, .rest = merge->into_chain->shorter};
+    if (longer.rest && !must_merge && find_halos(fusion, longer.groups, &longer.shape) &&
+        !is_exact(&longer.shape.regions[0], &longer.shape.regions[1]))
+        consider(fusion, best, longer);
+}
+
 static const char *legality(const Fusion *fusion, Merge *merge) {
     Longer *longer = merge->findings;
     EACH(FusionGroup *, group, longer->groups)
@@ -81,39 +93,60 @@ static const char *legality(const Fusion *fusion, Merge *merge) {
         EACH(FusionGroup *, writer, nth_sibling(merge->group, i)->overwritten)
             if ((*writer)->host->chain == merge->into_chain)
                 return "it may overwrite any row of what comes before";
-    longer->rows = common_rows(fusion, merge);
-    if (extent_is(longer->rows, 0))
-        return "they do not work on the same rows";
-    if (!suits_recomputation(merge) || !keeps_to_rows(fusion, longer))
+    if (suits_recomputation(merge))
+        find_shape(fusion, merge, longer);
+    if (!longer->is_found)
         return "each of its rows needs other rows of what comes before";
-    longer->estimate =
-        fusion->estimator->chain(fusion->estimator, fusion->scratch, longer->groups, longer->rows);
     merge->usage = (Usage){longer->estimate.buffers.count, .parts = longer->groups.count};
-    return isinf(longer->estimate.seconds) ? "a panel of rows does not fit the device's on-chip memory"
-                                           : NULL;
+    if (longer->estimate.stores_halo)
+        return "a result whose halo would be computed again is also needed in memory";
+    if (isfinite(longer->estimate.seconds))
+        return NULL;
+    return arena_format(
+        fusion->context->arena, "a tile needs %lld bytes more than the device's %lld of on-chip memory",
+        (long long)longer->estimate.missing_bytes, (long long)fusion->context->target->on_chip_bytes);
 }
+
+/* ---- The rest */
 
 static const char *profit(const Fusion *fusion, Merge *merge) {
     const Longer *longer = merge->findings;
-    double seconds[] = {longer->estimate.seconds,
+    double seconds[] = {seconds_of(longer),
                         merge->into_chain->estimate.seconds + merge->chain->estimate.seconds};
     DecisionSubject subject = group_subject(merge->group, traits_of(fusion, merge->group));
-    if (fusion->context->options->level == LEVEL_MAX ||
+    if ((fusion->context->options->level == LEVEL_MAX && !longer->rest) ||
         decide_by_estimate(fusion->context, subject, "stage", fused_or_separate, seconds, 2) == 0)
         return NULL;
-    return "one kernel would be slower, as it would lose parallelism or read its weights more often";
+    return longer->shape.has_halos
+               ? "one kernel would be slower, as it would compute its halos again"
+               : "one kernel would be slower, as it would lose parallelism or read its weights more often";
 }
+
+#define KEEP(arena, items, count) arena_copy(arena, items, (size_t)(count) * sizeof *(items))
 
 static void commit(Fusion *fusion, Merge *merge) {
     Arena *arena = fusion->context->arena;
     const Longer *longer = merge->findings;
-    Chain *chain = merge->group->chain = merge->into_chain;
-    PUSH(arena, chain->groups, merge->group);
-    chain->rows = longer->rows;
-    chain->estimate = longer->estimate;
-    chain->estimate.buffers = (BufferList){0};
-    EACH(Buffer *, buffer, longer->estimate.buffers)
-        PUSH(arena, chain->estimate.buffers, *buffer);
+    Chain *chain = merge->into_chain;
+    const Chain *shorter = longer->rest ? NULL : arena_copy(arena, chain, sizeof *chain);
+    if (longer->rest) {
+        *chain = *longer->rest;
+        chain = merge->chain;
+        chain->id = fusion->chains.count;
+        PUSH(arena, fusion->chains, chain);
+    }
+    int count = longer->groups.count;
+    *chain = (Chain){chain->id,
+                     {KEEP(arena, longer->groups.items, count), count, count},
+                     longer->shape,
+                     longer->estimate,
+                     shorter};
+    chain->shape.regions = longer->shape.regions ? KEEP(arena, longer->shape.regions, count) : NULL;
+    chain->shape.passed.items = KEEP(arena, longer->shape.passed.items, longer->shape.passed.count);
+    chain->estimate.buffers.items =
+        KEEP(arena, longer->estimate.buffers.items, longer->estimate.buffers.count);
+    EACH(FusionGroup *, group, chain->groups)
+        (*group)->chain = chain;
 }
 
 const FusionRule stage_rule = {PHASE_CHAINS, match, legality, profit, commit};

@@ -156,6 +156,7 @@ static void candidates(const LoopNest *nest, TileBudget budget, Candidates *foun
     add_best_shape(nest, budget, tiling, found);
     for (tiling.tile_rows = 2; tiling.tile_rows <= MAX_PIXELS; tiling.tile_rows++)
         if (may_take_pixels(nest, tiling.tile_rows) && budget.block % tiling.tile_rows == 0 &&
+            !budget.starts_anywhere &&
             line_loads(nest, 3, tiling.tile_rows) < tiling.tile_rows * line_loads(nest, 3, 1) &&
             fits_registers(nest, &tiling))
             add_best_shape(nest, budget, tiling, found);
