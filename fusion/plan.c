@@ -9,16 +9,9 @@
 #include "fusion/target/kinds.h"
 
 static PlanOptions settle_options(PlanOptions options, const Target *target) {
-    if (options.level == LEVEL_NONE) /* Keep only the rules that choose one node's algorithm. */
-        options.disabled |= ~(RULE_BIT(RULE_SPLIT) | RULE_BIT(RULE_WINOGRAD) | RULE_BIT(RULE_ALGEBRA) |
-                              RULE_BIT(RULE_INTEGER));
     if (options.exact)
         options.disabled |= RULE_BIT(RULE_FOLD) | RULE_BIT(RULE_ALGEBRA) | RULE_BIT(RULE_WINOGRAD);
-    if (target->minimises_kernels) {
-        options.library_gemm = false;
-        if (options.level == LEVEL_AUTO)
-            options.disabled |= RULE_BIT(RULE_STAGE) | RULE_BIT(RULE_PACK) | RULE_BIT(RULE_SIBLING);
-    }
+    options.library_gemm &= !target->minimises_kernels;
     return options;
 }
 

@@ -68,6 +68,17 @@ typedef struct Metadata {
     bool is_json;
 } Metadata;
 
+/* The first three are fusion levels. */
+typedef enum HintKind { HINT_NONE, HINT_AUTO, HINT_MAX, HINT_F32, HINT_STORE } HintKind;
+
+/* See graph_json/hints.h. */
+typedef struct Hint {
+    HintKind kind;
+    const char *name; /* Of a node; for HINT_STORE, of a tensor. A last * stands for any ending. */
+} Hint;
+
+typedef ARRAY(Hint) Hints;
+
 typedef struct Model {
     const char *path; /* As the user gave it, for messages. */
     const char *name; /* The graph's own, or the file's stem. */
@@ -77,6 +88,7 @@ typedef struct Model {
     ARRAY(ModelNode) nodes;     /* Producers before consumers, and otherwise in the file's order. */
     ARRAY(int) inputs, outputs; /* Values. */
     ARRAY(Metadata) metadata;
+    Hints hints;
     Table by_name;
     bool follows_count; /* It is a segment of a host program, and the length of some input is data. */
     int captured;       /* In a subgraph, the last so many inputs are values of the graphs around it. */

@@ -5,6 +5,7 @@
 
 #include "graph_json/declared.h"
 #include "graph_json/files.h"
+#include "graph_json/hints.h"
 #include "graph_json/read_tensor.h"
 #include "graph_json/safetensors.h"
 
@@ -191,15 +192,26 @@ static void read_heading(ModelBuilder *builder, Json root) {
              model->path, number, FORMAT_VERSION);
     if (json_find(root, "clfuse_bundle").item)
         fail(STATUS_BAD_INPUT, "%s: this is a bundle's manifest; give its folder", model->path);
-    json_check_keys(root,
-                    (const char *const[]){"clfuse", "name", "opset", "metadata", "inputs", "weights",
-                                          "constants", "nodes", "outputs", "shapes", "overridable", NULL});
+    json_check_keys(root, (const char *const[]){"clfuse", "name", "opset", "metadata", "inputs", "weights",
+                                                "constants", "nodes", "outputs", "shapes", "overridable",
+                                                "hints", NULL});
     if (name.item && *json_string(name))
         model->name = arena_string(builder->arena, json_string(name));
     if (opset.item)
         model->opset = (int)json_integer(opset, 1, MAX_OPSET);
     JSON_MEMBERS(entry, json_find(root, "metadata")) {
         PUSH(builder->arena, model->metadata, read_metadata(builder->arena, entry));
+    }
+}
+
+static void read_hints(ModelBuilder *builder, Json root) {
+    JSON_EACH(hint, json_find(root, "hints")) {
+        json_check_keys(hint, (const char *const[]){"kind", "names", NULL});
+        HintKind kind = hint_kind_named(builder->scratch, json_string(json_get(hint, "kind")));
+        JSON_EACH(name, json_get(hint, "names")) {
+            PUSH(builder->arena, builder->model->hints,
+                 (Hint){kind, arena_string(builder->arena, json_string(name))});
+        }
     }
 }
 
@@ -231,4 +243,5 @@ void read_graph(ModelBuilder *builder, Bytes bytes) {
         read_overridable(builder, constant, is_hint);
     }
     read_nodes(builder, &tensors, root, is_hint);
+    read_hints(builder, root);
 }

@@ -8,6 +8,7 @@
 #include "base/json_writer.h"
 #include "graph_json/builder.h"
 #include "graph_json/files.h"
+#include "graph_json/hints.h"
 #include "graph_json/safetensors.h"
 
 static _Noreturn void cannot_write(const Model *model, const char *part, const char *reason) {
@@ -211,6 +212,22 @@ static void write_metadata(JsonWriter *out, const Model *model) {
     json_close_object(out);
 }
 
+/* Neighbours of one kind share an entry. */
+static void write_hints(JsonWriter *out, Hints hints) {
+    json_open_array(out, "hints", JSON_LINES);
+    for (int at = 0; at < hints.count;) {
+        HintKind kind = hints.items[at].kind;
+        json_open_object(out, NULL, JSON_ONE_LINE);
+        json_put_string(out, "kind", hint_kind_name(kind));
+        json_open_array(out, "names", JSON_ONE_LINE);
+        for (; at < hints.count && hints.items[at].kind == kind; at++)
+            json_put_string(out, NULL, hints.items[at].name);
+        json_close_array(out);
+        json_close_object(out);
+    }
+    json_close_array(out);
+}
+
 static void write_constants(JsonWriter *out, Weights constants) {
     json_open_array(out, "constants", JSON_LINES);
     EACH(Value, value, constants) {
@@ -232,7 +249,10 @@ static void write_graph(JsonWriter *out, const Model *model, const char *weights
     Features used = features_of(model);
     json_open_object(out, NULL, JSON_LINES);
     json_put_integer(out, "clfuse",
-                     used.hints || used.overridable || used.any_rank || used.f64 || used.subgraphs ? 2 : 1);
+                     used.hints || used.overridable || used.any_rank || used.f64 || used.subgraphs ||
+                             model->hints.count
+                         ? 2
+                         : 1);
     json_put_string(out, "name", model->name);
     json_put_integer(out, "opset", model->opset);
     if (model->metadata.count)
@@ -247,6 +267,8 @@ static void write_graph(JsonWriter *out, const Model *model, const char *weights
     if (used.overridable)
         write_overridable(out, model);
     write_nodes(out, model);
+    if (model->hints.count)
+        write_hints(out, model->hints);
     json_close_object(out);
 }
 

@@ -6,8 +6,7 @@ const Analysis *analyse_graph(const PlanContext *context, const Rewritten *rewri
     Analysis *analysis = NEW(arena, Analysis);
     analysis->rewritten = rewritten;
     analysis->constants = find_constants(arena, graph);
-    analysis->uses = find_uses(arena, context->target, graph, rewritten->outputs, rewritten->output_count,
-                               analysis->constants);
+    analysis->uses = find_uses(context, rewritten, analysis->constants);
     EACH(Prim *, prim, graph->prims)
         if (analysis->uses[(*prim)->id].count)
             PUSH(arena, analysis->live, *prim);

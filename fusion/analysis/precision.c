@@ -317,6 +317,8 @@ static void trace_needs(const Chooser *chooser) {
             chosen->weight_keeps_float |= own->need >= NEED_FLOAT;
             continue;
         }
+        Need hinted = options_at(chooser->context, prim).keeps_float ? NEED_FLOAT : NEED_NOTHING;
+        own->need = (Need)max64(own->need, hinted);
         if (own->need == NEED_RANGE && own->size.assured >= chooser->least_size)
             own->need = NEED_NOTHING;
         chosen->keeps_float |= own->need != NEED_NOTHING;
@@ -326,7 +328,8 @@ static void trace_needs(const Chooser *chooser) {
             if (!dtype_is_float(prim->inputs[i]->dtype))
                 continue;
             Need *need = &chooser->of[prim->inputs[i]->id].need;
-            *need = (Need)max64(*need, max64(own_need(chooser, prim, i), inherited_need(chooser, prim)));
+            *need = (Need)max64(max64(*need, hinted),
+                                max64(own_need(chooser, prim, i), inherited_need(chooser, prim)));
         }
     }
 }

@@ -55,7 +55,7 @@ static void store_part(Fusion *fusion, const Prim *concat, Prim *part, Place *sl
 }
 
 static void place_part(Fusion *fusion, const Prim *concat, Prim *part, Place slice) {
-    bool is_direct = rule_enabled(fusion->context, RULE_CONCAT);
+    bool is_direct = rule_enabled(fusion->context, RULE_CONCAT, level_at(fusion->context, concat));
     if (is_direct && can_move(fusion, part)) {
         move_part(fusion, concat, part, slice);
         return;

@@ -55,7 +55,7 @@ static bool is_better_in_parts(const Fusion *fusion, const Prim *concat) {
     const InlineCost *cost = &fusion->inline_costs[concat->id];
     if (over_budget(context, PHASE_JOIN, (Usage){.arguments = cost->reads + 1, .size = cost->size}))
         return true;
-    return context->options->level == LEVEL_AUTO && rule_enabled(context, RULE_CONCAT) &&
+    return level_at(context, concat) == LEVEL_AUTO && rule_enabled(context, RULE_CONCAT, LEVEL_AUTO) &&
            count_direct_parts(fusion, concat) > 0;
 }
 

@@ -114,6 +114,10 @@ static inline const UseInfo *uses_of(const Fusion *fusion, const Prim *prim) {
     return &fusion->analysis->uses[prim->id];
 }
 
+static inline bool is_kept_in_memory(const Fusion *fusion, const Buffer *buffer) {
+    return buffer->prim && uses_of(fusion, buffer->prim)->is_stored;
+}
+
 /* Whether it is a constant that can be packed as it is. */
 static inline bool is_whole_weight(const Fusion *fusion, const Prim *prim) {
     return is_dense_constant(&fusion->analysis->constants[prim->id]);

@@ -60,11 +60,12 @@ void add_member(Fusion *fusion, FusionGroup *group, Prim *prim, Prim *via) {
     Coords coords = member_coords(context->algebra, group, prim, before ? before->coords : NULL, &position);
     *node_of(fusion, prim) = (NodeInfo){NODE_FUSED, group, group};
     MemberInfo *member = member_of(fusion, prim);
-    *member = (MemberInfo){
-        via, before && (prim_is_view(prim) || dequantises(fusion, prim, via)) ? before->base : prim,
-        arena_copy(context->arena, &coords, sizeof coords),
-        .per_element = coords_variables(&coords, ~0U) & reduced_axes(group),
-        .permutes = before ? before->permutes + (prim->kind == PRIM_PERMUTE) : 0};
+    bool is_derived =
+        before && !uses_of(fusion, prim)->is_stored && (prim_is_view(prim) || dequantises(fusion, prim, via));
+    *member = (MemberInfo){via, is_derived ? before->base : prim,
+                           arena_copy(context->arena, &coords, sizeof coords),
+                           .per_element = coords_variables(&coords, ~0U) & reduced_axes(group),
+                           .permutes = before ? before->permutes + (prim->kind == PRIM_PERMUTE) : 0};
     member_of(fusion, member->base)->outside_uses += uses_of(fusion, prim)->count;
     for (int i = 0; i < prim->input_count; i++)
         if (node_of(fusion, prim->inputs[i])->group == group)

@@ -18,7 +18,7 @@ bool wants_plain_gemm(const Fusion *fusion, Prim *contract) {
         extents_pin(&contract->shape);
         return true;
     }
-    return options->level != LEVEL_MAX && extents_are_fixed(&left->shape) &&
+    return level_at(fusion->context, contract) != LEVEL_MAX && extents_are_fixed(&left->shape) &&
            extents_are_fixed(&contract->shape) &&
            decide(fusion->context, prim_subject(TEMPLATE_LIBRARY, contract), "gemm", alternatives, 2, 2);
 }

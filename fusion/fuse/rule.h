@@ -42,6 +42,8 @@ typedef struct Merge {
     Pack *into_pack;
     GroupList readers;
 
+    FusionLevel level; /* The lowest among all that it would join. It is set after `match`. */
+
     /* The rule's own steps fill in the rest. */
     Prim *via;           /* The operand whose coordinates `prim` would follow. */
     bool is_within_node; /* It joins prims of one node, or costs nothing: allowed even if the rule is

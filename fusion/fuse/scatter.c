@@ -7,7 +7,8 @@
 
 static FusionGroup *store_base(Fusion *fusion, Prim *base, const Place *place) {
     FusionGroup *group = node_of(fusion, base)->group;
-    if (!group || !has_spare_argument(fusion, group) || !rule_enabled(fusion->context, RULE_EPILOGUE))
+    if (!group || !has_spare_argument(fusion, group) ||
+        !rule_enabled(fusion->context, RULE_EPILOGUE, level_at(fusion->context, group->anchor)))
         return open_copy(fusion, base, place, "it is copied, so that a scatter can change it");
     PUSH(fusion->context->arena, group->stores, (Store){base, place});
     return group;
@@ -26,8 +27,9 @@ static FusionGroup *store_from_producer(Fusion *fusion, const Prim *scatter, con
     Prim *updates = scatter->inputs[1];
     FusionGroup *group = node_of(fusion, updates)->group;
     const FusionGroup *indexer = node_of(fusion, scatter->inputs[2])->latest;
-    if (!group || !rule_enabled(fusion->context, RULE_EPILOGUE) || (indexer && indexer->id > group->id) ||
-        (base_writer && base_writer->id >= group->id) || (indexer == group && group->reductions.count))
+    if (!group || !rule_enabled(fusion->context, RULE_EPILOGUE, level_at(fusion->context, group->anchor)) ||
+        (indexer && indexer->id > group->id) || (base_writer && base_writer->id >= group->id) ||
+        (indexer == group && group->reductions.count))
         return NULL;
     Scope probe = probe_indices(fusion, group, scatter, member_of(fusion, updates)->coords);
     Usage usage = {group_arguments(fusion, group) + new_reads(group, &probe) + 1, group->size + probe.size};

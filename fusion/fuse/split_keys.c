@@ -53,12 +53,14 @@ static FusionGroup *split_group(const Fusion *fusion, FusionGroup *group, int pi
 
 void split_keys(Fusion *fusion) {
     const PlanContext *context = fusion->context;
-    if (!target_cooperates(context->target) || context->options->level == LEVEL_MAX ||
-        context->options->disabled & RULE_BIT(RULE_SPLIT))
+    if (!target_cooperates(context->target))
         return;
     GroupList groups = {0};
     EACH(FusionGroup *, group, fusion->groups) {
-        int pieces = (*group)->attention ? choose_pieces(context, *group) : 1;
+        FusionLevel level = level_at(context, (*group)->anchor);
+        int pieces = (*group)->attention && level != LEVEL_MAX && rule_enabled(context, RULE_SPLIT, level)
+                         ? choose_pieces(context, *group)
+                         : 1;
         if (pieces > 1) {
             FusionGroup *first = split_group(fusion, *group, pieces);
             first->id = groups.count;

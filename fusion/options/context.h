@@ -18,9 +18,15 @@ typedef struct StatePort {
     bool is_empty; /* The input has no elements. */
 } StatePort;
 
+/* What hints make of one of the model's nodes. */
+typedef struct NodeOptions {
+    FusionLevel level;
+    bool keeps_float;
+} NodeOptions;
+
 typedef struct PlanOptions {
     DeviceFacts device;
-    FusionLevel level;
+    FusionLevel level; /* Passes ask level_at() and rule_enabled(), which also know the hints. */
     RuleSet disabled;
     bool exact;        /* Round as the graph says: no folding, no fused multiply-adds, built-in functions. */
     bool half_storage; /* Keep intermediates and weights as halves where that is safe. */
@@ -30,6 +36,8 @@ typedef struct PlanOptions {
     bool
         shares_weights; /* The model has plans for one token and for many, which should pack weights alike. */
     ARRAY(StatePort) states;
+    const NodeOptions *nodes; /* For each of the model's nodes; or NULL if there are no hints. */
+    PrimList stored;          /* The lowered prims that hints keep in memory. */
 } PlanOptions;
 
 /* Whether kernels may have variables of the type half. */
@@ -57,8 +65,31 @@ typedef struct PlanContext {
     int argument_limit;   /* The buffers that rules may give one kernel. */
 } PlanContext;
 
-static inline bool rule_enabled(const PlanContext *context, Rule rule) {
-    return !(context->options->disabled & RULE_BIT(rule));
+static inline NodeOptions options_at(const PlanContext *context, const Prim *prim) {
+    const PlanOptions *options = context->options;
+    return options->nodes && prim->source != NO_SOURCE ? options->nodes[prim->source]
+                                                       : (NodeOptions){options->level};
+}
+
+static inline FusionLevel level_at(const PlanContext *context, const Prim *prim) {
+    return options_at(context, prim).level;
+}
+
+static inline FusionLevel lower_level(FusionLevel one, FusionLevel other) {
+    return one < other ? one : other;
+}
+
+/* Those that the options turn off, and those that the level leaves out. */
+static inline RuleSet disabled_rules(const PlanContext *context, FusionLevel level) {
+    RuleSet within_node = RULE_BIT(RULE_SPLIT) | RULE_BIT(RULE_WINOGRAD) | RULE_BIT(RULE_ALGEBRA) |
+                          RULE_BIT(RULE_INTEGER),
+            new_kernels = RULE_BIT(RULE_STAGE) | RULE_BIT(RULE_PACK) | RULE_BIT(RULE_SIBLING);
+    return context->options->disabled | (level == LEVEL_NONE ? ~within_node : 0) |
+           (level == LEVEL_AUTO && context->target->minimises_kernels ? new_kernels : 0);
+}
+
+static inline bool rule_enabled(const PlanContext *context, Rule rule, FusionLevel level) {
+    return !(disabled_rules(context, level) & RULE_BIT(rule));
 }
 
 /* The most elements of one packed weight, which the host makes whole and the device holds in one buffer. */

@@ -135,7 +135,8 @@ static bool may_use_bytes(const Rewriter *rewriter, const Prim *prim, Extent dep
         return false;
     if (!dtype_is_float(prim->dtype))
         return prim->dtype == I32 && !is_byte_contraction(prim);
-    return options->level != LEVEL_NONE && !options->exact && prim->inputs[1]->known &&
+    NodeOptions hinted = options_at(rewriter->context, prim);
+    return hinted.level != LEVEL_NONE && !hinted.keeps_float && !options->exact && prim->inputs[1]->known &&
            depth.constant <= LONGEST_EXACT_DEPTH;
 }
 

@@ -65,7 +65,7 @@ static int64_t pieces_wanted(const Target *target, const Prim *reduce, int64_t e
 Prim *rewrite_long_reduction(Rewriter *rewriter, Prim *prim) {
     Graph *graph = rewriter->graph;
     if (prim->kind != PRIM_REDUCE || prim->shape.rank == MAX_RANK ||
-        rewriter->context->options->level == LEVEL_MAX)
+        level_at(rewriter->context, prim) == LEVEL_MAX)
         return NULL;
     Prim *x = prim->inputs[0];
     Axes axes = prim->reduce.axes;

@@ -43,10 +43,11 @@ static bool shows_rounding(const Prim *prim) {
     return prim->kind == PRIM_MAP && (scalar_info(prim->op)->jumps || dtype_is_coarse(prim->dtype));
 }
 
-static Demand *find_demand(Arena *arena, const Graph *graph, Prim *const *outputs, int output_count) {
+static Demand *find_demand(Arena *arena, const Rewritten *old) {
+    const Graph *graph = old->graph;
     Demand *demand = NEW_N(arena, Demand, graph->prims.count);
-    for (int i = 0; i < output_count; i++)
-        demand[outputs[i]->id].uses++;
+    for (int i = 0; i < old->output_count; i++)
+        demand[old->outputs[i]->id].uses++;
     for (int id = graph->prims.count - 1; id >= 0; id--) {
         const Prim *prim = graph->prims.items[id];
         for (int i = 0; demand[id].uses && i < prim->input_count; i++) {
@@ -60,14 +61,16 @@ static Demand *find_demand(Arena *arena, const Graph *graph, Prim *const *output
                 shows_rounding(prim) || (demand[id].is_rounding_sensitive && prim->kind != PRIM_CONTRACT);
         }
     }
+    EACH(Prim *, prim, old->stored)
+        demand[(*prim)->id].uses += demand[(*prim)->id].uses > 0;
     return demand;
 }
 
 static Prim *rewrite_prim(Rewriter *rewriter, const Rewrite *rewrites, Prim *prim) {
+    RuleSet disabled = disabled_rules(rewriter->context, level_at(rewriter->context, prim));
     for (const Rewrite *rewrite = rewrites; rewrite->apply && !info_of(rewriter, prim)->is_folded;
          rewrite++) {
-        Prim *better =
-            rewrite->rule & rewriter->context->options->disabled ? NULL : rewrite->apply(rewriter, prim);
+        Prim *better = rewrite->rule & disabled ? NULL : rewrite->apply(rewriter, prim);
         if (better)
             info_of(rewriter, better)->rules |= rewrite->rule;
         prim = better ? better : prim;
@@ -81,11 +84,14 @@ static Rewritten result_of(Rewriter *rewriter, const Rewritten *old, Prim *const
     Rewritten made = {rewriter->graph,
                       NEW_N(arena, Prim *, old->output_count),
                       old->output_count,
-                      count,
+                      .count = count,
                       NEW_N(arena, Prim *, count),
                       NEW_N(arena, RuleSet, count)};
     for (int i = 0; i < old->output_count; i++)
         made.outputs[i] = copies[old->outputs[i]->id];
+    EACH(Prim *, prim, old->stored)
+        if (copies[(*prim)->id])
+            PUSH(arena, made.stored, copies[(*prim)->id]);
     EACH(Prim *, prim, rewriter->graph->prims) {
         made.origins[(*prim)->id] = info_of(rewriter, *prim)->origin;
         made.rules[(*prim)->id] = info_of(rewriter, *prim)->rules;
@@ -99,7 +105,7 @@ static Rewritten sweep(const PlanContext *context, Arena *arena, const Rewrite *
     Rewriter rewriter = {context, graph_create(arena)};
     rewriter.graph->lasting = context->arena;
     const Graph *graph = old->graph;
-    Demand *demand = find_demand(arena, graph, old->outputs, old->output_count);
+    Demand *demand = find_demand(arena, old);
     Prim **copies = NEW_N(arena, Prim *, graph->prims.count);
     PrimList inputs = {0};
     EACH(Prim *, each, graph->prims) {
@@ -129,7 +135,8 @@ const Rewritten *rewrite_graph(const PlanContext *context, const Graph *lowered,
                                int output_count) {
     Arena *arena = context->arena;
     Rewritten start = {arena_copy(arena, lowered, sizeof *lowered),
-                       arena_copy(arena, outputs, (size_t)output_count * sizeof(Prim *)), output_count};
+                       arena_copy(arena, outputs, (size_t)output_count * sizeof(Prim *)), output_count,
+                       context->options->stored};
     Arena *between = arena_child(arena);
     Rewritten simplified = sweep(context, between, simplifying, &start);
     Rewritten legal = sweep(context, arena, legalising, &simplified);

@@ -8,6 +8,7 @@ typedef struct Rewritten {
     Graph *graph;
     Prim **outputs;
     int output_count;
+    PrimList stored; /* The prims that hints keep in memory. */
 
     /* By prim id. Prims that are added later, as initialisers of weights, have ids from `count` on. */
     int count;

@@ -55,7 +55,7 @@ Prim *rewrite_deep_contraction(Rewriter *rewriter, Prim *prim) {
     const PlanContext *context = rewriter->context;
     const Target *target = context->target;
     if (prim->kind != PRIM_CONTRACT || prim->dtype != F32 || !target_cooperates(target) ||
-        context->options->level == LEVEL_MAX || context->options->shares_weights)
+        level_at(context, prim) == LEVEL_MAX || context->options->shares_weights)
         return NULL;
     Prim *a = prim->inputs[0], *b = prim->inputs[1];
     Contraction axes = prim->contraction;

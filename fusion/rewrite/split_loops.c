@@ -68,7 +68,7 @@ static int64_t selection_pieces(const Target *target, const Prim *sort) {
 
 /* The padding has the worst key and comes last, so the second round never takes it. */
 Prim *rewrite_long_selection(Rewriter *rewriter, Prim *prim) {
-    if (prim->kind != PRIM_SORT || prim->input_count > 1 || rewriter->context->options->level == LEVEL_MAX)
+    if (prim->kind != PRIM_SORT || prim->input_count > 1 || level_at(rewriter->context, prim) == LEVEL_MAX)
         return NULL;
     int64_t pieces = selection_pieces(rewriter->context->target, prim);
     if (pieces < 2)

@@ -28,6 +28,7 @@ static void note_access(Arena *arena, Lifetimes *lifetimes, const Access *access
 static bool can_be_panel(const Scheduler *scheduler, const Lifetime *lifetime) {
     const Buffer *buffer = lifetime->buffer;
     return buffer->kind == BUFFER_TEMPORARY && dtype_is_float(buffer->dtype) && buffer->dtype != F64 &&
+           !is_kept_in_memory(scheduler->fusion, buffer) &&
            lifetime->users == scheduler->buffer_users[buffer->number] && lifetime->first < lifetime->last &&
            lifetime->first_writes && lifetime->last_reads;
 }

@@ -30,7 +30,8 @@ static const Variant *const *next_variant(const Fusion *fusion, const FusionGrou
                                           const Variant *const *row) {
     for (; *row; row++) {
         LoopNest nest = plain_nest(fusion, group, *row);
-        if (!((*row)->rules & fusion->context->options->disabled) && (*row)->supports(&nest))
+        if (!((*row)->rules & disabled_rules(fusion->context, level_at(fusion->context, group->anchor))) &&
+            (*row)->supports(&nest))
             break;
     }
     return row;

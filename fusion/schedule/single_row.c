@@ -21,8 +21,8 @@ bool suits_single_row(const LoopNest *nest) {
     const Prim *right = group->anchor->inputs[1];
     BlockWeights blocks;
     return (is_whole_weight(nest->fusion, right) || has_block_weights(group->anchor, &blocks)) &&
-           (options->shares_weights ||
-            (options->level != LEVEL_MAX && right->count.constant >= LARGE_WEIGHTS));
+           (options->shares_weights || (level_at(nest->fusion->context, group->anchor) != LEVEL_MAX &&
+                                        right->count.constant >= LARGE_WEIGHTS));
 }
 
 static int64_t all_vectors(const LoopNest *nest) {

@@ -26,7 +26,8 @@ static bool is_plain_3x3(const FusionGroup *group) {
 
 bool suits_winograd(const LoopNest *nest) {
     const PlanOptions *options = nest_options(nest);
-    if (nest->group->kind != TEMPLATE_CONTRACT || options->level == LEVEL_MAX || !is_plain_3x3(nest->group))
+    if (nest->group->kind != TEMPLATE_CONTRACT ||
+        level_at(nest->fusion->context, nest->group->anchor) == LEVEL_MAX || !is_plain_3x3(nest->group))
         return false;
     /* The transforms magnify rounding errors about tenfold, which is too much for halves. */
     const Prim *right = nest->group->anchor->inputs[1];

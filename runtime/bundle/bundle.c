@@ -140,7 +140,7 @@ const char *bundle_contrary_option(const Bundle *bundle, const Options *options)
         return "disable_rule";
     if (options->gemm == GEMM_OPTION_CLBLAST)
         return "gemm";
-    return options->outputs ? "outputs" : options->state ? "state" : NULL;
+    return options->outputs ? "outputs" : options->state ? "state" : options->hint ? "hint" : NULL;
 }
 
 /* ---- The plan behind a bundle */

@@ -5,6 +5,7 @@
 #include "base/integers.h"
 #include "base/json_writer.h"
 #include "fusion/target/kinds.h"
+#include "graph_json/hints.h"
 #include "runtime/bundle/boards.h"
 #include "runtime/bundle/extents.h"
 #include "runtime/bundle/source.h"
@@ -57,6 +58,7 @@ static Model needed_part(Arena *arena, const Job *job) {
     }
     EACH(int, output, job->outputs)
         PUSH(arena, part.outputs, *output);
+    part.hints = hints_for_part(arena, &part, job->hints);
     return part;
 }
 

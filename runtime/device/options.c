@@ -44,6 +44,7 @@ static const OptionField fields[] = {
     {FIELD(binary), OPTION_TEXT},
     {FIELD(dim), OPTION_DIMENSIONS},
     {FIELD(state), OPTION_LINES},
+    {FIELD(hint), OPTION_LINES},
 };
 
 _Static_assert(sizeof(FusionOption) == sizeof(int), "choices are stored as int");

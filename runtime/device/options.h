@@ -21,6 +21,7 @@ typedef struct Options {
     const char *tuning_file, *binary;
     const char *dim;   /* For dimensions_parse(). */
     const char *state; /* An OUTPUT=INPUT on each line. */
+    const char *hint;  /* For hints_parse(). */
     unsigned given;    /* A bit for each key that options_set() gave a value, be it the default. */
     clf_log_fn log;
     void *log_user;
@@ -31,8 +32,8 @@ struct clf_options {
     Options values;
 };
 
-/* Sets the field called `key`; an empty value restores its default. "disable_rule", "dim" and "state" add to
- * what is there. */
+/* Sets the field called `key`; an empty value restores its default. "disable_rule", "dim", "state" and "hint"
+ * add to what is there. */
 void options_set(Arena *arena, Options *options, const char *key, const char *value);
 
 /* Copies a key's value, unless `to` was given one. Text is shared. */

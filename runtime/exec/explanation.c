@@ -176,7 +176,7 @@ static const char *reason_for(Explainer *explainer, const FusionGroup *writer, c
                                ? host->notes.why_unstaged
                                : "it must also wait for a later kernel";
     apart = writer->notes.why_not_recomputed ? writer->notes.why_not_recomputed : apart;
-    if (explainer->planned->plan->options.level == LEVEL_NONE)
+    if (explainer->planned->plan->options.level == LEVEL_NONE && !explainer->planned->plan->options.nodes)
         return "fusion is off";
     return arena_format(explainer->arena, "%s; and not staged: %s", apart, unstaged);
 }

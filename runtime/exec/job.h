@@ -22,6 +22,7 @@ typedef struct Job {
         is_bundled_program; /* `dimensions` then only check inputs, as its binaries were made without them. */
     Caches caches;
     Table *hosted; /* As in a LowerRequest. */
+    Hints hints;   /* The model's, and then those of the options. */
 } Job;
 
 static inline FreeAxes job_free_axes(const Job *job) {

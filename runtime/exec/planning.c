@@ -5,8 +5,10 @@
 #include "base/suggest.h"
 #include "base/text.h"
 #include "graph_json/declared.h"
+#include "graph_json/hints.h"
 #include "runtime/exec/clblast.h"
 #include "runtime/exec/executable.h"
+#include "runtime/exec/hinted.h"
 
 static int find_output(Arena *arena, const Model *model, const char *name) {
     int value = model_find(model, name);
@@ -114,6 +116,10 @@ Job job_create(Arena *arena, const Model *model, const Options *options, const D
                                 .always_library_gemm = options->gemm == GEMM_OPTION_CLBLAST};
     job.log =
         arena_copy(arena, &(Options){.log = options->log, .log_user = options->log_user}, sizeof(Options));
+    EACH(const Hint, hint, model->hints)
+        PUSH(arena, job.hints, *hint);
+    hints_parse(arena, options->hint, &job.hints);
+    hints_check(arena, model, job.hints);
     job.dimensions = dimensions_parse(arena, options->dim);
     dimensions_check_names(arena, model, job.dimensions);
     job.caches = caches_find(arena, model, job.outputs, job.needed, options->state);
@@ -205,6 +211,7 @@ static void plan_lowered(Arena *arena, Planned *planned) {
         options.always_library_gemm || (options.library_gemm && options.tuning && clblast_is_available());
     for (int i = 0; job->caches.are_state && i < job->caches.count; i++)
         PUSH(arena, options.states, state_port(arena, planned, &job->caches.items[i]));
+    apply_hints(arena, planned, &options);
     planned->plan = plan_graph(arena, planned->lowered.graph, outputs, job->outputs.count, &options);
     planned->executable = executable_from_plan(arena, planned);
 }

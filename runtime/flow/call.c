@@ -147,6 +147,7 @@ static Cell *take_output(Flow *flow, Member *member, const Planned *planned, con
 static void adopt_job(const Flow *flow, Job *job) {
     job_serve_whole_ranges(job);
     job->hosted = flow->job->hosted;
+    job->hints = flow->job->hints;
 }
 
 static void plan_alone(Flow *flow, Member *member, const Tensor *inputs) {

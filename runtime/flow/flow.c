@@ -16,7 +16,7 @@ static Flow *flow_create(Arena *arena, const Job *job, const Options *options, c
     *flow =
         (Flow){arena_child(arena), arena_child(arena), arena_child(arena), job, {.values = *options}, runner};
     Options *own = &flow->options.values;
-    own->outputs = own->dim = own->state = own->binary = NULL;
+    own->outputs = own->dim = own->state = own->hint = own->binary = NULL;
     flow->commands = command_log_create(flow->lasting);
     flow->spare = cell_create(flow);
     flow->states = NEW_N(arena, FlowState, job->caches.count);

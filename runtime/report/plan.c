@@ -10,6 +10,7 @@
 #include "runtime/bundle/source.h"
 #include "runtime/device/report_version.h"
 #include "runtime/exec/explanation.h"
+#include "runtime/report/hints.h"
 #include "runtime/report/shapes.h"
 #include "runtime/runner/bundled.h"
 #include "runtime/runner/prepare.h"
@@ -80,9 +81,8 @@ static void put_kernel(JsonWriter *out, Explainer *explainer, const Kernel *kern
     json_close_object(out);
 }
 
-static void put_edges(JsonWriter *out, Explainer *explainer) {
+static void put_edges(JsonWriter *out, Explainer *explainer, Edges edges) {
     json_open_array(out, "edges", JSON_LINES);
-    Edges edges = explain_edges(explainer);
     EACH(Edge, edge, edges) {
         json_open_object(out, NULL, JSON_ONE_LINE);
         json_put_integer(out, "from", edge->from);
@@ -163,7 +163,9 @@ static const char *plan_json(Arena *arena, const Planned *planned, const Executa
     EACH(Kernel *, kernel, plan->kernels)
         put_kernel(out, explainer, *kernel, &executable->launches.items[(*kernel)->id].kernel, with_source);
     json_close_array(out);
-    put_edges(out, explainer);
+    Edges edges = explain_edges(explainer);
+    put_edges(out, explainer, edges);
+    put_hints(out, explainer, edges);
     return close_plan(out, executable, with_source);
 }
 
@@ -223,6 +225,7 @@ static const char *stored_json(Arena *arena, const Bundle *bundle, const Tensor 
         put_stored_kernel(out, bundle, &sized, i, with_source);
     json_close_array(out);
     put_empty(out, "edges");
+    put_empty(out, "hints");
     return close_plan(out, executable, with_source);
 }
 

@@ -47,6 +47,7 @@
     X(PRECISION, "--precision", NULL, "f32|f16", "precision", "of tensors on the device (default: f32)") \
     X(EXACT, "--exact", NULL, NULL, "exact", "round as the graph is written") \
     X(DISABLE_RULE, "--disable-rule", NULL, "RULE", "disable_rule", "turn off a fusion rule or a rewrite") \
+    X(HINT, "--hint", NULL, "KIND=NAME", "hint", "none, auto, max or f32 for a node; store for a tensor") \
     X(GEMM, "--gemm", NULL, "auto|template|clblast", "gemm", "what multiplies matrices (default: auto)") \
     X(TUNING_FILE, "--tuning-file", NULL, "FILE", "tuning_file", "tuned choices, or none (default: in the cache)") \
     X(BINARY, "--binary", NULL, "FILE", "binary", "a program built ahead of time") \

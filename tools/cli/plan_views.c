@@ -98,6 +98,17 @@ static void print_kernel(Arena *arena, Json kernel, const JsonList *edges, int m
     print_declined(arena, kernel, "not_packed", "not packed");
 }
 
+static void print_hints(Arena *arena, Json explanation) {
+    JsonList hints = items_at(arena, explanation, "hints");
+    EACH(const Json, hint, hints)
+        print_field(arena, "hint", PLAIN,
+                    arena_format(arena, "%s=%s is %s%s", string_at(*hint, "kind"), string_at(*hint, "name"),
+                                 has(*hint, "not_followed") ? "not followed: " : "followed",
+                                 has(*hint, "not_followed") ? string_at(*hint, "not_followed") : ""));
+    if (hints.count)
+        putchar('\n');
+}
+
 void print_kernels(Arena *arena, Json explanation, int first, int count, bool with_source) {
     JsonList kernels = items_at(arena, explanation, "kernels");
     JsonList *edges = NEW_N(arena, JsonList, kernels.count);
@@ -121,6 +132,8 @@ void print_kernels(Arena *arena, Json explanation, int first, int count, bool wi
         putchar('\n');
         arena_release(scratch);
     }
+    if (count == kernels.count)
+        print_hints(arena, explanation);
     if (with_source && has(explanation, "prelude")) {
         printf("%s  %s\n", styled(arena, BOLD, "prelude"), styled(arena, FAINT, "comes before every kernel"));
         print_source(arena, string_at(explanation, "prelude"));

@@ -196,8 +196,7 @@ static const char *legality(const Fusion *fusion, Merge *merge) {
 static const char *profit(const Fusion *fusion, Merge *merge) {
     enum { SHORT_SCORES = 1 << 22 }; /* Few enough that tuning may try storing them. */
     const Match *match = merge->findings;
-    if (fusion->context->options->level != LEVEL_AUTO ||
-        typical_count(match->attention.score->count) > SHORT_SCORES ||
+    if (merge->level != LEVEL_AUTO || typical_count(match->attention.score->count) > SHORT_SCORES ||
         decide_to_fuse(fusion->context, prim_subject(TEMPLATE_ATTENTION, merge->prim), "attention", true))
         return NULL;
     return "tuning found it faster with the scores stored";

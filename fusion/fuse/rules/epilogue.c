@@ -51,7 +51,7 @@ static const char *profit(const Fusion *fusion, Merge *merge) {
     const UseInfo *uses = uses_of(fusion, prim);
     const MemberInfo *via = member_of(fusion, merge->via);
     if (prim->kind != PRIM_MAP || uses->count != 1 || uses->is_output || uses->user->kind != PRIM_REDUCE ||
-        via->per_element || !rule_enabled(fusion->context, RULE_PROLOGUE))
+        via->per_element || !rule_enabled(fusion->context, RULE_PROLOGUE, merge->level))
         return NULL;
     int other_uses = member_of(fusion, via->base)->outside_uses;
     for (int i = 0; i < prim->input_count; i++)

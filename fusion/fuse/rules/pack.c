@@ -48,7 +48,7 @@ static bool gains_from_sharing(const Target *target, const Chain *chain) {
 static const char *profit(const Fusion *fusion, Merge *merge) {
     const PlanContext *context = fusion->context;
     const FusionGroup *first = merge->chain->groups.items[0];
-    if (context->options->level == LEVEL_MAX)
+    if (merge->level == LEVEL_MAX)
         return NULL;
     if (!gains_from_sharing(context->target, merge->chain) ||
         !gains_from_sharing(context->target, merge->into_pack->chains.items[0]))

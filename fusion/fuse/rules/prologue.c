@@ -53,7 +53,7 @@ static const char *profit(const Fusion *fusion, Merge *merge) {
     const InlineCost *cost = &fusion->inline_costs[prim->id];
     /* If its only user is a window view, every strided load would be repeated. */
     bool is_strided = cost->is_strided && uses->count == 1 && uses->user->kind == PRIM_WINDOW;
-    if (context->options->level == LEVEL_MAX || !rule_enabled(context, RULE_PROLOGUE) || prim->known ||
+    if (merge->level == LEVEL_MAX || !rule_enabled(context, RULE_PROLOGUE, merge->level) || prim->known ||
         is_unnamed_term(fusion, prim) || (prim_is_view(prim) && !is_strided))
         return NULL;
     if (prim->is_shape_only && extent_is(prim->count, 1))

@@ -29,7 +29,8 @@ static const char *legality(const Fusion *fusion, Merge *merge) {
         const Buffer *buffer = store->place->buffer;
         if (!buffer || buffer->kind != BUFFER_TEMPORARY || store->scatter || !dtype_is_float(buffer->dtype) ||
             buffer->dtype == F64 || buffer->prim != store->prim ||
-            storage_of(fusion, store->prim)->place != store->place || !extent_is_fixed(buffer->count))
+            storage_of(fusion, store->prim)->place != store->place || !extent_is_fixed(buffer->count) ||
+            is_kept_in_memory(fusion, buffer))
             return "one of its results must be in memory";
     }
     double *seconds = merge->findings = NEW_N(fusion->scratch, double, 2);
@@ -50,7 +51,7 @@ static const char *legality(const Fusion *fusion, Merge *merge) {
 
 static const char *profit(const Fusion *fusion, Merge *merge) {
     DecisionSubject subject = group_subject(merge->group, traits_of(fusion, merge->group));
-    if (fusion->context->options->level == LEVEL_MAX ||
+    if (merge->level == LEVEL_MAX ||
         decide_by_estimate(fusion->context, subject, "recompute", fused_or_separate, merge->findings, 2) == 0)
         return NULL;
     return "so many owners would take longer to compute it than a launch does";

@@ -39,7 +39,7 @@ static int column_lanes(const Target *target, const FusionGroup *group) {
 static const char *profit(const Fusion *fusion, Merge *merge) {
     const PlanContext *context = fusion->context;
     const FusionGroup *group = merge->group;
-    if (context->options->level == LEVEL_MAX)
+    if (merge->level == LEVEL_MAX)
         return NULL;
     if (column_lanes(context->target, merge->into_group) != column_lanes(context->target, group))
         return "the narrower one would force its short vectors on the other";

@@ -75,8 +75,7 @@ static void find_shape(const Fusion *fusion, const Merge *merge, Longer *best) {
         consider(fusion, best, longer);
     /* A bottleneck's first layer has joined the block before it, whose result the shortcut needs in memory.
      */
-    bool must_merge =
-        fusion->context->options->level == LEVEL_MAX && best->is_found && isfinite(best->estimate.seconds);
+    bool must_merge = merge->level == LEVEL_MAX && best->is_found && isfinite(best->estimate.seconds);
     longer =
         (Longer){{longer.groups.items + longer.groups.count - 2, 2, 2}, .rest = merge->into_chain->shorter};
     if (longer.rest && !must_merge && find_halos(fusion, longer.groups, &longer.shape) &&
@@ -114,7 +113,7 @@ static const char *profit(const Fusion *fusion, Merge *merge) {
     double seconds[] = {seconds_of(longer),
                         merge->into_chain->estimate.seconds + merge->chain->estimate.seconds};
     DecisionSubject subject = group_subject(merge->group, traits_of(fusion, merge->group));
-    if ((fusion->context->options->level == LEVEL_MAX && !longer->rest) ||
+    if ((merge->level == LEVEL_MAX && !longer->rest) ||
         decide_by_estimate(fusion->context, subject, "stage", fused_or_separate, seconds, 2) == 0)
         return NULL;
     return longer->shape.has_halos

@@ -24,8 +24,8 @@ static bool supports(const LoopNest *nest) {
     BlockWeights weights;
     return nest->group->kind == TEMPLATE_CONTRACT && nest->target->rounds_to_bytes &&
            anchor->contraction.allows_int8 && !nest_options(nest)->exact &&
-           has_block_weights(anchor, &weights) && dtype_bits(weights.levels->dtype) >= 4 &&
-           block_steps(&weights) % SHORTEST_ROUNDED_RUN == 0 &&
+           !options_at(nest->fusion->context, anchor).keeps_float && has_block_weights(anchor, &weights) &&
+           dtype_bits(weights.levels->dtype) >= 4 && block_steps(&weights) % SHORTEST_ROUNDED_RUN == 0 &&
            anchor->inputs[1]->shape.dims[0].constant <= LONGEST_DEPTH;
 }
 
