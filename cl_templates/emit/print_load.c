@@ -102,6 +102,47 @@ static void print_lanes(Body *body, const Expr *expr, const char *array) {
     close_brace(body);
 }
 
+/* Whether a load has only some of its lanes in the padding, and may read past them as nothing writes there.
+ */
+static bool can_mask_lanes(Body *body, const Expr *load) {
+    Extent stride;
+    if (!body->printer->plan->target.masks_padded_lanes || load->kind != EXPR_LOAD || body->lanes < 4 ||
+        body->short_extent || load->buffer->kind != BUFFER_INPUT || load->buffer->dtype != F32 ||
+        argument_for(body, load->buffer)->written || !lanes_are_contiguous(load->index, NULL))
+        return false;
+    for (const Guard *guard = load->guard; guard; guard = guard->outer)
+        if (!index_stride(guard->index, SLOT_LANE, &stride))
+            return false;
+    return load->guard;
+}
+
+/* Only a vector that would leave the buffer is loaded lane by lane. */
+static const char *masked_load(Body *body, const Expr *load) {
+    int lanes = body->lanes;
+    Text mask = {.arena = body->arena};
+    for (const Guard *guard = load->guard; guard; guard = guard->outer) {
+        Extent stride;
+        index_stride(guard->index, SLOT_LANE, &stride);
+        text_format(&mask, "%s((int)(%s) + %s * LANE_NUMBERS_%d)", mask.length ? " | " : "",
+                    index_text(body, guard->index, true), print_extent(body->printer, stride), lanes);
+    }
+    const char *at = index_text(body, load->index, true), *array = fresh_name(body, 'a'),
+               *name = fresh_name(body, 'v');
+    LINE("float%d %s;", lanes, name);
+    LINE("if (%s >= 0 && %s <= %s - %d) {", at, at, print_extent(body->printer, load->buffer->count), lanes);
+    LINE("    %s = (%s) < 0 ? (float%d)0 : LOAD(%d, %s + (%s));", name, mask.chars, lanes, lanes,
+         buffer_name(body, load->buffer), at);
+    LINE("} else {");
+    body->indent++;
+    LINE("float %s[%d];", array, lanes);
+    body->lane_names = (Table){.arena = body->arena};
+    LINE("ROLLED for (int lane = 0; lane < %d; lane++)", lanes);
+    LINE("    %s[lane] = %s;", array, scalar_leaf(body, load));
+    LINE("%s = %s;", name, vector_of_array(body, F32, array));
+    close_brace(body);
+    return name;
+}
+
 const char *leaf_text(Body *body, const Expr *expr) {
     if (!has_lanes(expr->variables))
         return scalar_leaf(body, expr);
@@ -111,6 +152,8 @@ const char *leaf_text(Body *body, const Expr *expr) {
         return FORMAT("convert_%s(%s + min(LANE_NUMBERS_%d, (int%d)(%s - 1)))",
                       type_of(body, expr->dtype, body->lanes), index_text(body, expr->index, true),
                       body->lanes, body->lanes, body->short_extent);
+    if (can_mask_lanes(body, expr) && has_lanes(expr->guard->variables))
+        return masked_load(body, expr);
     const char *vector = NULL;
     if (expr->kind == EXPR_LOAD && moves_as_vector(body, expr->buffer, expr->index, expr->guard))
         vector = guarded(body, expr, vector_load(body, expr), type_of(body, expr->dtype, 1), body->lanes);

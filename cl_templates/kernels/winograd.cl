@@ -1,9 +1,13 @@
 /* A 3x3 convolution in patches of PATCH x PATCH outputs, by one work-item. Its rows are patches. It transforms
- * their inputs, multiplies them by the transformed weights at each of SIDE x SIDE points, and transforms back. */
+ * their inputs, multiplies them by the transformed weights at each of SIDE x SIDE points, and transforms back.
+ * The dilations STEP_Y and STEP_X lie between a patch's pixels, and other patches take the pixels in between. */
 
 #define SIDE (PATCH + 2)
-#define ACROSS ((WIDTH + PATCH - 1) / PATCH)
-#define DOWN ((HEIGHT + PATCH - 1) / PATCH)
+#define ACROSS ((WIDTH + PATCH * STEP_X - 1) / (PATCH * STEP_X) * STEP_X)
+#define DOWN ((HEIGHT + PATCH * STEP_Y - 1) / (PATCH * STEP_Y) * STEP_Y)
+#define START(n, step) ((n) / (step) * (PATCH * (step)) + (n) % (step))
+#define LOCATE(patch) \
+    const int image = patch / (DOWN * ACROSS), top = START(patch / ACROSS % DOWN, STEP_Y), side = START(patch % ACROSS, STEP_X)
 #define PLANE (ROW_ROOM * DEPTH + 16) /* The odd length keeps the points out of each other's cache sets. */
 #define SUMS_PLANE (ROW_ROOM * TILE_VECTORS + 1)
 #define Left VECTOR(OPERAND, LEFT_LANES)
@@ -42,11 +46,12 @@ HOOK void THIS(transform_out)(const Vector *m, Vector *y, int y_stride) {
 
 /* Inputs past the padding reach only outputs past the edge, so the last will do for them. */
 HOOK void THIS(read_patch)(ARGS, SPACE float *to, int patch, int depth) {
-    const int image = patch / (DOWN * ACROSS), top = patch / ACROSS % DOWN * PATCH, side = patch % ACROSS * PATCH;
+    LOCATE(patch);
     Left across[SIDE][SIDE], d[SIDE];
     ROLLED for (int y = 0; y < SIDE; y++) {
         UNROLLED for (int x = 0; x < SIDE; x++)
-            d[x] = THIS(left)(PASS, image, min(top + y, HEIGHT + 1), min(side + x, WIDTH + 1), depth);
+            d[x] = THIS(left)(PASS, image, min(top + y * STEP_Y, HEIGHT + 2 * STEP_Y - 1),
+                              min(side + x * STEP_X, WIDTH + 2 * STEP_X - 1), depth);
         THIS(transform_in)(d);
         UNROLLED for (int x = 0; x < SIDE; x++)
             across[x][y] = d[x];
@@ -61,18 +66,18 @@ HOOK void THIS(read_patch)(ARGS, SPACE float *to, int patch, int depth) {
 }
 
 HOOK void THIS(write_patch)(ARGS, SPACE const Vector *sums, int patch, int column) {
-    const int image = patch / (DOWN * ACROSS), top = patch / ACROSS % DOWN * PATCH, side = patch % ACROSS * PATCH;
+    LOCATE(patch);
     Vector down[PATCH][SIDE], m[SIDE], result[PATCH];
     ROLLED for (int x = 0; x < SIDE; x++) {
         UNROLLED for (int y = 0; y < SIDE; y++)
             m[y] = sums[(y * SIDE + x) * SUMS_PLANE];
         THIS(transform_out)(m, &down[0][x], SIDE);
     }
-    ROLLED for (int y = 0; y < min(PATCH, HEIGHT - top); y++) {
+    ROLLED for (int y = 0; y < PATCH && top + y * STEP_Y < HEIGHT; y++) {
         THIS(transform_out)(down[y], result, 1);
         UNROLLED for (int x = 0; x < PATCH; x++)
-            if (WIDTH % PATCH == 0 || side + x < WIDTH)
-                THIS(store)(PASS, image, top + y, side + x, column, result[x]);
+            if (WIDTH % (PATCH * STEP_X) == 0 || side + x * STEP_X < WIDTH)
+                THIS(store)(PASS, image, top + y * STEP_Y, side + x * STEP_X, column, result[x]);
     }
 }
 
@@ -121,6 +126,8 @@ TEMPLATE THIS(run)(RUN_ARGS, TILE) {
 #undef SIDE
 #undef ACROSS
 #undef DOWN
+#undef START
+#undef LOCATE
 #undef PLANE
 #undef SUMS_PLANE
 #undef Left

@@ -105,9 +105,15 @@ static int densest_axis(const Scope *probe, const Extents *shape) {
         values[axis] = max64(typical_count(shape->dims[axis]) - 1, 1);
         double last = (double)index_evaluate(algebra, largest->index, values, extent_typical);
         double stride = fabs(last - (double)origin) / (double)values[axis];
-        /* A short axis makes poor vectors, however dense; and a padded one is loaded lane by lane anyway. */
+        const Target *target = probe->fusion->context->target;
+        bool is_masked = target->masks_padded_lanes && largest->buffer->kind == BUFFER_INPUT &&
+                         largest->buffer->dtype == F32 && stride == 1 &&
+                         typical_count(shape->dims[axis]) >= target->lanes;
+        /* A short axis makes poor vectors, however dense; and a padded one is usually loaded lane by lane. */
         stride *= typical_count(shape->dims[axis]) < 4 ? 64 : 1;
-        stride *= largest->guard && largest->guard->variables & VARIABLE(axis) ? (double)INT32_MAX : 1;
+        stride *= !is_masked && largest->guard && largest->guard->variables & VARIABLE(axis)
+                      ? (double)INT32_MAX
+                      : 1;
         values[axis] = 0;
         if (stride > 0 && stride <= least) {
             least = stride;
@@ -137,11 +143,25 @@ static void set_columns(FusionGroup *group, Axes columns, Axes reduced) {
     group->inner_axes = columns;
 }
 
+/* Whether a value goes only into a much larger output, as in an upsampling. It had better take the output's
+ * order of axes while it is small. */
+static bool grows_into_output(const Fusion *fusion, const Prim *prim) {
+    enum { FARTHEST = 8, GROWTH = 4 };
+    const Prim *later = prim;
+    for (int steps = 0; steps < FARTHEST && !uses_of(fusion, later)->is_output; steps++) {
+        later = uses_of(fusion, later)->user;
+        if (!later || !(later->kind == PRIM_MAP || later->kind == PRIM_GATHER))
+            return false;
+    }
+    return uses_of(fusion, later)->is_output &&
+           typical_count(later->count) >= GROWTH * typical_count(prim->count);
+}
+
 static FusionGroup *open_elementwise(Fusion *fusion, Prim *prim, const char *why) {
     FusionGroup *group = new_group(fusion, TEMPLATE_MAP, prim, &prim->shape, why);
     int axis = group->source_axis = add_operand(fusion, group, prim);
     /* A stored view uses its own axis order. */
-    if (axis < 0 || prim_is_view(prim))
+    if (axis < 0 || prim_is_view(prim) || grows_into_output(fusion, prim))
         axis = last_long_axis(&prim->shape);
     if (fusion->attention[prim->id].is_mask)
         axis = prim->shape.rank - 2;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "fusion/ir/coords.h"
+#include "fusion/ir/lanes.h"
 #include "fusion/target/cost.h"
 
 enum {
@@ -31,8 +32,13 @@ Prim *rewrite_thin_contraction(Rewriter *rewriter, Prim *prim) {
     Extent columns = extents_span(&prim->shape, kept, axes.columns);
     bool is_grouped =
         prim->inputs[0]->kind == PRIM_WINDOW && !extent_is(extents_span(&prim->shape, 0, axes.batch), 1);
-    if (dtype_is_float(prim->dtype) && !(prim->dtype == F64 && rewriter->context->options->device.has_fp64) &&
-        !(extent_is_fixed(columns) && columns.constant <= (is_grouped ? 3 : 1)))
+    /* Three columns fill no vector. A work-item does better with its lanes along a long run of channels. */
+    const Target *target = rewriter->context->target;
+    const Extents *left = &prim->inputs[0]->shape;
+    bool is_deep = !target_cooperates(target) && axes.depth &&
+                   dividing_lanes(target, left->dims[left->rank - 1]) == target->lanes;
+    if (dtype_is_float(prim->dtype) && !(prim->dtype == F64 && target->device.has_fp64) &&
+        !(extent_is_fixed(columns) && columns.constant <= (is_grouped || is_deep ? 3 : 1)))
         return NULL;
     require_rank(prim->shape.rank + axes.depth);
     Prim *a = insert_unit_axes(graph, prim->inputs[0], kept + axes.depth, axes.columns);

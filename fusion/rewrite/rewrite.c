@@ -2,6 +2,7 @@
  */
 #include "fusion/rewrite/rewrite.h"
 
+#include "fusion/rewrite/channel_groups.h"
 #include "fusion/rewrite/integers.h"
 #include "fusion/rewrite/legalise.h"
 #include "fusion/rewrite/simplify.h"
@@ -20,6 +21,7 @@ static const Rewrite simplifying[] = {{rewrite_algebra, RULE_BIT(RULE_ALGEBRA)},
                                       {rewrite_joined_weights, RULE_BIT(RULE_STAGE)},
                                       {rewrite_fold, RULE_BIT(RULE_FOLD)},
                                       {rewrite_concat_prefix, RULE_BIT(RULE_CONCAT)},
+                                      {rewrite_channel_groups, RULE_BIT(RULE_SPLIT)},
                                       {NULL}};
 
 /* These come second, as folding needs contractions whole. */

@@ -58,8 +58,7 @@ static bool add_stores(CodeBuilder *builder, Hook *hook, Slot sums, const Coords
     return stores.count;
 }
 
-/* Each level takes every element. A map counts for its own elements: an epilogue's are the results. */
-static Extent count_operations(const FusionGroup *group) {
+Extent reduction_operations(const FusionGroup *group) {
     Extent elements = extents_count(&group->space),
            total = extent_affine(elements, group->reductions.count, 0);
     EACH(Prim *, prim, group->inlined)
@@ -75,7 +74,7 @@ Coords instantiate_reduction(CodeBuilder *builder, const ReductionHooks *hooks, 
     const FusionGroup *group = nest->group;
     int lanes = builder->tiling->lanes;
     builder->code->compute = builder->code->accumulator = group->anchor->dtype;
-    builder->code->operations = count_operations(group);
+    builder->code->operations = reduction_operations(group);
     define_number(builder, "LEVELS", group->reductions.count);
     Coords result = loop_position(builder->algebra, &group->space, nest->axes, NULL,
                                   slot_index(builder->algebra, SLOT_ROW, nest->rows), column);

@@ -17,6 +17,9 @@ static inline Extent tap_count(const FusionGroup *group) {
     return axes_span(&group->space, reduced_axes(group));
 }
 
+/* Each level takes every element. A map counts for its own elements: an epilogue's are the results. */
+Extent reduction_operations(const FusionGroup *group);
+
 /* Defines LEVELS and STORES_ELEMENTS, and adds those hooks, `identity` and `combine`. `tap_row` is the row
  * that `accumulate` works on, or NULL for the parameter `row`. `column` is NULL if the lanes lie along the
  * taps. Returns the position of a tap. */

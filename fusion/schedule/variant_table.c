@@ -7,6 +7,7 @@
     X(map)                                                                                                   \
     X(row)                                                                                                   \
     X(window_group)                                                                                          \
+    X(window_sliding)                                                                                        \
     X(window)                                                                                                \
     X(scan)                                                                                                  \
     X(recurrence)                                                                                            \

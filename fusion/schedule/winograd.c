@@ -19,7 +19,7 @@ static bool is_plain_3x3(const FusionGroup *group) {
         group->space.rank != 5 || group->axes.batch != AXIS(0) || !extent_is(group->space.dims[0], 1))
         return false;
     for (int i = 0; i < 2; i++)
-        if (window->size[i] != 3 || window->stride[i] != 1 || window->dilation[i] != 1)
+        if (window->size[i] != 3 || window->stride[i] != 1)
             return false;
     return true;
 }
@@ -36,12 +36,21 @@ bool suits_winograd(const LoopNest *nest) {
            min64(winograd_channels(nest), extent_number(nest_columns(nest))) >= LEAST_CHANNELS;
 }
 
+int64_t winograd_dilation(const LoopNest *nest, int side) {
+    return nest->group->anchor->inputs[0]->window.dilation[side];
+}
+
+/* A patch of a dilated convolution takes every dilation-th pixel, so that as many patches interleave. */
+static Extent patches_along(const LoopNest *nest, int side) {
+    int64_t dilation = winograd_dilation(nest, side);
+    return extent_affine(extent_ceil_div(nest->group->space.dims[2 + side], fixed(dilation * patch_of(nest))),
+                         dilation, 0);
+}
+
 void analyse_winograd(LoopNest *nest, Arena *arena) {
     (void)arena;
-    const Extent *dims = nest->group->space.dims;
-    Extent side = fixed(patch_of(nest));
     nest->rows =
-        extent_mul(dims[1], extent_mul(extent_ceil_div(dims[2], side), extent_ceil_div(dims[3], side)));
+        extent_mul(nest->group->space.dims[1], extent_mul(patches_along(nest, 0), patches_along(nest, 1)));
 }
 
 Prim *transformed_weights(const LoopNest *nest, int lanes, int64_t width) {
@@ -95,8 +104,9 @@ void add_winograd_input(CodeBuilder *builder, int lanes) {
     int64_t depth = winograd_channels(nest);
     const Index *zero = index_zero(algebra), *image = slot_index(algebra, SLOT_OUTER, dims[1]);
     Coords pixel = {5,
-                    {zero, image, slot_index(algebra, SLOT_Y, extent_affine(dims[2], 1, 2)),
-                     slot_index(algebra, SLOT_X, extent_affine(dims[3], 1, 2)),
+                    {zero, image,
+                     slot_index(algebra, SLOT_Y, extent_affine(dims[2], 1, 2 * winograd_dilation(nest, 0))),
+                     slot_index(algebra, SLOT_X, extent_affine(dims[3], 1, 2 * winograd_dilation(nest, 1))),
                      vector_index(algebra, SLOT_DEPTH, fixed(depth), lanes)}};
     add_load_hook(builder, &left_hook, lanes, fixed(depth), nest->group->anchor->inputs[0]->inputs[0],
                   &pixel);

@@ -12,6 +12,7 @@ static inline int patch_of(const LoopNest *nest) {
 
 /* Of the input. */
 int64_t winograd_channels(const LoopNest *nest);
+int64_t winograd_dilation(const LoopNest *nest, int side);
 
 /* Whether the group and the options allow it, on any target. */
 bool suits_winograd(const LoopNest *nest);

@@ -29,7 +29,9 @@ static bool describe(Target *target) {
                        .has_lanes_along_queries = true,
                        .window_bundle = 4,
                        .window_sweep_bytes = 16 * KIBIBYTE,
-                       .has_window_interior = true};
+                       .has_window_interior = true,
+                       .slides_windows = true,
+                       .masks_padded_lanes = true};
     return true;
 }
 

@@ -80,6 +80,9 @@ typedef struct Target {
     int window_bundle;          /* The most vectors that share one tap's guards and addresses; 0 means 1. */
     int64_t window_sweep_bytes; /* Of a window's operands that stay in the nearest cache; or 0. */
     bool has_window_interior;   /* Rows that are clear of the padding get a loop with no guards. */
+    bool slides_windows;        /* Neighbouring pixels share the loads of their windows. */
+    bool masks_padded_lanes;    /* A vector of an input that lies partly in its padding is loaded whole, and
+                                   masked. */
 
     /* ---- Kernels */
 

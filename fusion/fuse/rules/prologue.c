@@ -46,13 +46,21 @@ static double recomputation_ratio(const Fusion *fusion, const Prim *prim, int wo
            (device->launch_seconds + bytes / device->bytes_per_second);
 }
 
+/* A convolution would repeat every strided load. A reduction over a window lays its lanes where they are
+ * dense. */
+static bool feeds_convolution(const Fusion *fusion, const Prim *prim) {
+    const UseInfo *uses = uses_of(fusion, prim);
+    const Prim *reader = uses->count == 1 && uses->user->kind == PRIM_WINDOW ? uses->user : NULL;
+    while (reader && prim_is_view(reader))
+        reader = uses_of(fusion, reader)->user;
+    return reader && reader->kind == PRIM_CONTRACT;
+}
+
 static const char *profit(const Fusion *fusion, Merge *merge) {
     const PlanContext *context = fusion->context;
     Prim *prim = merge->prim;
-    const UseInfo *uses = uses_of(fusion, prim);
     const InlineCost *cost = &fusion->inline_costs[prim->id];
-    /* If its only user is a window view, every strided load would be repeated. */
-    bool is_strided = cost->is_strided && uses->count == 1 && uses->user->kind == PRIM_WINDOW;
+    bool is_strided = cost->is_strided && feeds_convolution(fusion, prim);
     if (merge->level == LEVEL_MAX || !rule_enabled(context, RULE_PROLOGUE, merge->level) || prim->known ||
         is_unnamed_term(fusion, prim) || (prim_is_view(prim) && !is_strided))
         return NULL;

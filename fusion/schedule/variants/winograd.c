@@ -86,6 +86,8 @@ static void instantiate(CodeBuilder *builder) {
     int64_t depth = winograd_channels(nest);
     int depth_lanes = lanes_for(nest->target, fixed(depth));
     define_winograd(builder);
+    define_number(builder, "STEP_Y", winograd_dilation(nest, 0));
+    define_number(builder, "STEP_X", winograd_dilation(nest, 1));
     define_number(builder, "LEFT_LANES", depth_lanes);
     define_extent(builder, "PART_TILES", fixed(tiling->part_size));
     define_number(builder, "USES_SCRATCH", tiling->scratch_floats > 0);

@@ -10,7 +10,8 @@ enum { POINTS = 16, CACHE_SPEEDUP = 8 };
 static const HookSpec right_hook = {"right", RESULT_OPERAND, {SLOT_TILE, SLOT_DEPTH, SLOT_X}};
 
 static bool supports(const LoopNest *nest) {
-    return nest->target->stages_operands && suits_winograd(nest);
+    return nest->target->stages_operands && suits_winograd(nest) && winograd_dilation(nest, 0) == 1 &&
+           winograd_dilation(nest, 1) == 1;
 }
 
 /* A launch that leaves part of the device empty would lose more than it saves. */
