@@ -24,8 +24,30 @@ static int argument_limit(const DeviceFacts *device) {
     return (int)limit;
 }
 
-/* The passes. Each changes only what its comment names, and the header of each says more. */
-static void run_passes(const PlanContext *context, const Graph *lowered, Prim *const *outputs,
+/* Lists the groups that store more than a buffer holds. Returns whether any of them is new to the list. */
+static bool find_oversized(const PlanContext *context, GroupList groups, PlanOptions *options) {
+    int known = options->oversized.count;
+    EACH(FusionGroup *, group, groups) {
+        AnchorName name = {(*group)->anchor->source, (*group)->anchor->kind};
+        bool is_new = false;
+        EACH(Store, store, (*group)->stores) {
+            const Buffer *buffer = place_buffer(store->place, NULL);
+            is_new |= buffer->kind == BUFFER_TEMPORARY &&
+                      (extent_now(buffer->count) > INT32_MAX ||
+                       extent_now(buffer_bytes(buffer)) > context->target->device.allocation_bytes);
+        }
+        for (int i = 0; is_new && i < options->oversized.count; i++)
+            is_new = options->oversized.items[i].source != name.source ||
+                     options->oversized.items[i].kind != name.kind;
+        if (is_new)
+            PUSH(context->arena, options->oversized, name);
+    }
+    return options->oversized.count > known;
+}
+
+/* The passes. Each changes only what its comment names, and the header of each says more. Returns false if
+ * they must start again, to split an activation. */
+static bool run_passes(const PlanContext *context, const Graph *lowered, Prim *const *outputs,
                        int output_count, Plan *plan) {
     /* The graph: each makes something new, and leaves its input as it is. */
     const Rewritten *rewritten = rewrite_graph(context, lowered, outputs, output_count);
@@ -52,12 +74,15 @@ static void run_passes(const PlanContext *context, const Graph *lowered, Prim *c
 
     /* From launches to kernels and memory. */
     plan->kernels = commit_schedules(scheduler);
+    if (find_oversized(context, fusion->groups, &plan->options))
+        return false;
     plan->buffers = assign_arguments(context, plan->kernels, fusion->buffers->outputs);
     plan->temporaries = share_memory(context->arena, plan->kernels, plan->buffers);
 
     plan->rewritten = rewritten;
     plan->outputs = fusion->buffers->outputs;
     plan->faults = fusion->buffers->faults;
+    return true;
 }
 
 const Plan *plan_graph(Arena *arena, const Graph *lowered, Prim *const *outputs, int output_count,
@@ -72,6 +97,7 @@ const Plan *plan_graph(Arena *arena, const Graph *lowered, Prim *const *outputs,
                              algebra_create(arena),
                              &plan->decisions,
                              argument_limit(&options->device)};
-    run_passes(context, lowered, outputs, output_count, plan);
+    while (!run_passes(context, lowered, outputs, output_count, plan))
+        plan->decisions.count = 0;
     return plan;
 }

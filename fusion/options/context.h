@@ -24,6 +24,12 @@ typedef struct NodeOptions {
     bool keeps_float;
 } NodeOptions;
 
+/* Stands for a group's anchor from one attempt at a plan to the next. */
+typedef struct AnchorName {
+    int source;
+    PrimKind kind;
+} AnchorName;
+
 typedef struct PlanOptions {
     DeviceFacts device;
     FusionLevel level; /* Passes ask level_at() and rule_enabled(), which also know the hints. */
@@ -36,6 +42,8 @@ typedef struct PlanOptions {
     bool
         shares_weights; /* The model has plans for one token and for many, which should pack weights alike. */
     ARRAY(StatePort) states;
+    ARRAY(AnchorName)
+    oversized;                /* Of the groups that stored more than a buffer holds, in earlier attempts. */
     const NodeOptions *nodes; /* For each of the model's nodes; or NULL if there are no hints. */
     PrimList stored;          /* The lowered prims that hints keep in memory. */
 } PlanOptions;
@@ -90,6 +98,17 @@ static inline RuleSet disabled_rules(const PlanContext *context, FusionLevel lev
 
 static inline bool rule_enabled(const PlanContext *context, Rule rule, FusionLevel level) {
     return !(disabled_rules(context, level) & RULE_BIT(rule));
+}
+
+/* The most elements of a temporary, if it is not halved. */
+static inline int64_t largest_activation(const PlanContext *context, const Prim *prim) {
+    return min64(context->target->device.allocation_bytes / (int64_t)dtype_size(dtype_unpacked(prim->dtype)),
+                 INT32_MAX);
+}
+
+/* Whether a prim must not be stored. That is asked only once an attempt at a plan has stored such a prim. */
+static inline bool is_oversized(const PlanContext *context, const Prim *prim) {
+    return context->options->oversized.count && extent_now(prim->count) > largest_activation(context, prim);
 }
 
 /* The most elements of one packed weight, which the host makes whole and the device holds in one buffer. */

@@ -1,4 +1,4 @@
-/* Each of two sweeps copies the live part of a graph, and offers each prim to a list of rewrites on the way.
+/* Each sweep copies the live part of a graph, and offers each prim to a list of rewrites on the way.
  */
 #include "fusion/rewrite/rewrite.h"
 
@@ -6,6 +6,7 @@
 #include "fusion/rewrite/integers.h"
 #include "fusion/rewrite/legalise.h"
 #include "fusion/rewrite/simplify.h"
+#include "fusion/rewrite/split_activations.h"
 #include "fusion/rewrite/split_depth.h"
 #include "fusion/rewrite/split_loops.h"
 #include "fusion/rewrite/weights.h"
@@ -34,6 +35,8 @@ static const Rewrite legalising[] = {{rewrite_thin_contraction},
                                      {rewrite_long_recurrence},
                                      {rewrite_long_selection, RULE_BIT(RULE_SPLIT)},
                                      {NULL}};
+
+static const Rewrite splitting[] = {{rewrite_large_activation}, {NULL}};
 
 typedef struct Demand {
     int uses, slices;
@@ -142,6 +145,8 @@ const Rewritten *rewrite_graph(const PlanContext *context, const Graph *lowered,
     Arena *between = arena_child(arena);
     Rewritten simplified = sweep(context, between, simplifying, &start);
     Rewritten legal = sweep(context, arena, legalising, &simplified);
+    if (context->options->oversized.count)
+        legal = sweep(context, arena, splitting, &legal);
     arena_release(between);
     return arena_copy(arena, &legal, sizeof legal);
 }

@@ -1,5 +1,6 @@
 #include "runtime/exec/hinted.h"
 
+#include "fusion/lower/control.h"
 #include "graph_json/hints.h"
 
 static NodeOptions options_for(const Job *job, const ModelNode *node) {
@@ -28,6 +29,7 @@ void apply_hints(Arena *arena, const Planned *lowered, PlanOptions *options) {
     options->nodes = nodes;
     EACH(const Hint, hint, job->hints)
         for (int id = 0; id < model->values.count; id++)
-            if (lowered->lowered.values[id] && hint_names_value(hint, &model->values.items[id]))
+            if (lowered->lowered.values[id] && is_tensor_value(lowered->lowered.values[id]) &&
+                hint_names_value(hint, &model->values.items[id]))
                 PUSH(arena, options->stored, lowered->lowered.values[id]);
 }

@@ -17,12 +17,12 @@ _clfuse() {
     *:devices:-*) choices='--device --json --help' ;;
     *:info:-*) choices='--input --dim --outputs --json --help' ;;
     *:import:-*) choices='--output --json --help' ;;
-    *:run:-*) choices='--output --repeat --top --labels --input --dim --preset --mean --std --outputs --state --device --threads --target --fusion --precision --exact --disable-rule --gemm --tuning-file --binary --cache-dir --no-cache --json --help' ;;
-    *:explain:-*) choices='--source --kernel --dot --html --input --dim --preset --mean --std --outputs --state --device --threads --target --fusion --precision --exact --disable-rule --gemm --tuning-file --binary --cache-dir --no-cache --json --help' ;;
-    *:verify:-*) choices='--expect --repro --tolerance --input --dim --preset --mean --std --outputs --state --device --threads --target --fusion --precision --exact --disable-rule --gemm --tuning-file --binary --cache-dir --no-cache --json --help' ;;
-    *:bench:-*) choices='--tolerance --suite --runs --duration --batch --profile --cold --check --baseline --merge --csv --trace --html --input --dim --preset --mean --std --outputs --state --device --threads --target --fusion --precision --exact --disable-rule --gemm --tuning-file --binary --cache-dir --no-cache --json --help' ;;
-    *:tune:-*) choices='--budget --input --dim --preset --mean --std --outputs --state --device --threads --target --fusion --precision --exact --disable-rule --gemm --tuning-file --binary --cache-dir --no-cache --json --help' ;;
-    *:export:-*) choices='--output --input --dim --preset --mean --std --outputs --state --device --threads --target --fusion --precision --exact --disable-rule --gemm --tuning-file --binary --cache-dir --no-cache --json --help' ;;
+    *:run:-*) choices='--output --repeat --top --labels --input --dim --preset --mean --std --outputs --state --device --threads --target --fusion --precision --exact --disable-rule --hint --gemm --tuning-file --binary --cache-dir --no-cache --json --help' ;;
+    *:explain:-*) choices='--source --kernel --dot --html --input --dim --preset --mean --std --outputs --state --device --threads --target --fusion --precision --exact --disable-rule --hint --gemm --tuning-file --binary --cache-dir --no-cache --json --help' ;;
+    *:verify:-*) choices='--expect --repro --tolerance --input --dim --preset --mean --std --outputs --state --device --threads --target --fusion --precision --exact --disable-rule --hint --gemm --tuning-file --binary --cache-dir --no-cache --json --help' ;;
+    *:bench:-*) choices='--tolerance --suite --runs --duration --batch --profile --cold --check --baseline --merge --csv --trace --html --input --dim --preset --mean --std --outputs --state --device --threads --target --fusion --precision --exact --disable-rule --hint --gemm --tuning-file --binary --cache-dir --no-cache --json --help' ;;
+    *:tune:-*) choices='--budget --input --dim --preset --mean --std --outputs --state --device --threads --target --fusion --precision --exact --disable-rule --hint --gemm --tuning-file --binary --cache-dir --no-cache --json --help' ;;
+    *:export:-*) choices='--output --input --dim --preset --mean --std --outputs --state --device --threads --target --fusion --precision --exact --disable-rule --hint --gemm --tuning-file --binary --cache-dir --no-cache --json --help' ;;
     esac
     # shellcheck disable=SC2207 # No choice holds a space.
     COMPREPLY=($(compgen -W "$choices" -- "$word"))

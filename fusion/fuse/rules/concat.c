@@ -4,8 +4,7 @@
 #include "fusion/fuse/rule.h"
 
 static bool match(const Fusion *fusion, Merge *merge) {
-    (void)fusion;
-    return merge->prim->kind == PRIM_CONCAT;
+    return merge->prim->kind == PRIM_CONCAT && !is_oversized(fusion->context, merge->prim);
 }
 
 static const char *legality(const Fusion *fusion, Merge *merge) {

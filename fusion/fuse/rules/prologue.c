@@ -19,7 +19,7 @@ static bool match(const Fusion *fusion, Merge *merge) {
     const Prim *prim = merge->prim;
     bool is_free = (prim->kind == PRIM_RESHAPE || prim->kind == PRIM_BROADCAST) &&
                    fusion->inline_costs[prim->id].work <= LOAD_WORK;
-    merge->is_within_node = prim->value < 0 || is_free || prim->known;
+    merge->is_within_node = prim->value < 0 || is_free || prim->known || is_oversized(fusion->context, prim);
     return true;
 }
 
@@ -62,7 +62,7 @@ static const char *profit(const Fusion *fusion, Merge *merge) {
     const InlineCost *cost = &fusion->inline_costs[prim->id];
     bool is_strided = cost->is_strided && feeds_convolution(fusion, prim);
     if (merge->level == LEVEL_MAX || !rule_enabled(context, RULE_PROLOGUE, merge->level) || prim->known ||
-        is_unnamed_term(fusion, prim) || (prim_is_view(prim) && !is_strided))
+        is_unnamed_term(fusion, prim) || is_oversized(context, prim) || (prim_is_view(prim) && !is_strided))
         return NULL;
     if (prim->is_shape_only && extent_is(prim->count, 1))
         return NULL; /* It is the same all through a kernel, so the compiler computes it once. */
