@@ -1,6 +1,7 @@
 #include "fusion/analysis/uses.h"
 
 #include "base/integers.h"
+#include "fusion/ir/coords.h"
 
 /* How many of an inlined operand's elements a user evaluates, in all. */
 static double evaluations_by(const Target *target, const Prim *user, const UseInfo *use, int operand) {
@@ -32,6 +33,8 @@ static void count_uses_by(const PlanContext *context, UseInfo *uses, Prim *user)
         operand->users_level = lower_level(operand->users_level, level);
         operand->is_compared |=
             user->kind == PRIM_MAP ? user->op == OP_EQUAL : only_moves && own->is_compared;
+        operand->is_piece |= (user->kind == PRIM_CONCAT && is_oversized(context, user)) ||
+                             (own->is_piece && is_one_to_one(user));
         operand->count++;
         operand->user = user;
     }

@@ -11,6 +11,7 @@ typedef struct UseInfo {
     bool is_output;          /* Of the graph. */
     bool is_stored;          /* A hint keeps it in memory, which counts as a use. */
     FusionLevel users_level; /* The lowest among the prims that use it, perhaps through views. */
+    bool is_piece;           /* Of an activation that is too large to store whole. */
     bool is_compared;        /* It is tested for equality, perhaps through views. */
     double evaluations;      /* The elements that its users would compute in all, were it inlined. */
 } UseInfo;

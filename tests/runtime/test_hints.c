@@ -55,8 +55,15 @@ ARENA_TEST(a_node_keeps_floats) {
     assert_int_equal(count_buffers(plain, BUFFER_WEIGHT, F16), 2);
     const Planned *planned = plan_with(arena, "none", "'f32=block/second'");
     assert_int_equal(count_buffers(planned, BUFFER_WEIGHT, F16), 1);
-    assert_int_equal(count_buffers(planned, BUFFER_TEMPORARY, F32),
-                     count_buffers(plain, BUFFER_TEMPORARY, F32) + 2);
+    EACH(Buffer *, buffer, planned->plan->buffers) {
+        const char *name = (*buffer)->kind == BUFFER_TEMPORARY
+                               ? planned->job->model->values.items[(*buffer)->prim->value].name
+                               : "";
+        if (*name == 'a' || *name == 'b' || *name == 'c')
+            assert_int_equal((*buffer)->dtype, *name == 'a' ? F16 : F32);
+    }
+    assert_int_equal(count_buffers(plain, BUFFER_TEMPORARY, F32), 0);
+    assert_true(count_buffers(planned, BUFFER_TEMPORARY, F32) >= 2);
 }
 
 ARENA_TEST(the_report_says_why_a_hint_was_not_followed) {

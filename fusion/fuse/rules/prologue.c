@@ -28,6 +28,8 @@ static const char *legality(const Fusion *fusion, Merge *merge) {
     const UseInfo *uses = uses_of(fusion, prim);
     if (uses->is_output)
         return "it is an output, and so must be stored";
+    if (uses->is_piece && prim->kind == PRIM_MAP)
+        return "it is a piece of a tensor that no buffer holds whole";
     if (uses->is_compared && prim->kind == PRIM_MAP && dtype_is_float(prim->dtype) && !prim->known &&
         (uses->count > 1 || prim_is_view(uses->user)))
         return "it is compared for equality, so all its readers must see the same rounding";
