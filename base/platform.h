@@ -111,10 +111,18 @@ typedef struct Closure {
 typedef struct Thread {
     Closure task;
     void *handle;
+    bool has_ended;
 } Thread;
 enum { THREAD_STACK_BYTES = 8 << 20 };
 bool thread_start(Thread *thread); /* False if the system refuses. */
 void thread_join(Thread *thread);
+
+/* Whether the thread has ended within this time. It must still be joined. */
+bool thread_wait(Thread *thread, double seconds);
+
+/* From now on this thread, and any that it starts, gets an error from a broken connection, where POSIX would
+ * otherwise end the process. */
+void thread_block_sigpipe(void);
 
 /* The processor time that this thread has used. */
 double thread_seconds(void);

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -374,9 +375,17 @@ void lock_release(Lock *lock) {
 
 _Static_assert(sizeof(pthread_t) <= sizeof(void *), "a Thread holds a pthread_t");
 
+/* POSIX has no wait with a deadline, so threads announce their end. */
+static pthread_mutex_t ending_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t ending = PTHREAD_COND_INITIALIZER;
+
 static void *thread_main(void *user) {
-    const Closure *task = user;
-    task->run(task->user);
+    Thread *thread = user;
+    thread->task.run(thread->task.user);
+    pthread_mutex_lock(&ending_lock);
+    thread->has_ended = true;
+    pthread_mutex_unlock(&ending_lock);
+    pthread_cond_broadcast(&ending);
     return NULL;
 }
 
@@ -385,8 +394,9 @@ bool thread_start(Thread *thread) {
     if (pthread_attr_init(&attributes) != 0)
         return false;
     pthread_t id;
+    thread->has_ended = false;
     bool has_started = pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES) == 0 &&
-                       pthread_create(&id, &attributes, thread_main, &thread->task) == 0;
+                       pthread_create(&id, &attributes, thread_main, thread) == 0;
     pthread_attr_destroy(&attributes);
     if (has_started)
         memcpy((void *)&thread->handle, &id, sizeof id);
@@ -397,6 +407,28 @@ void thread_join(Thread *thread) {
     pthread_t id;
     memcpy(&id, (const void *)&thread->handle, sizeof id);
     pthread_join(id, NULL);
+}
+
+bool thread_wait(Thread *thread, double seconds) {
+    enum { BILLION = 1000000000 };
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    int64_t nanoseconds = deadline.tv_nsec + (int64_t)(seconds * BILLION);
+    deadline.tv_sec += (time_t)(nanoseconds / BILLION);
+    deadline.tv_nsec = (long)(nanoseconds % BILLION);
+    pthread_mutex_lock(&ending_lock);
+    for (int error = 0; !thread->has_ended && !error;)
+        error = pthread_cond_timedwait(&ending, &ending_lock, &deadline);
+    bool has_ended = thread->has_ended;
+    pthread_mutex_unlock(&ending_lock);
+    return has_ended;
+}
+
+void thread_block_sigpipe(void) {
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &blocked, NULL);
 }
 
 double thread_seconds(void) {

@@ -333,6 +333,13 @@ void thread_join(Thread *thread) {
     CloseHandle(thread->handle);
 }
 
+bool thread_wait(Thread *thread, double seconds) {
+    return WaitForSingleObject(thread->handle, (DWORD)(seconds * 1000)) == WAIT_OBJECT_0;
+}
+
+void thread_block_sigpipe(void) {
+}
+
 /* A FILETIME counts units of 100 ns. */
 static double span_seconds(FILETIME span) {
     return 1e-7 * (double)((uint64_t)span.dwHighDateTime << 32 | span.dwLowDateTime);

@@ -11,6 +11,7 @@
 #include "fusion/target/kinds.h"
 #include "runtime/device/find_matrix_unit.h"
 #include "runtime/device/target.h"
+#include "runtime/device/watchdog.h"
 
 /* ---- Questions to the driver */
 
@@ -185,6 +186,7 @@ static void describe_names(Arena *arena, Device *device) {
         add_text(arena, device, "platform_version", ask_text(arena, device, CL_PLATFORM_VERSION));
     device->profile = add_text(arena, device, "profile", ask_text(arena, device, CL_DEVICE_PROFILE));
     device->extensions = add_text(arena, device, "extensions", ask_text(arena, device, CL_DEVICE_EXTENSIONS));
+    device->is_remote = is_remote_version(device->version);
     device->opencl_version = version_number(device->version);
     device->quirks =
         quirks_for(arena_format(arena, "%s\n%s\n%s", device->name, device->vendor, device->platform));
@@ -196,7 +198,7 @@ static void describe_abilities(Arena *arena, Device *device) {
     device->clock_mhz = ASK(device, cl_uint, MAX_CLOCK_FREQUENCY);
     device->alignment_bytes = max64(ASK(device, cl_uint, MEM_BASE_ADDR_ALIGN) / 8, 64);
     device->has_compiler = ASK(device, cl_bool, COMPILER_AVAILABLE) != 0;
-    device->shares_host_memory = ASK(device, cl_bool, HOST_UNIFIED_MEMORY) != 0;
+    device->shares_host_memory = ASK(device, cl_bool, HOST_UNIFIED_MEMORY) && !device->is_remote;
     device->rounds_division =
         (ASK(device, cl_ulong, SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
 
@@ -238,6 +240,8 @@ typedef struct Listing {
 static void add_device(Listing *listing, cl_device_id id) {
     const Device *device = describe(listing->arena, id, listing->devices.count);
     PUSH(listing->arena, listing->devices, device);
+    if (HAS_WATCHDOG && device->is_remote)
+        watchdog_add(id);
 }
 
 /* One broken driver or busy board must not hide the other devices. */
@@ -265,6 +269,9 @@ static void add_devices(Listing *listing, cl_platform_id platform) {
 }
 
 static void add_platforms(Listing *listing) {
+    if (HAS_WATCHDOG && expects_remote_devices())
+        watchdog_start_driver();
+    driver_open();
     cl_uint count = 0;
     check_cl(cl.GetPlatformIDs(0, NULL, &count), "list platforms");
     cl_platform_id *platforms = NEW_N(listing->arena, cl_platform_id, count);
@@ -298,7 +305,6 @@ const Device *best_device(DeviceList devices) {
 
 DeviceList devices_list_with_failures(Arena *arena, DeviceFailures *failures) {
     static Lock lock; /* Drivers start up in the first listing, and not all do so safely on two threads. */
-    driver_open();
     Listing listing = {arena, .failures = failures};
     WITH_LOCK(&lock, add_platforms(&listing));
     DeviceList devices = listing.devices;

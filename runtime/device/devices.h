@@ -29,6 +29,8 @@ typedef struct Device {
     int64_t memory_bytes, clock_mhz;
     int64_t alignment_bytes; /* Of a sub-buffer's origin. */
     bool has_compiler, shares_host_memory;
+    /* It is behind PoCL-Remote, which fetches a buffer to map it, and drops the origin of a sub-buffer. */
+    bool is_remote;
     bool rounds_division; /* It can round division and sqrt correctly. */
 
     ARRAY(DeviceProperty) properties;

@@ -166,6 +166,8 @@ void check_cl(cl_int error, const char *action) {
     bool no_memory = error == CL_OUT_OF_HOST_MEMORY || error == CL_MEM_OBJECT_ALLOCATION_FAILURE;
     Status status = no_memory ? STATUS_OUT_OF_MEMORY : STATUS_DEVICE_FAILED;
     const char *name = error_name(error);
+    if (error == CL_DEVICE_NOT_AVAILABLE)
+        fail(status, "OpenCL could not %s: CL_%s; the device is busy, or its server is gone", action, name);
     if (name)
         fail(status, "OpenCL could not %s: CL_%s", action, name);
     fail(status, "OpenCL could not %s: error %d", action, (int)error);

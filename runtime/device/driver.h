@@ -79,6 +79,8 @@ typedef void(CL_CALLBACK *ProgramCallback)(cl_program, void *);
     X(cl_int, CreateSubDevices, \
       (cl_device_id, const cl_device_partition_property *, cl_uint, cl_device_id *, cl_uint *)) \
     X(cl_int, ReleaseDevice, (cl_device_id)) \
+    X(cl_int, GetContextInfo, (cl_context, cl_context_info, ANSWER)) \
+    X(cl_int, GetKernelInfo, (cl_kernel, cl_kernel_info, ANSWER)) \
     X(cl_command_queue, CreateCommandQueueWithProperties, (cl_context, cl_device_id, const cl_ulong *, cl_int *))
 
 typedef struct Driver {
@@ -90,7 +92,7 @@ typedef struct Driver {
 } Driver;
 // clang-format on
 
-/* Filled by driver_open() and then left alone, but by tests, which swap entries: `cl.Finish(queue)`. */
+/* Filled by driver_open(): `cl.Finish(queue)`. Only the watchdog and tests swap entries. */
 extern Driver cl;
 
 /* Fills `cl`, unless that is done. The environment variable CLFUSE_OPENCL_LIBRARY names a library to take in

@@ -1,5 +1,7 @@
 #include "runtime/device/quirks.h"
 
+#include <stdlib.h>
+
 /* The first match counts, and the last row matches all. */
 static const Quirks table[] = {
     {"Portable Computing Language", .compiles_late = true, .links_each_kernel = true,
@@ -30,6 +32,15 @@ const Quirks *quirks_for(const char *names) {
     while (!contains_text(names, row->mark))
         row++;
     return row;
+}
+
+bool is_remote_version(const char *version) {
+    return contains_text(version, "pocl-remote");
+}
+
+bool expects_remote_devices(void) {
+    const char *devices = getenv("POCL_DEVICES");
+    return devices && contains_text(devices, "remote");
 }
 
 /* Unlike tolower(), the same in every locale. */

@@ -36,6 +36,12 @@ typedef struct Quirks {
 /* Never NULL: an unknown device has no quirks. */
 const Quirks *quirks_for(const char *names);
 
+/* Whether a device with this CL_DEVICE_VERSION is on a server, behind PoCL-Remote. */
+bool is_remote_version(const char *version);
+
+/* Whether the environment has PoCL connect to servers when it starts. */
+bool expects_remote_devices(void);
+
 /* Whether `part` is in `text`, ignoring the case of ASCII letters. */
 bool contains_text(const char *text, const char *part);
 

@@ -61,17 +61,26 @@ bool execution_resize(Execution *execution, const Tensor *inputs) {
     return execution->is_sized;
 }
 
+static void write_buffer(Execution *execution, cl_command_queue queue, const Allocation *to,
+                         const void *data) {
+    check_cl(cl.EnqueueWriteBuffer(queue, to->buffer, CL_FALSE, 0, (size_t)to->bytes, data, 0, NULL,
+                                   command_log_add(execution->commands, "write a buffer", NULL)),
+             "write a buffer");
+}
+
 static void write_tables(Execution *execution, cl_command_queue queue) {
     Allocation *tables = execution->tables;
     for (int at = 0; at < execution->executable->memories.count; at++) {
-        uint32_t *number =
-            (uint32_t *)tables->staging + execution->slots[at].offset / (int64_t)sizeof *number;
+        const MemorySlot *slot = &execution->slots[at];
+        uint32_t *start = (uint32_t *)tables->staging + slot->offset / (int64_t)sizeof *start,
+                 *number = start;
         EACH(const Register, entry, execution->executable->memories.items[at].entries)
             *number++ = (uint32_t)execution->sizes[*entry];
+        if (!tables->buffer && number > start)
+            write_buffer(execution, queue, slot->own, start);
     }
-    check_cl(cl.EnqueueWriteBuffer(queue, tables->buffer, CL_FALSE, 0, (size_t)tables->bytes, tables->staging,
-                                   0, NULL, command_log_add(execution->commands, "write a buffer", NULL)),
-             "write a buffer");
+    if (tables->buffer)
+        write_buffer(execution, queue, tables, tables->staging);
 }
 
 /* ---- Setting up */
@@ -86,7 +95,20 @@ static void fill_constant(Execution *execution, const Memory *memory, void *mapp
     *unmapped = command_log_add(execution->commands, "upload the weights", NULL);
 }
 
-/* Weights are made straight in the driver's memory, so that there is never a second copy. */
+/* The write blocks, so that the host's copy can go whatever happens. */
+static void send_constant(Execution *execution, const Memory *memory, const Allocation *to) {
+    Arena *scratch = arena_child(execution->arena);
+    void *data = arena_alloc(scratch, (size_t)to->bytes, 1);
+    memory_fill(execution->executable, memory, data);
+    require_32_bits(execution->executable, memory->dtype, data, to->bytes);
+    check_cl(cl.EnqueueWriteBuffer(execution->context->queue, to->buffer, CL_TRUE, 0, (size_t)to->bytes, data,
+                                   0, NULL, command_log_add(execution->commands, "upload the weights", NULL)),
+             "upload the weights");
+    arena_release(scratch);
+}
+
+/* On a local device, weights are made straight in the driver's memory, so that there is never a second copy.
+ */
 static void upload_constant(Execution *execution, const Memory *memory, Allocation *own,
                             const Table *shared) {
     int64_t bytes = execution->sizes[memory->bytes];
@@ -96,6 +118,10 @@ static void upload_constant(Execution *execution, const Memory *memory, Allocati
         return;
     }
     allocation_reserve(own, CL_MEM_READ_ONLY, bytes);
+    if (execution->context->device->is_remote) {
+        send_constant(execution, memory, own);
+        return;
+    }
     buffer = own->buffer;
     cl_int error;
     void *mapped = cl.EnqueueMapBuffer(execution->context->queue, buffer, CL_TRUE,
@@ -122,8 +148,10 @@ static void make_tables(Execution *execution) {
     }
     if (!end)
         return;
-    allocation_reserve(execution->tables, CL_MEM_READ_ONLY, end);
     allocation_staging(execution->tables, end);
+    if (execution->context->device->is_remote) /* Each table gets a buffer of its own from bind_own(). */
+        return;
+    allocation_reserve(execution->tables, CL_MEM_READ_ONLY, end);
     for (int at = 0; at < executable->memories.count; at++)
         if (executable->memories.items[at].kind == MEMORY_TABLE)
             allocation_part(execution->slots[at].own, execution->tables, execution->slots[at].offset,
@@ -366,7 +394,7 @@ static void begin_run(Execution *execution, const Run *run) {
     command_log_clear(execution->commands);
     if (execution->may_hold_faults) /* If a kernel is aborted again, a plain launch will name it. */
         drop_recording(execution);
-    if (execution->tables->buffer && !execution->tables_are_current)
+    if (execution->tables->staging && !execution->tables_are_current)
         write_tables(execution, run->queue);
     for (int at = 0; execution->may_hold_faults && at < execution->executable->memories.count; at++)
         if (execution->executable->memories.items[at].kind == MEMORY_FAULTS)

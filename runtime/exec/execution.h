@@ -34,7 +34,7 @@ typedef struct Execution {
     MemorySlot *slots; /* For each of the executable's memories. */
     bool any_changed;  /* Some slot has. */
 
-    Allocation *tables; /* Each MEMORY_TABLE is a sub-buffer of it. */
+    Allocation *tables; /* Each MEMORY_TABLE is a sub-buffer of it. On a remote device it only stages them. */
     bool tables_are_current;
 
     Arena *recorded;      /* It owns the recording. */

@@ -182,7 +182,8 @@ void *allocation_staging(Allocation *allocation, int64_t bytes) {
     REQUIRE(!allocation->stages_in_place || !allocation->buffer);
     drop_staging(allocation);
     allocation->staging_bytes = bytes;
-    if (allocation->context->device->shares_host_memory || bytes < WORTH_PINNING)
+    const Device *device = allocation->context->device;
+    if (device->shares_host_memory || device->is_remote || bytes < WORTH_PINNING)
         return allocation->staging = arena_alloc(&allocation->host, (size_t)bytes, 1);
     return allocation->staging = pinned_memory(&allocation->host, allocation->context, bytes);
 }
