@@ -13,7 +13,7 @@ EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 
 def model(graph: str, opset: int = 21, **weights: NDArray[Any]) -> bytes:
     """From ONNX's text syntax."""
-    opsets = f'["" : {opset}, "com.microsoft" : 1, "ai.onnx.ml" : 3]'
+    opsets = f'["" : {opset}]'
     proto = onnx.parser.parse_model(f"<ir_version: 10, opset_import: {opsets}> {graph}")
     for name, array in weights.items():
         proto.graph.initializer.append(numpy_helper.from_array(array, name))

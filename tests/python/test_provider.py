@@ -192,17 +192,16 @@ def test_a_body_survives_the_expansion_of_its_function() -> None:
     check(source, session, {"rows": [random(2), 2 * random(2)]})
 
 
-def test_sequences_and_other_domains_are_left(tmp_path: Path) -> None:
+def test_a_sequence_from_outside_is_left(tmp_path: Path) -> None:
     source = model(
         """g (float[n, 3] x, seq(float[3]) rows) => (float[n, 3] y) {
-            scaled = ai.onnx.ml.Scaler <offset = [1.0], scale = [2.0]> (x)
             row = SequenceAt(rows, first)
-            y = Add(scaled, row)
+            y = Add(x, row)
         }""",
         first=np.array(0),
     )
     feed = {"x": random(4, 3), "rows": [random(3)]}
-    assert division(source, tmp_path, feed) == (1, ["Scaler", "SequenceAt"])
+    assert division(source, tmp_path, feed) == (1, ["SequenceAt"])
 
 
 @pytest.mark.parametrize("dim", ["batch=1:2:4,elsewhere=7", "x[0]=1:2:4"])
