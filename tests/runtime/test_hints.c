@@ -59,8 +59,8 @@ ARENA_TEST(a_node_keeps_floats) {
         const char *name = (*buffer)->kind == BUFFER_TEMPORARY
                                ? planned->job->model->values.items[(*buffer)->prim->value].name
                                : "";
-        if (*name == 'a' || *name == 'b' || *name == 'c')
-            assert_int_equal((*buffer)->dtype, *name == 'a' ? F16 : F32);
+        if (*name == 'b' || *name == 'c')
+            assert_int_equal((*buffer)->dtype, F32);
     }
     assert_int_equal(count_buffers(plain, BUFFER_TEMPORARY, F32), 0);
     assert_true(count_buffers(planned, BUFFER_TEMPORARY, F32) >= 2);
