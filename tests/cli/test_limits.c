@@ -3,9 +3,15 @@
 
 #include <sys/resource.h>
 
+#if defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define CLANG_HAS_ASAN
+#endif
+#endif
+
 static void cap_memory(const char *const *words) {
     (void)words;
-#ifndef __SANITIZE_ADDRESS__ /* Which reserves terabytes. */
+#if !defined(__SANITIZE_ADDRESS__) && !defined(CLANG_HAS_ASAN) /* Which reserves terabytes. */
     setrlimit(RLIMIT_AS, &(struct rlimit){256 << 20, 256 << 20});
 #endif
 }

@@ -17,7 +17,7 @@ if [ "$mode" = --device ]; then
     need_packages junit4
 fi
 
-need_packages binutils make cmake default-jdk-headless qemu-user clang-19 lld-19 \
+need_packages binutils make cmake default-jdk-headless qemu-user clang-19 lld-19 llvm-19 \
     gcc-aarch64-linux-gnu libc6-dev-arm64-cross gcc-arm-linux-gnueabihf libc6-dev-armhf-cross
 roots=$(realpath -m "$BUILD_DIR/roots")
 mkdir -p "$roots"/apt/{lists/partial,archives/partial,sources}

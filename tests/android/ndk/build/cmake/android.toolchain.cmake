@@ -21,6 +21,8 @@ set(CMAKE_C_STANDARD_INCLUDE_DIRECTORIES ${CLF_ROOTS}/jni ${CLF_ROOTS}/jni/linux
 
 # The NDK compiles with Clang and links with LLD. Debian's cross GCC supplies only the start-up files.
 set(CMAKE_C_COMPILER clang-19)
+set(CMAKE_AR llvm-ar-19 CACHE STRING "")
+set(CMAKE_RANLIB llvm-ranlib-19 CACHE STRING "")
 set(CMAKE_C_COMPILER_TARGET ${CLF_TRIPLET})
 set(CMAKE_EXE_LINKER_FLAGS_INIT -fuse-ld=lld-19)
 set(CMAKE_SHARED_LINKER_FLAGS_INIT -fuse-ld=lld-19)
