@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/device/quirks.h"
+
 #define POLL_SECONDS 0.1
 enum { CONNECT_SECONDS = 60 };
 enum { POLLS_OF_GRACE = 20 }; /* A call that is only slow to return has this long, once the device is lost. */
@@ -110,9 +112,9 @@ static cl_int watch(cl_device_id device, void (*make)(void *call), void *call, s
 
 /* ---- Starting */
 
-/* PoCL connects when it is first asked for devices. Whatever fails here fails again for the caller. */
-static void start_driver(void *unused) {
-    (void)unused;
+/* PoCL connects when it is first asked for devices. It must not be left to try again on the caller's thread.
+ */
+static void start_driver(void *is_refused) {
     thread_block_sigpipe(); /* For the threads that PoCL starts, which write to its sockets. */
     Status status;
     CATCH(status, driver_open());
@@ -120,19 +122,28 @@ static void start_driver(void *unused) {
     cl_uint count = 0, devices = 0;
     if (status != STATUS_OK || cl.GetPlatformIDs(COUNT_OF(platforms), platforms, &count) != CL_SUCCESS)
         return;
-    for (cl_uint i = 0; i < count && i < COUNT_OF(platforms); i++)
-        cl.GetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, 0, NULL, &devices);
+    for (cl_uint i = 0; i < count && i < COUNT_OF(platforms); i++) {
+        char version[1024] = "";
+        cl.GetPlatformInfo(platforms[i], CL_PLATFORM_VERSION, sizeof version, version, NULL);
+        if (cl.GetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, 0, NULL, &devices) != CL_SUCCESS &&
+            contains_text(version, "remote"))
+            *(bool *)is_refused = true;
+    }
 }
 
 /* The thread is never joined, for the reason given at retire(). */
 void watchdog_start_driver(void) {
-    static Thread thread = {{start_driver}};
-    static bool has_started;
+    static bool has_started, is_refused;
+    static Thread thread = {{start_driver, &is_refused}};
     has_started = has_started || thread_start(&thread);
     if (!has_started)
         fail(STATUS_OUT_OF_MEMORY, "cannot start a thread to connect to the remote devices");
     if (!thread_wait(&thread, CONNECT_SECONDS))
         fail(STATUS_DEVICE_FAILED, "a server of PoCL-Remote has not answered in %d seconds", CONNECT_SECONDS);
+    if (is_refused)
+        fail(STATUS_DEVICE_FAILED,
+             "PoCL-Remote cannot reach a server; check that pocld runs at the address in each "
+             "POCL_REMOTEn_PARAMETERS");
 }
 
 /* ---- The calls */

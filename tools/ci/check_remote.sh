@@ -106,10 +106,11 @@ start_endless_client() {
     await "the first runs" traffic_exceeds $enough
 }
 
+# check_client_fails MESSAGE
 check_client_fails() {
     local status=0
     wait "$client" || status=$?
-    if [ $status != 3 ] || [ -s "$work/stdout" ] || ! grep 'its server is gone' "$work/stderr"; then
+    if [ $status != 3 ] || [ -s "$work/stdout" ] || ! grep "$1" "$work/stderr"; then
         complain "Expected status 3 and no result, but got $status: $(cat "$work/stdout" "$work/stderr")"
     fi
 }
@@ -131,10 +132,18 @@ kill -STOP "${servers[0]}" "${servers[1]}"
 sleep 1
 kill_server 1
 kill -CONT "${servers[0]}"
-check_client_fails
+check_client_fails 'its server is gone'
 
 echo "Servers that vanish without closing their connections"
 start_server 1
 start_endless_client
 ip link set lo down
-check_client_fails
+check_client_fails 'its server is gone'
+
+echo "Servers that are absent from the start"
+ip link set lo up
+kill_server 0
+kill_server 1
+"${remote_run[@]}" --device all >"$work/stdout" 2>"$work/stderr" &
+client=$!
+check_client_fails 'cannot reach a server'
