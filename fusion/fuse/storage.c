@@ -105,10 +105,20 @@ Buffer *weight_buffer(const Fusion *fusion, const Prim *prim, bool halved) {
     return buffer;
 }
 
+/* The layers of a decoder all store at the same indices. With one slot between them, they share their
+ * kernels. */
+static bool fail_alike(const Prim *one, const Prim *other) {
+    if (!one || !other)
+        return one == other;
+    return one->inputs[one->input_count - 1] == other->inputs[other->input_count - 1] &&
+           extent_same(one->inputs[0]->shape.dims[one->gather.axis],
+                       other->inputs[0]->shape.dims[other->gather.axis]);
+}
+
 int fault_slot(const Fusion *fusion, const Prim *gather) {
     BufferPool *pool = fusion->buffers;
     int slot = 0;
-    while (slot < pool->faults.count && pool->faults.items[slot].gather != gather)
+    while (slot < pool->faults.count && !fail_alike(pool->faults.items[slot].gather, gather))
         slot++;
     if (slot == pool->faults.count)
         PUSH(fusion->context->arena, pool->faults, (Fault){gather});
