@@ -191,11 +191,13 @@ static void take_best_box(const Scheduler *scheduler, ChainSchedule *chain) {
 /* Tiles that overlap would race to store the same result, and one could read it half written. */
 static bool stores_halo(const ChainSchedule *chain, const RowSplit *const *splits) {
     const Instance *instances = chain->instances.items;
+    const Region *last = instances[chain->instances.count - 1].region;
+    REQUIRE(last);
     for (int i = 0; i < chain->instances.count; i++)
         EACH(Access, access, splits[i]->footprint.accesses)
             EACH(Buffer *, buffer, chain->memory.buffers)
                 if (access->writes && access->buffer == *buffer && (*buffer)->kind != BUFFER_FAULTS &&
-                    !is_exact(instances[i].region, instances[chain->instances.count - 1].region))
+                    !(instances[i].region && is_exact(instances[i].region, last)))
                     return true;
     return false;
 }
