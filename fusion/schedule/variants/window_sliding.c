@@ -131,7 +131,8 @@ static void instantiate(CodeBuilder *builder) {
     const FusionGroup *group = nest->group;
     const Tiling *tiling = builder->tiling;
     Slide slide;
-    find_slide(nest, &slide);
+    bool slides = find_slide(nest, &slide);
+    REQUIRE(slides);
     builder->code->operations = reduction_operations(group);
     define_vectors(builder, nest_columns(nest), tiling->lanes);
     define_extent(builder, "PART_VECTORS", fixed(tiling->part_size));
