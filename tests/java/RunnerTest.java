@@ -45,6 +45,9 @@ public class RunnerTest extends Fixture {
             scaled.setInput("scale", Tensor.of(new float[] {5}, 1));
             scaled.run();
             assertArrayEquals(new float[] {5, 10, 15}, scaled.output("y").toFloatArray(), 0);
+            scaled.resetInput("scale");
+            scaled.run();
+            assertArrayEquals(new float[] {2, 4, 6}, scaled.output("y").toFloatArray(), 0);
         }
     }
 
@@ -61,7 +64,20 @@ public class RunnerTest extends Fixture {
             kept.setInput("past", Tensor.allocate(DataType.F32, 0, 3));
             kept.run();
             assertArrayEquals(new long[] {1, 3}, kept.output("present").shape());
+            kept.resetInput("past");
+            kept.run();
+            assertArrayEquals(new float[] {1, 2, 3}, kept.output("present").toFloatArray(), 0);
         }
+    }
+
+    @Test
+    public void resetsAnInput() {
+        assertRunsDense(runner);
+        runner.resetInput("x");
+        assertRefused("\"x\" is missing", runner::run);
+        assertRefused("no input \"z\"", () -> runner.resetInput("z"));
+        assertThrows(NullPointerException.class, () -> runner.resetInput(null));
+        assertRunsDense(runner);
     }
 
     @Test

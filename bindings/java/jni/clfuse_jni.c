@@ -300,6 +300,10 @@ NATIVE(void, runnerBind, JAVA, jlong runner, jint side, jbyteArray name, jint ty
     clf_tensor_release(tensor);
 }
 
+NATIVE(void, runnerResetInput, JAVA, jlong runner, jbyteArray name) {
+    CHECK_WITH_TEXT(name, clf_runner_reset_input(pointer(runner), text));
+}
+
 NATIVE(void, runnerUnbindOutput, JAVA, jlong runner, jbyteArray name) {
     CHECK_WITH_TEXT(name, clf_runner_set_output(pointer(runner), text, NULL));
 }

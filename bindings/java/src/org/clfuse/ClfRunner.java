@@ -7,8 +7,8 @@ import java.util.Map;
 import java.util.Objects;
 
 /**
- * A model on a context: bind the inputs, run, and read the outputs. Inputs of new shapes get a new plan, and
- * recent plans are kept.
+ * A model on a context: bind the inputs, run, and read the outputs. One plan serves all extents of the
+ * model's free axes.
  *
  * <p>Calls from several threads take turns. To run at the same time, give each thread a runner of its own.
  */
@@ -86,6 +86,16 @@ public final class ClfRunner implements AutoCloseable {
             try (Handle.Use use = use()) {
                 Native.runnerBind(
                     use.address, Native.INPUT, Utf8.encode(name), dataType.ordinal(), shape.clone(), null, null, 1);
+                inputs.remove(name);
+            }
+        }
+    }
+
+    /** Makes an input as it was when the runner was created: missing, or its default, or a state's first value. */
+    public void resetInput(String name) {
+        synchronized (turn) {
+            try (Handle.Use use = use()) {
+                Native.runnerResetInput(use.address, Utf8.encode(name));
                 inputs.remove(name);
             }
         }

@@ -47,6 +47,7 @@ final class Native {
     static native long runnerCreate(long context, long model, long options);
     static native void runnerBind(
         long runner, int side, byte[] name, int type, long[] shape, long[] strides, ByteBuffer memory, int alignment);
+    static native void runnerResetInput(long runner, byte[] name);
     static native void runnerUnbindOutput(long runner, byte[] name);
     static native void runnerPrepare(long runner, Object progress);
     static native byte[] runnerTune(long runner, double seconds, Object progress);
