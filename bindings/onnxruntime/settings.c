@@ -60,7 +60,8 @@ static void read_dimensions(Pool *pool, Settings *settings, const char *list) {
 }
 
 static void read_option(Pool *pool, Settings *settings, const char *key, const char *value) {
-    if (strcmp(key, "outputs") == 0 || strcmp(key, "state") == 0 || strcmp(key, "binary") == 0)
+    if (strcmp(key, "outputs") == 0 || strcmp(key, "state") == 0 || strcmp(key, "binary") == 0 ||
+        strcmp(key, "hint") == 0)
         ep_fail(ORT_INVALID_ARGUMENT, "clfuse: the option %s does not apply under ONNX Runtime", key);
     if (strcmp(key, "dim") == 0)
         read_dimensions(pool, settings, value);

@@ -221,6 +221,7 @@ def test_options_reach_the_library(dim: str) -> None:
         ("device", "unheard", "unheard"),
         ("dim", "batch", "NAME=N"),
         ("state", "y=x", "does not apply"),
+        ("hint", "store=y", "does not apply"),
     ],
 )
 def test_a_bad_option_is_named(key: str, value: str, message: str) -> None:
