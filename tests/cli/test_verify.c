@@ -44,37 +44,43 @@ static const char *wrong_labels(Arena *arena, Json report) {
     return text_string(&labels);
 }
 
+/* Without the stage rule, each layer is a kernel on every target. */
 ARENA_TEST(right_kernels_pass_under_every_schedule) {
     const char *model = write_file(arena, "m.json", network);
     for (const char *const *target = WORDS("cpu", "gpu", "mobile", "fpga"); *target; target++) {
-        Json report = CLFUSE_JSON("verify", model, "--target", *target, "--no-cache");
+        Json report =
+            CLFUSE_JSON("verify", model, "--disable-rule", "stage", "--target", *target, "--no-cache");
         assert_int_equal(json_count(json_get(report, "kernels")), 3);
         assert_false(has(report, "first_wrong"));
     }
-    Json halved = CLFUSE_JSON("verify", model, "--precision", "f16", "--no-cache");
+    Json halved = CLFUSE_JSON("verify", model, "--disable-rule", "stage", "--precision", "f16", "--no-cache");
     assert_true(real_at(halved, "tolerance") == 1e-2);
 }
 
 ARENA_TEST(a_planted_kernel_is_named_alone) {
     const char *model = write_file(arena, "m.json", network);
-    Json report = parse_report(arena, ended(PLANTED("verify", model, "--json"), EXIT_CHECK_FAILED));
+    Json report = parse_report(
+        arena, ended(PLANTED("verify", model, "--disable-rule", "stage", "--json"), EXIT_CHECK_FAILED));
     assert_int_equal(integer_at(report, "first_wrong"), 1);
     assert_string_equal(wrong_labels(arena, report), "(conv2, act2)");
-    assert_holds(ended(PLANTED("verify", model), EXIT_CHECK_FAILED),
+    assert_holds(ended(PLANTED("verify", model, "--disable-rule", "stage"), EXIT_CHECK_FAILED),
                  "kernel 1 is the first that is wrong (conv2, act2): a2[0, ");
 }
 
 static const char *kernel_name(Arena *arena, const char *model, int kernel) {
-    return string_at(items_at(arena, CLFUSE_JSON("explain", model, "--no-cache"), "kernels").items[kernel],
-                     "name");
+    return string_at(
+        items_at(arena, CLFUSE_JSON("explain", model, "--disable-rule", "stage", "--no-cache"), "kernels")
+            .items[kernel],
+        "name");
 }
 
 ARENA_TEST(its_repro_fails_by_itself) {
     const char *model = write_file(arena, "m.json", network);
     const char *folder = path_join(arena, scratch_folder(arena), "new"),
                *graph = path_join(arena, folder, "repro.json");
-    Json report =
-        parse_report(arena, ended(PLANTED("verify", model, "--repro", folder, "--json"), EXIT_CHECK_FAILED));
+    Json report = parse_report(
+        arena, ended(PLANTED("verify", model, "--disable-rule", "stage", "--repro", folder, "--json"),
+                     EXIT_CHECK_FAILED));
     assert_true(bool_at(json_get(report, "repro"), "fails"));
     assert_string_equal(kernel_name(arena, graph, 0), kernel_name(arena, model, 1));
 
