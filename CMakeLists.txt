@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(clfuse VERSION 0.1.0 LANGUAGES C
+project(clfuse VERSION 0.2.0 LANGUAGES C
   DESCRIPTION "Runs tensor graphs on OpenCL devices, as fused kernels made at run time")
 
 option(CLF_WITH_ONNX "Read ONNX models; needs protobuf-c" ON)

@@ -20,7 +20,7 @@ typedef struct Declared {
     Shape shape;                          /* UNKNOWN_DIM where an extent is bound at run time, */
     const char *dim_names[MAX_USER_RANK]; /* under this name, or NULL. */
     /* As in ONNX: dimensions of one name may differ, and an output may have another shape than this. */
-    bool is_hint;
+    bool is_loose;
 } Declared;
 
 typedef enum ValueKind { VALUE_INPUT, VALUE_CONSTANT, VALUE_COMPUTED } ValueKind;

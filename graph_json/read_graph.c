@@ -20,40 +20,41 @@ static const char *read_name(const ModelBuilder *builder, Json *object, const ch
     return name;
 }
 
-static Declared *read_declaration(const ModelBuilder *builder, Json json, bool is_hint) {
+static Declared *read_declaration(const ModelBuilder *builder, Json json, bool is_loose) {
     Declared *declared = read_declared(builder->arena, json);
-    declared->is_hint = is_hint;
+    declared->is_loose = is_loose;
     return declared;
 }
 
-static void read_input(ModelBuilder *builder, Json json, bool is_hint) {
+static void read_input(ModelBuilder *builder, Json json, bool is_loose) {
     json_check_keys(json, value_keys);
     const char *name = read_name(builder, &json, "input");
     json_get(json, "shape");
-    Declared *declared = read_declaration(builder, json, is_hint);
+    Declared *declared = read_declaration(builder, json, is_loose);
     declare_input(declared);
     builder_add_value(builder, (Value){.name = name, .kind = VALUE_INPUT, .declared = declared},
                       "a graph input");
 }
 
-static void read_overridable(ModelBuilder *builder, Json json, bool is_hint) {
+static void read_overridable(ModelBuilder *builder, Json json, bool is_loose) {
     bool is_object = json_kind(json) == JSON_OBJECT;
     if (is_object)
         json_check_keys(json, value_keys);
     const char *name = is_object ? read_name(builder, &json, "overridable constant") : json_string(json);
-    Declared *declared = is_object ? read_declaration(builder, json, is_hint) : NEW(builder->arena, Declared);
+    Declared *declared =
+        is_object ? read_declaration(builder, json, is_loose) : NEW(builder->arena, Declared);
     if (!builder_allow_override(builder, name, declared, is_object && json_find(json, "shape").item))
         json_fail(json, "\"%s\" must be a constant or a weight, of a dtype that an input can have", name);
 }
 
-static void read_output(ModelBuilder *builder, Json json, bool is_hint) {
+static void read_output(ModelBuilder *builder, Json json, bool is_loose) {
     if (json_kind(json) != JSON_OBJECT) {
         builder_add_output(builder, json_string(json), NULL, NULL);
         return;
     }
     json_check_keys(json, value_keys);
     const char *name = read_name(builder, &json, "output");
-    builder_add_output(builder, name, read_declaration(builder, json, is_hint), NULL);
+    builder_add_output(builder, name, read_declaration(builder, json, is_loose), NULL);
 }
 
 static void read_constant(ModelBuilder *builder, TensorReader *tensors, Json json) {
@@ -108,12 +109,12 @@ static void read_strings(Arena *arena, Attr *attr, Json item, int count) {
 
 static void read_node(ModelBuilder *builder, TensorReader *tensors, Json json);
 
-static void read_nodes(ModelBuilder *builder, TensorReader *tensors, Json graph, bool is_hint) {
+static void read_nodes(ModelBuilder *builder, TensorReader *tensors, Json graph, bool is_loose) {
     JSON_EACH(node, json_get(graph, "nodes")) {
         read_node(builder, tensors, node);
     }
     JSON_EACH(output, json_get(graph, "outputs")) {
-        read_output(builder, output, is_hint);
+        read_output(builder, output, is_loose);
     }
 }
 
@@ -215,21 +216,21 @@ static void read_hints(ModelBuilder *builder, Json root) {
     }
 }
 
-static bool shapes_are_hints(Json root) {
+static bool shapes_are_loose(Json root) {
     Json shapes = json_find(root, "shapes");
     const char *meaning = shapes.item ? json_string(shapes) : "strict";
-    if (strcmp(meaning, "strict") != 0 && strcmp(meaning, "hints") != 0)
-        json_fail(shapes, "\"shapes\" must be \"strict\" or \"hints\"");
-    return strcmp(meaning, "hints") == 0;
+    if (strcmp(meaning, "strict") != 0 && strcmp(meaning, "loose") != 0)
+        json_fail(shapes, "\"shapes\" must be \"strict\" or \"loose\"");
+    return strcmp(meaning, "loose") == 0;
 }
 
 void read_graph(ModelBuilder *builder, Bytes bytes) {
     Json root = json_parse(builder->scratch, builder->model->path, bytes);
     TensorReader tensors = {.arena = builder->arena};
     read_heading(builder, root);
-    bool is_hint = shapes_are_hints(root);
+    bool is_loose = shapes_are_loose(root);
     JSON_EACH(input, json_get(root, "inputs")) {
-        read_input(builder, input, is_hint);
+        read_input(builder, input, is_loose);
     }
     Json weights = json_find(root, "weights");
     if (weights.item) {
@@ -240,8 +241,8 @@ void read_graph(ModelBuilder *builder, Bytes bytes) {
         read_constant(builder, &tensors, constant);
     }
     JSON_EACH(constant, json_find(root, "overridable")) {
-        read_overridable(builder, constant, is_hint);
+        read_overridable(builder, constant, is_loose);
     }
-    read_nodes(builder, &tensors, root, is_hint);
+    read_nodes(builder, &tensors, root, is_loose);
     read_hints(builder, root);
 }

@@ -183,14 +183,14 @@ static void write_overridable(JsonWriter *out, const Model *model) {
 /* What a model needs of version 2. One that needs none of it is written as version 1, which any release
  * reads. */
 typedef struct Features {
-    bool hints, overridable, any_rank, f64, subgraphs;
+    bool loose_shapes, overridable, any_rank, f64, subgraphs;
 } Features;
 
 static Features features_of(const Model *model) {
     Features used = {0};
     EACH(Value, value, model->values) {
         const Declared *declared = value->declared ? value->declared : value->overridable;
-        used.hints |= declared && declared->is_hint;
+        used.loose_shapes |= declared && declared->is_loose;
         used.overridable |= value->overridable != NULL;
         used.any_rank |= value->kind == VALUE_INPUT && declared && !declared->has_shape;
         used.f64 |=
@@ -249,7 +249,7 @@ static void write_graph(JsonWriter *out, const Model *model, const char *weights
     Features used = features_of(model);
     json_open_object(out, NULL, JSON_LINES);
     json_put_integer(out, "clfuse",
-                     used.hints || used.overridable || used.any_rank || used.f64 || used.subgraphs ||
+                     used.loose_shapes || used.overridable || used.any_rank || used.f64 || used.subgraphs ||
                              model->hints.count
                          ? 2
                          : 1);
@@ -257,8 +257,8 @@ static void write_graph(JsonWriter *out, const Model *model, const char *weights
     json_put_integer(out, "opset", model->opset);
     if (model->metadata.count)
         write_metadata(out, model);
-    if (used.hints)
-        json_put_string(out, "shapes", "hints");
+    if (used.loose_shapes)
+        json_put_string(out, "shapes", "loose");
     write_boundary(out, "inputs", model, model->inputs.items, model->inputs.count);
     if (weights_name)
         json_put_string(out, "weights", weights_name);

@@ -65,7 +65,7 @@ static void check_declared(Arena *arena, const Value *value, DType dtype, const 
     if (declared->has_dtype && declared->dtype != dtype)
         fail(STATUS_BAD_INPUT, "%s \"%s\" is declared as %s, but is %s", role, value->name,
              dtype_name(declared->dtype), dtype_name(dtype));
-    bool may_differ = declared->is_hint && value->kind != VALUE_INPUT;
+    bool may_differ = declared->is_loose && value->kind != VALUE_INPUT;
     if (!may_differ && !fits_declared(declared, shape))
         fail(STATUS_BAD_INPUT, "%s \"%s\" is declared with shape %s, but has %s", role, value->name,
              declared_text(arena, declared, &declared->shape), extents_now_text(arena, shape));

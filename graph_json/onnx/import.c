@@ -62,7 +62,7 @@ static const char *import_shape(Arena *arena, const Clf__Onnx__Shape *proto, Dec
 
 /* Fills in what the type declares, and returns why it is unsupported, if it is. */
 static const char *import_type(Arena *arena, const Clf__Onnx__Type *type, Declared *declared) {
-    declared->is_hint = true;
+    declared->is_loose = true;
     if (!type)
         return NULL;
     if (type->has_sequence_type || type->has_map_type || type->has_optional_type ||

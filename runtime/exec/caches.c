@@ -104,7 +104,7 @@ static void heed_declared_axes(const Finder *finder, Cache *cache) {
     for (int axis = 0; cache->axis == NO_AXIS && axis < input->shape.rank; axis++)
         if (is_free(input, axis) && is_free(output, axis) && input->dim_names[axis] &&
             output->dim_names[axis] && !same_name(input->dim_names[axis], output->dim_names[axis]) &&
-            (!output->is_hint || strstr(input->dim_names[axis], "past")))
+            (!output->is_loose || strstr(input->dim_names[axis], "past")))
             cache->axis = axis;
 }
 
@@ -150,7 +150,8 @@ static void pair(const Finder *finder, int output, const char *name) {
         flaw = "no output depends on that input";
     else if (from && from->has_dtype && from->dtype != to->dtype)
         flaw = "their dtypes differ";
-    else if (from && from->has_shape && !from->is_hint && to->has_shape && from->shape.rank != to->shape.rank)
+    else if (from && from->has_shape && !from->is_loose && to->has_shape &&
+             from->shape.rank != to->shape.rank)
         flaw = "their ranks differ";
     if (flaw)
         fail(STATUS_BAD_INPUT, "%s: the option state pairs output \"%s\" with input \"%s\", but %s",

@@ -25,7 +25,7 @@ const char *axis_label(Arena *arena, const Model *model, int port, int axis) {
 /* NULL if it has none. Exporters write "?" for any number of unrelated axes. */
 static const char *own_name(const Declared *declared, int axis) {
     const char *name = declared->dim_names[axis];
-    return name && declared->is_hint && strcmp(name, "?") == 0 ? NULL : name;
+    return name && declared->is_loose && strcmp(name, "?") == 0 ? NULL : name;
 }
 
 static bool has_name(const Declared *declared, int axis, const char *name) {
@@ -268,7 +268,7 @@ static void equate_namesakes(Arena *unused, void *user) {
     for (int port = 0; port < all->axes->model->inputs.count; port++) {
         const Declared *declared = input_at(all->axes->model, port)->declared;
         for (int axis = 0, first_port, first_axis;
-             is_needed(all->axes, port) && !declared->is_hint && axis < declared->shape.rank; axis++) {
+             is_needed(all->axes, port) && !declared->is_loose && axis < declared->shape.rank; axis++) {
             int64_t extent = all->inputs[port].shape.dims[axis];
             if (find_namesake(all->axes, declared->dim_names[axis], NULL, &first_port, &first_axis))
                 extent_test_equal(symbols_extent(all->symbols, first_port, first_axis,

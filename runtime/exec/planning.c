@@ -157,7 +157,7 @@ void job_check_inputs(Arena *scratch, const Job *job, const Tensor *inputs) {
             fail(STATUS_BAD_INPUT, "%s: input \"%s\" must have shape %s, but has %s%s", model->path,
                  value->name, declared_text(scratch, declared, &declared->shape), shape_text(scratch, shape),
                  shape_mend(shape, &declared->shape));
-        for (int axis = 0; axis < shape->rank && !declared->is_hint; axis++) {
+        for (int axis = 0; axis < shape->rank && !declared->is_loose; axis++) {
             const char *name = declared->dim_names[axis];
             const int64_t *earlier = name ? table_get_name(&extents, name) : NULL;
             if (earlier && *earlier != shape->dims[axis])

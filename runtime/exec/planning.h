@@ -18,7 +18,7 @@ void find_head_sizes(Arena *arena, FreeAxes *axes, ValueList outputs);
 void job_serve_whole_ranges(Job *job);
 
 /* Fails unless each needed input is as the model and the user declare it, and named dimensions agree unless
- * they are hints. */
+ * they are loose. */
 void job_check_inputs(Arena *scratch, const Job *job, const Tensor *inputs);
 
 /* Lowers, plans and prints, for every request that meets the same guards as this one. An extent that is

@@ -198,7 +198,7 @@ static void check_output(Flow *flow, int port) {
              "%s: the option state pairs output \"%s\" with an input of another dtype or rank", model->path,
              value->name);
     if (declared && ((declared->has_dtype && declared->dtype != made->dtype && tensor_bytes(made)) ||
-                     (!declared->is_hint && !declared_fits(declared, &made->shape))))
+                     (!declared->is_loose && !declared_fits(declared, &made->shape))))
         fail(STATUS_BAD_INPUT, "%s: output \"%s\" is %s%s, which is not as it is declared", model->path,
              value->name, dtype_name(made->dtype), shape_text(flow->scratch, &made->shape));
 }

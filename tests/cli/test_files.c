@@ -44,11 +44,11 @@ static const char *exported(Arena *arena, const char *model, const char *input) 
 #define SUM "'nodes': [{'op': 'ReduceSum', 'inputs': ['x'], 'outputs': ['y']}]"
 #define SQUARE "'inputs': [{'name': 'x', 'shape': ['n', 'n']}], " SUM
 
-ARENA_TEST(names_bind_unless_they_are_hints) {
+ARENA_TEST(names_bind_unless_shapes_are_loose) {
     const char *x = counting(arena, "x", (Shape){2, {2, 3}});
     assert_bad_input("dimension \"n\" is 3", "run", graph_file(arena, "{" SQUARE ", 'outputs': ['y']}"), "-i",
                      x);
-    const char *model = imported(arena, graph_file(arena, "{'shapes': 'hints', " SQUARE
+    const char *model = imported(arena, graph_file(arena, "{'shapes': 'loose', " SQUARE
                                                           ", 'outputs': [{'name': 'y', 'shape': [4]}]}"));
     assert_holds(run_gives(arena, model, x, NULL, 21),
                  "output \"y\" is declared with shape [4], but has [1, 1]");
@@ -93,7 +93,7 @@ ARENA_TEST(other_kinds_of_image_are_named) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(names_bind_unless_they_are_hints),
+        cmocka_unit_test(names_bind_unless_shapes_are_loose),
         cmocka_unit_test(an_input_may_have_any_rank),
         cmocka_unit_test(a_default_is_overridden_only_if_it_is_given),
         cmocka_unit_test(other_kinds_of_image_are_named),

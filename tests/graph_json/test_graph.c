@@ -280,7 +280,7 @@ ARENA_TEST(limits_are_named) {
 ARENA_TEST(a_graph_is_saved_in_the_lowest_version_that_holds_it) {
     static const char *const cases[][2] = {
         {"", "\"clfuse\": 1"},
-        {"'shapes': 'hints',", "\"clfuse\": 2"},
+        {"'shapes': 'loose',", "\"clfuse\": 2"},
         {"'constants': [{'name': 'c', 'data': 1}], 'overridable': ['c'],", "\"clfuse\": 2"},
         {"'constants': [{'name': 'c', 'dtype': 'f64', 'data': 0.1234567890123}],", "\"clfuse\": 2"},
         {"'constants': [{'name': 'c', 'dtype': 'f64', 'shape': [40], 'random': {}}],", "\"clfuse\": 2"},
@@ -291,8 +291,8 @@ ARENA_TEST(a_graph_is_saved_in_the_lowest_version_that_holds_it) {
     }
     assert_fails_with(STATUS_BAD_INPUT, "must be a constant",
                       load(arena, graph(arena, "'overridable': ['x'],", RELU)));
-    assert_fails_with(STATUS_BAD_INPUT, "\"strict\" or \"hints\"",
-                      load(arena, graph(arena, "'shapes': 'loose',", RELU)));
+    assert_fails_with(STATUS_BAD_INPUT, "\"strict\" or \"loose\"",
+                      load(arena, graph(arena, "'shapes': 'lax',", RELU)));
 }
 
 int main(void) {

@@ -199,7 +199,7 @@ static Bytes any_floats(Arena *arena) {
 ARENA_TEST(declarations_are_hints_and_initializers_are_defaults) {
     const Declared *input =
         value_of(round_trip(arena, load(arena, model_of(arena, 11, any_floats(arena)))), "w")->declared;
-    assert_true(input->is_hint && !input->has_shape);
+    assert_true(input->is_loose && !input->has_shape);
 
     Bytes graph = nested(arena, none, 5, nested(arena, vector(arena, FLOAT, 1), 9, BYTES("\0\0\x80\x3F")));
     graph = nested(arena, nested(arena, graph, 11, any_floats(arena)), 12, any_floats(arena));

@@ -1,4 +1,4 @@
-/* Constants that the caller overrides, and declarations that are only hints, through the C API. */
+/* Constants that the caller overrides, and declarations that are loose, through the C API. */
 #include "tests/runtime/running.h"
 
 static clf_model *graph_of(Arena *arena, const char *text) {
@@ -63,7 +63,7 @@ static void count_warning(void *count, const char *message) {
 ARENA_TEST(a_stale_shape_is_told_once_and_any_rank_runs) {
     clf_model *model = graph_of(
         arena,
-        "{'shapes': 'hints', 'inputs': [{'name': 'x', 'shape': null}], 'nodes': ["
+        "{'shapes': 'loose', 'inputs': [{'name': 'x', 'shape': null}], 'nodes': ["
         "{'op': 'Neg', 'inputs': ['x'], 'outputs': ['y']}], 'outputs': [{'name': 'y', 'shape': [9]}]}");
     assert_int_equal(clf_model_rank(model, CLF_INPUT, 0), -1);
     int *warnings = NEW(arena, int);

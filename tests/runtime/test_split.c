@@ -47,7 +47,7 @@ ARENA_TEST(noise_moves_nothing_and_wild_swings_end) {
 
 ARENA_TEST(overrides_reach_every_device_and_hints_are_checked) {
     const char *graph =
-        "{'shapes': 'hints', 'inputs': [{'name': 'x', 'shape': ['batch']}], 'outputs': ['y'],"
+        "{'shapes': 'loose', 'inputs': [{'name': 'x', 'shape': ['batch']}], 'outputs': ['y'],"
         "'constants': [{'name': 'w', 'data': [1]}], 'overridable': [{'name': 'w', 'shape': ['batch']}],"
         "'nodes': [{'op': 'Add', 'inputs': ['x', 'w'], 'outputs': ['y']}]}";
     clf_runner *runner = runner_of(arena, (const char *)quoted(arena, graph).data, BOTH);

@@ -196,8 +196,8 @@ static Tensor read_input(Binder *binder, int port, const Feed *feed) {
         fail(STATUS_UNSUPPORTED, "%s: input \"%s\": %s", binder->model->path, input->name,
              input->unsupported);
     const Declared *declared = input->declared;
-    /* Where names are hints, one file does not constrain another; but an image is scaled to match. */
-    bool is_free = declared->is_hint && !is_image(bytes);
+    /* Where shapes are loose, one file does not constrain another; but an image is scaled to match. */
+    bool is_free = declared->is_loose && !is_image(bytes);
     Shape wanted = bound_shape(binder, port, !is_free);
     Tensor tensor = is_image(bytes) ? image_tensor(arena, binder->arguments, path, bytes, input, &wanted)
                     : feed->npz     ? npz_read(arena, feed->npz, feed->array)
