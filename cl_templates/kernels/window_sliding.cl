@@ -18,7 +18,8 @@ HOOK void THIS(slide)(ARGS, int row, int count, int vector) {
             EACH_IN_BUNDLE inputs[at * BUNDLE + j] = THIS(input)(PASS, row, COLUMN, y, min(at, (count - 1) * STRIDE + POINTS - 1));
         UNROLLED for (int n = 0; n < POINTS * PIXELS * BUNDLE; n++) {
             const int x = (uint)n / (PIXELS * BUNDLE), p = (uint)n / BUNDLE % PIXELS, j = (uint)n % BUNDLE;
-            sums[p * BUNDLE + j] = THIS(accumulate)(PASS, sums[p * BUNDLE + j], inputs[(p * STRIDE + x) * BUNDLE + j], row, COLUMN, y, x);
+            sums[p * BUNDLE + j] = THIS(accumulate)(PASS, sums[p * BUNDLE + j], inputs[(p * STRIDE + x) * BUNDLE + j],
+                                                    row + min(p, count - 1) * SPACING, COLUMN, y, x);
         }
     }
     EACH_SUM kept[n] = sums[n];

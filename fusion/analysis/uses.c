@@ -55,7 +55,7 @@ const UseInfo *find_uses(const PlanContext *context, const Rewritten *rewritten,
             count_uses_by(context, uses, graph->prims.items[id]);
     EACH(Prim *, prim, rewritten->stored) {
         UseInfo *use = &uses[(*prim)->id];
-        use->is_stored = use->count && !constants[(*prim)->id].is_folded;
+        use->is_stored = use->count && !constants[(*prim)->id].is_folded && !is_oversized(context, *prim);
         use->count += use->is_stored;
     }
     return uses;

@@ -156,6 +156,9 @@ static bool widen_for(Algebra *algebra, const Access *load, const PixelAxes *axe
         return false;
     for (int side = 0; side < 2; side++) {
         Reach window = {0}, own = needing->reach[side], *reach = &region->reach[side];
+        /* A reader may compute the whole of a fixed side, and so read more than the reach. */
+        if (extent_is_fixed(needing->sides[side]) && !extent_is_fixed(region->sides[side]))
+            return false;
         if (axes->sides[side] >= 0 &&
             !find_window(algebra, load->coords[axes->sides[side]], reader->at.at[1 + side], &window))
             return false;

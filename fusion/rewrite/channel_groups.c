@@ -22,7 +22,7 @@ Prim *rewrite_channel_groups(Rewriter *rewriter, Prim *prim) {
     Prim *terms = prim->inputs[0];
     Axes axes = prim->reduce.axes;
     const Prim *image = image_under(terms, DEEPEST_SEARCH);
-    if (!image || typical_count(terms->count) < FEWEST_ELEMENTS ||
+    if (!image || terms->shape.rank < 3 || typical_count(terms->count) < FEWEST_ELEMENTS ||
         axes != axes_run(2, terms->shape.rank - 2) ||
         !extent_same(terms->shape.dims[0], image->shape.dims[0]))
         return NULL;

@@ -186,6 +186,8 @@ Prim *rewrite_fold(Rewriter *rewriter, Prim *prim) {
     if (prim->dtype != F32 || !(is_float_map(prim, OP_MUL) || is_float_map(prim, OP_ADD)) ||
         !match_affine(rewriter, other_operand(rewriter, prim, &constant), &affine))
         return NULL;
+    if (level_at(rewriter->context, affine.contract) == LEVEL_NONE)
+        return NULL;
     if (prim->op == OP_MUL)
         return fold_scale(rewriter, &affine, constant);
     if (!affine.bias || rewriter->is_rounding_sensitive ||

@@ -61,7 +61,7 @@ static const char *why_not_stored(Explainer *explainer, const Hint *hint) {
         return arena_format(explainer->arena, "\"%s\" is %s", value->name,
                             !prim         ? "not needed for the outputs"
                             : prim->known ? "a constant, which the host computes"
-                                          : "no longer computed once the graph is rewritten");
+                                          : "no longer computed as one tensor once the graph is rewritten");
     }
     return NULL;
 }

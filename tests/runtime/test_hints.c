@@ -1,6 +1,8 @@
 /* What hints do to a plan, and what its report says of them. tests/graphs/hints.json checks the values. */
 #include "tests/support/fixture.h"
 
+#include <string.h>
+
 #include "runtime/report/plan.h"
 #include "tests/support/differential.h"
 
@@ -43,6 +45,27 @@ ARENA_TEST(a_region_takes_its_own_level) {
     assert_int_equal(launches(arena, "max", "'none=y'"), 3);
 }
 
+ARENA_TEST(a_node_at_none_is_neither_folded_into_nor_part_of_an_attention) {
+    const char *graph =
+        "{'inputs': [{'name': 'x', 'shape': [8, 8]}], 'outputs': ['y'],"
+        " 'constants': [{'name': 'w', 'shape': [8, 8], 'random': {'seed': 1}},"
+        "               {'name': 'half', 'shape': [], 'data': [0.5]}],"
+        " 'nodes': [{'op': 'MatMul', 'inputs': ['x', 'w'], 'outputs': ['a']},"
+        "           {'op': 'Mul', 'inputs': ['a', 'half'], 'outputs': ['b']},"
+        "           {'op': 'MatMul', 'inputs': ['b', 'x'], 'outputs': ['c']},"
+        "           {'op': 'Softmax', 'inputs': ['c'], 'outputs': ['d']},"
+        "           {'op': 'MatMul', 'inputs': ['d', 'x'], 'outputs': ['y']}], 'metadata': {}";
+    for (int is_hinted = 0; is_hinted < 2; is_hinted++) {
+        const char *text = arena_format(arena, "%s, 'hints': [%s]}", graph,
+                                        is_hinted ? "{'kind': 'none', 'names': ['a', 'd']}" : "");
+        Sample sample = sample_parse(arena, "hinted", (const char *)quoted(arena, text).data);
+        const char *report =
+            report_planned(arena, sample_plan(arena, &sample, &(Setting){"cpu", "max"}), NULL, false);
+        assert_int_equal(!strstr(report, "\"name\": \"fold\""), is_hinted);
+        assert_int_equal(!strstr(report, "\"name\": \"attention\""), is_hinted);
+    }
+}
+
 ARENA_TEST(a_tensor_stays_in_memory) {
     assert_int_equal(count_buffers(plan_with(arena, "max", ""), BUFFER_TEMPORARY, F16), 1);
     const Planned *planned = plan_with(arena, "max", "'store=a', 'store=b'");
@@ -82,8 +105,11 @@ ARENA_TEST(a_wrong_hint_is_refused) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_region_takes_its_own_level), cmocka_unit_test(a_tensor_stays_in_memory),
-        cmocka_unit_test(a_node_keeps_floats), cmocka_unit_test(the_report_says_why_a_hint_was_not_followed),
+        cmocka_unit_test(a_region_takes_its_own_level),
+        cmocka_unit_test(a_node_at_none_is_neither_folded_into_nor_part_of_an_attention),
+        cmocka_unit_test(a_tensor_stays_in_memory),
+        cmocka_unit_test(a_node_keeps_floats),
+        cmocka_unit_test(the_report_says_why_a_hint_was_not_followed),
         cmocka_unit_test(a_wrong_hint_is_refused)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

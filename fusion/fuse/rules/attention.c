@@ -183,6 +183,10 @@ static const char *legality(const Fusion *fusion, Merge *merge) {
     int budget = MAX_INSIDE;
     if (!trace_score(match, match->attention.score, second, &match->attention, &budget))
         return "it is no attention, as the scores are not maps of one product with heads of up to 512";
+    for (int i = 0; i < match->count; i++)
+        if (level_at(fusion->context, match->inside[i]) == LEVEL_NONE &&
+            match->inside[i]->source != second->source)
+            return "fusion is off for one of the attention's nodes";
     if (match->too_large || match->side_operands > MAX_SIDE_OPERANDS)
         return "as attention, its scores' expression would be too large";
     if (!is_closed(match, second))
