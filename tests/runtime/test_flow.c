@@ -131,7 +131,7 @@ static void start_endless(Arena *arena, const char *graph) {
     waits = 0;
 }
 
-ARENA_TEST(a_loop_that_never_ends_can_be_cancelled) {
+ARENA_TEST(a_loop_can_be_cancelled) {
     start_endless(arena, HALVING);
     bind_input(endless, "x", CLF_F32, SHAPE(2), FLOATS(1, 2));
     bind_input(endless, "limit", CLF_F32, SCALAR, FLOATS(-1));
@@ -227,7 +227,7 @@ int main(void) {
         cmocka_unit_test(a_scan_follows_its_axes_and_directions),
         cmocka_unit_test(new_counts_compile_nothing),
         cmocka_unit_test(new_computed_lengths_compile_nothing),
-        cmocka_unit_test(a_loop_that_never_ends_can_be_cancelled),
+        cmocka_unit_test(a_loop_can_be_cancelled),
         cmocka_unit_test(a_cancel_during_planning_is_kept),
         cmocka_unit_test(nesting_past_the_limit_is_refused_as_it_loads),
         cmocka_unit_test(a_refusal_lists_what_subgraphs_lack),
