@@ -2,14 +2,14 @@
 
 import importlib
 from ctypes import byref, c_int64, c_void_p, memmove
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._library import Error, Handle, c, c_string
 
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 
 # For each value of clf_dtype, ONNX's name and NumPy's. ml_dtypes adds the later floats to NumPy.
 # No array holds elements that share a byte.
