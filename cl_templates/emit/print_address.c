@@ -83,6 +83,9 @@ int start_number(const Body *body, const Expr *load) {
 bool selects_address(const Body *body, const Expr *load, int lanes) {
     if (!load->guard || !body->printer->plan->target.selects_addresses || load->buffer->kind == BUFFER_PANEL)
         return false;
+    /* Another work-item could be writing the element that is read in place of the guarded one. */
+    if (argument_for(body, load->buffer)->written)
+        return false;
     const Term *step = start_number(body, load) < 0 ? NULL : step_of(body, load);
     Extent furthest = step ? extent_mul(step->factor, step->atom->high) : fixed(0);
     return extent_always_le(extent_affine(furthest, 1, lanes), load->buffer->count);
