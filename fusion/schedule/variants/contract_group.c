@@ -37,6 +37,10 @@ static int round_size(const Target *target, const Tiling *tiling, int64_t floats
 
 /* Sums, operands, what a worker holds of the next chunk, addresses, and the indices that the epilogue needs.
  */
+enum {
+    BOX_REGISTERS = 20
+}; /* A chain with halos also keeps the bounds of its tile and box, and its loops. */
+
 static int64_t registers_needed(const LoopNest *nest, const Tiling *tiling) {
     int64_t rows = tiling->tile_rows, columns = (int64_t)tiling->tile_vectors * tiling->lanes;
     /* With taps, each row also keeps its position and its guard. */
@@ -81,7 +85,9 @@ static void add_if_it_fits(const Search *search, Tiling tiling) {
                                                                  target->workers * tiling.lanes);
     }
     if (4 * tiling.scratch_floats <= search->budget.room_bytes &&
-        (tile_size(&tiling) == 1 || registers_needed(search->nest, &tiling) <= target->device.registers))
+        (tile_size(&tiling) == 1 ||
+         registers_needed(search->nest, &tiling) + BOX_REGISTERS * search->budget.starts_anywhere <=
+             target->device.registers))
         add_candidate(search->found, tiling);
 }
 
