@@ -49,6 +49,7 @@ static const char *tiling_name(Arena *arena, const Tiling *tiling) {
                       {"chunk_taps", tiling->chunk_taps},
                       {"chunk_depth", tiling->chunk_depth},
                       {"copies_left", tiling->copies_left},
+                      {"weight_axes", tiling->weight_axes},
                       {"half_products", tiling->half_products}};
     char name[COUNT_OF(parameters) * 36] = ""; /* A space, 14 characters of name and "=", and 20 of number. */
     size_t length = 0;

@@ -43,6 +43,9 @@ typedef struct Tiling {
     int64_t chunk_taps, chunk_depth; /* How much of what is summed over is on chip at once. */
     bool copies_left;                /* The left operand is copied to private memory before use. */
 
+    int weight_axes; /* Of a window's two, those along which the kernel does Winograd's transform of the
+                        weights. */
+
     bool half_products; /* Terms are multiplied and added as halves, a few at a time, before they join a sum.
                          */
 

@@ -53,7 +53,10 @@ void analyse_winograd(LoopNest *nest, Arena *arena) {
         extent_mul(nest->group->space.dims[1], extent_mul(patches_along(nest, 0), patches_along(nest, 1)));
 }
 
-Prim *transformed_weights(const LoopNest *nest, int lanes, int64_t width) {
+/* The matrix that takes the 3x3 taps to the points: G along the lines, and along their pixels G too or else
+ * nothing. */
+static Prim *transform_matrix(const LoopNest *nest, bool is_whole) {
+    static const double nothing[3][3] = {{1, 0, 0}, {0, 1, 0}, {0, 0, 1}};
     static const double two[4][3] = {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}};
     static const double four[6][3] = {{1 / 4.0, 0, 0},
                                       {-1 / 6.0, -1 / 6.0, -1 / 6.0},
@@ -61,25 +64,36 @@ Prim *transformed_weights(const LoopNest *nest, int lanes, int64_t width) {
                                       {1 / 24.0, 1 / 12.0, 1 / 6.0},
                                       {1 / 24.0, -1 / 12.0, 1 / 6.0},
                                       {0, 0, 1}};
-    const double(*g)[3] = patch_of(nest) == 2 ? two : four;
-    int side = patch_of(nest) + 2, points = side * side;
+    const double(*down)[3] = patch_of(nest) == 2 ? two : four, (*across)[3] = is_whole ? down : nothing;
+    int side = patch_of(nest) + 2, length = is_whole ? side : 3, points = side * length;
     float both[36][9];
     for (int point = 0; point < points; point++)
         for (int tap = 0; tap < 9; tap++)
-            both[point][tap] = (float)(g[point / side][tap / 3] * g[point % side][tap % 3]);
+            both[point][tap] = (float)(down[point / length][tap / 3] * across[point % length][tap % 3]);
+    return build_constant(fused_graph(nest->fusion), F32, &(Shape){2, {points, 9}}, both);
+}
 
+Prim *transformed_weights(const LoopNest *nest, const Tiling *tiling, int64_t width) {
     /* Packing comes first, while the weights are still small. */
     Graph *graph = fused_graph(nest->fusion);
     int64_t depth = winograd_channels(nest);
     Prim *weights = build_reshape(graph, nest->group->anchor->inputs[1],
                                   &(Extents){3, {{1}, {9 * depth}, nest_columns(nest)}});
-    weights = pack_columns(graph, whole_vectors(graph, weights, lanes), width);
+    weights = pack_columns(graph, whole_vectors(graph, weights, tiling->lanes), width);
     Extent tiles = weights->shape.dims[1];
     weights = build_reshape(graph, weights, &(Extents){3, {tiles, {9}, {depth * width}}});
-    Prim *transform = build_broadcast(graph, build_constant(graph, F32, &(Shape){2, {points, 9}}, both),
-                                      &(Extents){3, {tiles, {points}, {9}}});
-    Prim *transformed = build_contract(graph, transform, weights, (Contraction){1, 1, 1, 1});
-    return build_reshape(graph, transformed, &(Extents){4, {{1}, tiles, {points * depth}, {width}}});
+    if (tiling->weight_axes < 2) {
+        Prim *matrix = transform_matrix(nest, !tiling->weight_axes);
+        matrix = build_broadcast(graph, matrix, &(Extents){3, {tiles, matrix->shape.dims[0], {9}}});
+        weights = build_contract(graph, matrix, weights, (Contraction){1, 1, 1, 1});
+    }
+    int64_t each = extent_number(weights->shape.dims[1]), terms = weight_terms(tiling);
+    if (terms > 1) {
+        weights =
+            build_reshape(graph, weights, &(Extents){5, {tiles, {each / terms}, {terms}, {depth}, {width}}});
+        weights = build_permute(graph, weights, (int[]){0, 1, 3, 2, 4});
+    }
+    return build_reshape(graph, weights, &(Extents){4, {{1}, tiles, {each * depth}, {width}}});
 }
 
 void define_winograd(CodeBuilder *builder) {

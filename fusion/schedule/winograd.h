@@ -19,8 +19,14 @@ bool suits_winograd(const LoopNest *nest);
 
 void analyse_winograd(LoopNest *nest, Arena *arena);
 
-/* G g G^T for every pair of channels, as [1, tile, point and channel, the `width` columns of the tile]. */
-Prim *transformed_weights(const LoopNest *nest, int lanes, int64_t width);
+/* The stored weights that the kernel combines into one transformed weight. */
+static inline int weight_terms(const Tiling *tiling) {
+    return tiling->weight_axes == 2 ? 9 : tiling->weight_axes ? 3 : 1;
+}
+
+/* G g G^T for every pair of channels, but for the axes that the kernel transforms. It has the shape [1, tile,
+ * set of terms and channel and term, the `width` columns of the tile]. */
+Prim *transformed_weights(const LoopNest *nest, const Tiling *tiling, int64_t width);
 
 /* Defines the constants that both templates have. */
 void define_winograd(CodeBuilder *builder);

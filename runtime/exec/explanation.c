@@ -133,6 +133,9 @@ const char *explain_schedule(Explainer *explainer, const ChainSchedule *chain, c
         return "SGEMM";
     if (traits->patch)
         text_format(&text, "F(%dx%d, 3x3), ", traits->patch, traits->patch);
+    if (tiling->weight_axes)
+        text_format(&text, "weights %stransformed in the kernel, ",
+                    tiling->weight_axes == 1 ? "partly " : "");
     if (instance->is_whole)
         return "1 row, by each owner";
     Extent rows = instance->nest.rows;

@@ -5,6 +5,8 @@
 #include "fusion/schedule/row_tiles.h"
 
 enum { LARGEST_SCRATCH = 768 * KIBIBYTE };
+enum { CHUNK_BYTES = 18 * KIBIBYTE }; /* Of weights that the kernel transforms, and so reads several times. */
+enum { LINE_POINTS = 6 };             /* Of the only patches for which it can. */
 
 static const HookSpec right_hook = {"right", RESULT_ADDRESS, {SLOT_TILE, SLOT_DEPTH, SLOT_X}};
 
@@ -29,15 +31,31 @@ static int64_t scratch_bytes(const LoopNest *nest, const Tiling *tiling) {
            (winograd_channels(nest) + width);
 }
 
-static void add_tiling(const LoopNest *nest, TileBudget budget, int64_t block, int64_t splits,
+static Tiling register_tile(const LoopNest *nest, int64_t block, int weight_axes) {
+    Tiling tiling = {block, .lanes = lanes_for(nest->target, nest_columns(nest)), .weight_axes = weight_axes};
+    if (weight_axes == 2) { /* It spans a line of points. */
+        tiling.tile_vectors = 1;
+        tiling.tile_rows = (int)ceil_div(block, ceil_div(block, nest->target->accumulators / LINE_POINTS));
+    } else {
+        int vectors = choose_tile_vectors(nest->target, ceil_div(columns(nest), tiling.lanes));
+        /* There are few patches to a block, so a taller tile wastes less than a wider one. */
+        tiling.tile_vectors = vectors == 4 ? 2 : vectors;
+        tiling.tile_rows = choose_tile_rows(nest, block, tiling.tile_vectors);
+    }
+    int64_t depth = winograd_channels(nest);
+    int64_t longest = CHUNK_BYTES / (4 * weight_terms(&tiling) * tiling.tile_vectors * tiling.lanes);
+    tiling.chunk_depth = weight_axes ? ceil_div(depth, ceil_div(depth, longest)) : 0;
+    return tiling;
+}
+
+static int64_t chunk_of(const LoopNest *nest, const Tiling *tiling) {
+    return tiling->chunk_depth ? tiling->chunk_depth : winograd_channels(nest);
+}
+
+static void add_tiling(const LoopNest *nest, TileBudget budget, Tiling tiling, int64_t splits,
                        Candidates *found) {
-    int lanes = lanes_for(nest->target, nest_columns(nest));
-    int64_t vectors = ceil_div(columns(nest), lanes);
-    Tiling tiling = {block, .lanes = lanes, .tile_vectors = choose_tile_vectors(nest->target, vectors)};
-    /* There are few patches to a block, so a taller tile wastes less than a wider one. */
-    tiling.tile_vectors = tiling.tile_vectors == 4 ? 2 : tiling.tile_vectors;
-    tiling.tile_rows = choose_tile_rows(nest, block, tiling.tile_vectors);
-    int64_t tiles = ceil_div(vectors, tiling.tile_vectors);
+    int lanes = tiling.lanes;
+    int64_t tiles = ceil_div(ceil_div(columns(nest), lanes), tiling.tile_vectors);
     tiling.part_size = ceil_div(tiles, splits);
     tiling.parts = fixed(ceil_div(tiles, tiling.part_size));
     if (splits > tiles || scratch_bytes(nest, &tiling) > LARGEST_SCRATCH)
@@ -58,9 +76,19 @@ static void candidates(const LoopNest *nest, TileBudget budget, Candidates *foun
         int64_t tiles = ceil_div(typical_rows(nest), blocks[i]);
         int64_t block = ceil_div(typical_rows(nest), tiles > 1 ? round_up(tiles, units) : 1);
         for (int64_t splits = 1; block != last && splits <= units; splits *= 2)
-            add_tiling(nest, budget, block, splits, found);
+            for (int axes = 0; axes <= (patch_of(nest) + 2 == LINE_POINTS ? 2 : 0); axes++)
+                add_tiling(nest, budget, register_tile(nest, block, axes), splits, found);
         last = block;
     }
+}
+
+/* For each point, and each step of a register tile. A polynomial takes two more loads and two multiply-adds.
+ * In a tile that spans a line, every multiply-add has a load of its own, and the loads set the time. */
+static double step_operations(const Target *target, const Tiling *tiling) {
+    if (tiling->weight_axes == 2)
+        return 1.75 * tiling->tile_rows + 2.5;
+    return tile_step_operations(target, tiling->tile_rows, tiling->tile_vectors) +
+           3 * tiling->weight_axes * tiling->tile_vectors;
 }
 
 static double estimate(const LoopNest *nest, const Tiling *tiling) {
@@ -68,14 +96,16 @@ static double estimate(const LoopNest *nest, const Tiling *tiling) {
     double points = points_of(nest), depth = (double)winograd_channels(nest);
     double rows = (double)round_up(tiling->block, tiling->tile_rows);
     double part_vectors = (double)tiling->part_size * tiling->tile_vectors;
-    double products = points * rows / tiling->tile_rows * (double)tiling->part_size * (depth + 4) *
-                      tile_step_operations(target, tiling->tile_rows, tiling->tile_vectors);
+    double steps = depth + 4 * depth / (double)chunk_of(nest, tiling);
+    double products = points * rows / tiling->tile_rows * (double)tiling->part_size * steps *
+                      step_operations(target, tiling);
+    double weights = points / (1 << tiling->weight_axes) * depth * part_vectors * tiling->lanes;
     double transforms =
         (double)tiling->block * (points * (9 * depth / tiling->lanes + 4 * part_vectors) +
                                  patch_of(nest) * patch_of(nest) * part_vectors * fused_work(nest->group));
     double cache_misses = scratch_bytes(nest, tiling) > target->on_chip_bytes ? 1.15 : 1;
     return overlapped_seconds(operation_seconds(target, products + transforms) * cache_misses,
-                              transfer_seconds(target, 4 * points * depth * part_vectors * tiling->lanes));
+                              transfer_seconds(target, 4 * weights));
 }
 
 /* ---- Code */
@@ -92,10 +122,14 @@ static void instantiate(CodeBuilder *builder) {
     define_extent(builder, "PART_TILES", fixed(tiling->part_size));
     define_number(builder, "USES_SCRATCH", tiling->scratch_floats > 0);
     define_number(builder, "ROW_ROOM", round_up(tiling->block, tiling->tile_rows));
-    define_number(builder, "AHEAD", prefetch_distance(tiling));
+    define_number(builder, "WEIGHT_AXES", tiling->weight_axes);
+    define_number(builder, "CHUNK", chunk_of(nest, tiling));
+    define_number(
+        builder, "AHEAD",
+        ceil_div(prefetch_distance(tiling) * weight_terms(tiling), tiling->weight_axes ? LINE_POINTS : 1));
 
     add_winograd_input(builder, depth_lanes);
-    Prim *weights = transformed_weights(nest, tiling->lanes, (int64_t)tiling->tile_vectors * tiling->lanes);
+    Prim *weights = transformed_weights(nest, tiling, (int64_t)tiling->tile_vectors * tiling->lanes);
     const Expr *right = packed_load(builder, weights, tiling->lanes, false);
     add_case(builder, add_hook(builder, &right_hook, tiling->lanes, nest_columns(nest)), NULL, right, NULL,
              0);

@@ -60,7 +60,7 @@ static double estimate(const LoopNest *nest, const Tiling *tiling) {
 
 static void instantiate(CodeBuilder *builder) {
     const Tiling *tiling = builder->tiling;
-    Prim *weights = transformed_weights(builder->nest, tiling->lanes, tiling->part_size * tiling->lanes);
+    Prim *weights = transformed_weights(builder->nest, tiling, tiling->part_size * tiling->lanes);
     define_winograd(builder);
     define_number(builder, "TEAM", tiling->team);
     add_winograd_input(builder, 1);
