@@ -6,14 +6,30 @@
 /* The names of a tile's bounds along each side. Without halos there is one side, which counts units. */
 static const char *const starts[] = {"panel_row", "panel_column"}, *const ends[] = {"bottom", "right"};
 
+static void print_call(Printer *printer, const Instance *instance, int number, const char *part, int indent) {
+    bool has_lines = !extent_is(instance->nest.line, 0);
+    if (has_lines) {
+        const char *length = print_extent(printer, instance->nest.line);
+        LINE(0,
+             "ROLLED for (int image_line = %s, from = first, to = end; image_line * %s < to; image_line++) {",
+             print_division(printer, "first", instance->nest.line, false), length);
+        LINE(1, "const int first = max(from - image_line * %s, 0), end = min(to - image_line * %s, %s);",
+             length, length, length);
+    }
+    LINE(has_lines, "KERNEL(s%d_run)(PASS_TILE, %s, worker, shared + %lld);", number, part,
+         (long long)instance->scratch_offset);
+    if (has_lines)
+        LINE(0, "}");
+}
+
 static void print_lone_group(Printer *printer, const ChainSchedule *chain, int number, int indent) {
     const char *block = print_extent(printer, chain->block), *rows = print_extent(printer, chain->rows);
     bool has_parts = !extent_is(chain->parts, 1) || printer->plan->target.minimises_kernels;
     LINE(0, "const int first = %s * %s, end = min(first + %s, %s)%s;",
          has_parts ? print_division(printer, "tile", chain->parts, false) : "tile", block, block, rows,
          kernel_has_panels(printer->kernel) ? ", panel_row = 0, panel_column = 0" : "");
-    LINE(0, "KERNEL(s%d_run)(PASS_TILE, %s, worker, shared);", number,
-         has_parts ? print_division(printer, "tile", chain->parts, true) : "0");
+    print_call(printer, &chain->instances.items[0], number,
+               has_parts ? print_division(printer, "tile", chain->parts, true) : "0", indent);
 }
 
 static void print_tile(Printer *printer, const ChainSchedule *chain, int indent) {
@@ -87,8 +103,7 @@ void print_chain(Printer *printer, const ChainSchedule *chain, int number, int i
         if (has_parts)
             LINE(depth, "ROLLED for (int part = 0; part < %s; part++)",
                  print_extent(printer, instance->tiling.parts));
-        LINE(depth + has_parts, "KERNEL(s%d_run)(PASS_TILE, %s, worker, shared + %lld);", number++,
-             has_parts ? "part" : "0", (long long)instance->scratch_offset);
+        print_call(printer, instance, number++, has_parts ? "part" : "0", indent + 4 * (depth + has_parts));
         while (depth--)
             LINE(depth, "}");
         /* The last template needs one too, as the chain may be in a branch: see prelude.cl. */

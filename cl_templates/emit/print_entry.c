@@ -115,6 +115,8 @@ void print_entry(Printer *printer) {
         text_add(text, "#endif\n");
     print_private_panels(printer);
     text_format(text, "    const int worker = %s;\n", cooperates(printer) ? "get_local_id(0)" : "0");
+    if (kernel_has_lines(kernel))
+        text_add(text, "    const int image_line = 0;\n");
     if (copies_table(printer))
         text_add(text, "    int numbers[KERNEL(number_count)];\n    UNROLLED for (int i = 0; i < "
                        "KERNEL(number_count); i++)\n        numbers[i] = table[i];\n");
@@ -157,11 +159,13 @@ void print_argument_macros(const Printer *printer, Text *text) {
                     printer->table.count);
         text_add(&names, copies_table(printer) ? ", table, numbers" : ", numbers");
     }
+    text_add(&names, kernel_has_lines(kernel) ? ", image_line" : "");
     const char *panel = !kernel_has_panels(kernel) ? ""
                         : cooperates(printer)      ? ", __local float *panel, int panel_row, int panel_column"
                                                    : ", float *panel, int panel_row, int panel_column";
-    text_format(text, "\n#define ARGS_AS(qualifier) BUFFERS(qualifier)%s%s\n#define PASS %s%s\n",
-                copies_table(printer) ? ", const int *qualifier numbers" : "", panel, names.chars,
+    text_format(text, "\n#define ARGS_AS(qualifier) BUFFERS(qualifier)%s%s%s\n#define PASS %s%s\n",
+                copies_table(printer) ? ", const int *qualifier numbers" : "",
+                kernel_has_lines(kernel) ? ", int image_line" : "", panel, names.chars,
                 *panel ? ", panel, panel_row, panel_column" : "");
     text_format(text, "#define PASS_TILE %s%s, first, end\n", names.chars,
                 !*panel               ? ""

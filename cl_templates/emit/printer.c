@@ -95,6 +95,6 @@ const char *slot_name(Slot slot) {
                                                 [SLOT_MORE] = "more",     [SLOT_PRODUCT] = "product",
                                                 [SLOT_SUMS] = "sums",     [SLOT_ROW_SUMS] = "sums",
                                                 [SLOT_LEVEL] = "level",   [SLOT_FURTHER] = "further",
-                                                [SLOT_PIXEL] = "pixel"};
+                                                [SLOT_PIXEL] = "pixel",   [SLOT_LINE] = "image_line"};
     return names[slot];
 }

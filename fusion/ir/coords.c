@@ -6,6 +6,13 @@ Axes axes_run(int first, int count) {
     return (AXIS(count) - 1) << first;
 }
 
+int last_axis(Axes axes) {
+    int axis = -1;
+    for (; axes; axes >>= 1)
+        axis++;
+    return axis;
+}
+
 Extent axes_span(const Extents *shape, Axes axes) {
     Extent span = fixed(1);
     for (int axis = 0; axis < shape->rank; axis++)

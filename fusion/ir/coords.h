@@ -15,6 +15,7 @@ typedef uint32_t Axes;
 #define AXIS(axis) ((Axes)1 << (axis))
 
 Axes axes_run(int first, int count);
+int last_axis(Axes axes); /* -1 if there is none. */
 Extent axes_span(const Extents *shape, Axes axes);
 
 /* The axes whose extents may be above 1. */

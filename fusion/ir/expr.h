@@ -21,6 +21,7 @@ typedef enum Slot {
     SLOT_Y,
     SLOT_X,
     SLOT_PIXEL,
+    SLOT_LINE, /* The kernel's entry passes it to every hook: see LoopNest.line. */
     SLOT_LANE,
 
     /* What the template passes in. An expression that uses any of them has the variable SLOT_VALUE. */

@@ -36,6 +36,22 @@ static void address_panel(Arena *arena, const ChainSchedule *chain, const Panel 
         panel->buffer->panel_steps[0] = panel->row_floats * rows_in_unit(chain, writer);
 }
 
+/* A narrow box is taken line by line anyway. So are rows with too little work to repay a division for each.
+ */
+static Extent line_of(const Instance *instance) {
+    enum { SHORTEST_LINE = 8, MOST_VECTORS = 4 };
+    const LoopNest *nest = &instance->nest;
+    if (!nest->variant->takes_lines || !nest->target->runs_lines)
+        return fixed(0);
+    if (instance->runs_by_lines)
+        return instance->region->sides[1];
+    Axes axes = nest->axes.rows & long_axes(&nest->group->space);
+    if (!(axes & (axes - 1)) || instance->tiling.tile_rows || instance->tiling.part_size > MOST_VECTORS)
+        return fixed(0);
+    Extent line = nest->group->space.dims[last_axis(axes)];
+    return typical_count(line) >= SHORTEST_LINE ? line : fixed(0);
+}
+
 static ChainSchedule commit_chain(const Scheduler *scheduler, const Chain *chain) {
     Arena *arena = scheduler->fusion->context->arena;
     ChainSchedule schedule = schedule_chain(scheduler, arena, chain->groups, &chain->shape);
@@ -44,6 +60,7 @@ static ChainSchedule commit_chain(const Scheduler *scheduler, const Chain *chain
     EACH(Panel, panel, schedule.memory.panels)
         address_panel(arena, &schedule, panel);
     EACH(Instance, instance, schedule.instances) {
+        instance->nest.line = line_of(instance);
         instance->code = generate_code(arena, scheduler->scratch, &instance->nest, &instance->tiling);
         arena_release(scheduler->scratch);
     }

@@ -43,6 +43,13 @@ static inline bool kernel_has_panels(const Kernel *kernel) {
     return false;
 }
 
+static inline bool kernel_has_lines(const Kernel *kernel) {
+    EACH_INSTANCE(instance, kernel)
+    if (!extent_is(instance->nest.line, 0))
+        return true;
+    return false;
+}
+
 static inline bool kernel_uses_matrix_unit(const Kernel *kernel) {
     EACH_INSTANCE(instance, kernel)
     if (instance->nest.variant->traits.uses_matrix_unit)

@@ -40,7 +40,7 @@ static const Expr *left_value(Scope *scope, const LoopNest *nest, const Product 
     Algebra *algebra = nest->fusion->context->algebra;
     const Prim *anchor = nest->group->anchor;
     const Extents *shape = &anchor->inputs[0]->shape;
-    const Index *row = slot_index(algebra, SLOT_ROW, nest->rows);
+    const Index *row = row_index(algebra, nest);
     Coords coords = loop_position(algebra, &nest->group->space, nest->axes,
                                   slot_index(algebra, SLOT_BATCH, product->batches), row, NULL);
     const Index *tap = slot_index(algebra, SLOT_TAP, product->taps);
@@ -306,7 +306,7 @@ void add_store_hook(CodeBuilder *builder) {
     const Product *product = product_of(nest);
     Hook *hook = add_hook(builder, &store_hook, product->lanes, columns_of(nest->group));
     const Index *batch = slot_index(algebra, SLOT_BATCH, product->batches);
-    const Index *row = slot_index(algebra, SLOT_ROW, nest->rows);
+    const Index *row = row_index(algebra, nest);
     int64_t first = 0;
     for (int i = 0; i <= nest->group->siblings.count; i++) {
         const FusionGroup *sibling = nth_sibling(nest->group, i);

@@ -92,6 +92,13 @@ const Index *vector_index(Algebra *algebra, Slot slot, Extent count, int lanes) 
     return index_add(algebra, first, slot_index(algebra, SLOT_LANE, fixed(lanes)), fixed(1));
 }
 
+const Index *row_index(Algebra *algebra, const LoopNest *nest) {
+    if (extent_is(nest->line, 0))
+        return slot_index(algebra, SLOT_ROW, nest->rows);
+    const Index *line = slot_index(algebra, SLOT_LINE, extent_exact_div(nest->rows, nest->line));
+    return index_add(algebra, slot_index(algebra, SLOT_ROW, nest->line), line, nest->line);
+}
+
 Coords loop_position(Algebra *algebra, const Extents *space, LoopAxes axes, const Index *batch,
                      const Index *row, const Index *column) {
     Coords position = coords_zero(algebra, space->rank);
@@ -108,7 +115,7 @@ Coords row_and_column(const CodeBuilder *builder, int lanes) {
     const LoopNest *nest = builder->nest;
     const Index *column = vector_index(builder->algebra, SLOT_COLUMN, nest_columns(nest), lanes);
     return loop_position(builder->algebra, &nest->group->space, nest->axes, NULL,
-                         slot_index(builder->algebra, SLOT_ROW, nest->rows), column);
+                         row_index(builder->algebra, nest), column);
 }
 
 /* ---- Constants */
@@ -175,7 +182,7 @@ static void walk_index(Walk *walk, const Index *index) {
 
 /* The contract's check: an expression uses only what its hook declares. */
 static bool is_declared(const HookSpec *spec, const Expr *expr) {
-    Variables declared = VARIABLE(SLOT_LANE) | VARIABLE(SLOT_VALUE);
+    Variables declared = VARIABLE(SLOT_LINE) | VARIABLE(SLOT_LANE) | VARIABLE(SLOT_VALUE);
     bool has_parameter = expr->kind != EXPR_PARAMETER;
     for (const Slot *slot = spec->parameters; *slot; slot++) {
         declared |= *slot < SLOT_VALUE ? VARIABLE(*slot) : 0;

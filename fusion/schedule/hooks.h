@@ -12,6 +12,9 @@ GroupCode *generate_code(Arena *arena, Arena *scratch, const LoopNest *nest, con
 /* The position of a lane, where `slot` is that of the vector's first. */
 const Index *vector_index(Algebra *algebra, Slot slot, Extent count, int lanes);
 
+/* The position among all the nest's rows of the parameter `row`. */
+const Index *row_index(Algebra *algebra, const LoopNest *nest);
+
 /* Coordinates in a space. Any index may be NULL, for 0. */
 Coords loop_position(Algebra *algebra, const Extents *space, LoopAxes axes, const Index *batch,
                      const Index *row, const Index *column);

@@ -77,7 +77,7 @@ Coords instantiate_reduction(CodeBuilder *builder, const ReductionHooks *hooks, 
     builder->code->operations = reduction_operations(group);
     define_number(builder, "LEVELS", group->reductions.count);
     Coords result = loop_position(builder->algebra, &group->space, nest->axes, NULL,
-                                  slot_index(builder->algebra, SLOT_ROW, nest->rows), column);
+                                  row_index(builder->algebra, nest), column);
     Coords element = result;
     coords_spread(builder->algebra, &element, &group->space, reduced_axes(group), tap);
     Coords term = element;

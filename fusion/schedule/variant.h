@@ -20,6 +20,10 @@ typedef struct LoopNest {
     LoopAxes axes;     /* At first the group's own. */
     Extent rows;       /* That tiles divide. At first the span of axes.rows. */
     const void *facts; /* Whatever Variant.analyse found. */
+
+    /* If it is not 0, the template is called once for each line of this many rows, and its rows count from
+     * the line's start. Its hooks then need no division to find a row's pixel. */
+    Extent line;
 } LoopNest;
 
 /* What a chain imposes on its groups. */
@@ -79,6 +83,8 @@ struct Variant {
      * algorithm, the estimates decide among them, and tuning may overrule the estimates. */
     const char *algorithm;
     RuleSet rules; /* Those that must be enabled. */
+
+    bool takes_lines; /* It has all its rows from row_index(), and no barrier. So LoopNest.line may be set. */
 
     /* Whether it can compute nest->group on nest->target. */
     bool (*supports)(const LoopNest *nest);

@@ -34,6 +34,9 @@ typedef struct Target {
     /* An owner takes a share of all the work, and not one vector for each worker. */
     bool has_coarse_tiles;
 
+    /* A template may be called for one line of pixels at a time, which saves its hooks their divisions. */
+    bool runs_lines;
+
     /* A chain's rows are best divided equally among the owners. Otherwise blocks are powers of two. */
     bool prefers_equal_blocks;
 

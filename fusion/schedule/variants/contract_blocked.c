@@ -175,11 +175,8 @@ static void instantiate(CodeBuilder *builder) {
     add_store_hook(builder);
 }
 
-const Variant contract_blocked_variant = {"contract_blocked",
-                                          CONTRACTION_TRAITS,
-                                          .algorithm = "direct",
-                                          .supports = supports,
-                                          .analyse = analyse_contraction,
-                                          .candidates = candidates,
-                                          .estimate = private_tile_seconds,
+const Variant contract_blocked_variant = {"contract_blocked",        CONTRACTION_TRAITS,
+                                          .algorithm = "direct",     .takes_lines = true,
+                                          .supports = supports,      .analyse = analyse_contraction,
+                                          .candidates = candidates,  .estimate = private_tile_seconds,
                                           .instantiate = instantiate};

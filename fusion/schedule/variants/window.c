@@ -64,7 +64,8 @@ static bool corners_decide(const Guard *guard) {
     for (const Guard *each = guard; each; each = each->outer)
         if (!index_stride(each->index, SLOT_Y, &stride) || !index_stride(each->index, SLOT_X, &stride))
             return false;
-    return guard && !(guard->variables & ~(VARIABLE(SLOT_ROW) | VARIABLE(SLOT_Y) | VARIABLE(SLOT_X)));
+    return guard && !(guard->variables &
+                      ~(VARIABLE(SLOT_LINE) | VARIABLE(SLOT_ROW) | VARIABLE(SLOT_Y) | VARIABLE(SLOT_X)));
 }
 
 /* Most rows are clear of the padding, and need no guards. Returns whether it added the hooks for those. */
@@ -116,6 +117,7 @@ static void instantiate(CodeBuilder *builder) {
 
 const Variant window_variant = {"window",
                                 {TEMPLATE_WINDOW, .works_by_rows = true, .shares_launch = true},
+                                .takes_lines = true,
                                 .supports = supports,
                                 .candidates = candidates,
                                 .estimate = estimate,

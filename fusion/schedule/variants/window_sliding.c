@@ -17,13 +17,6 @@ typedef struct Slide {
     int64_t points, stride, dilation;
 } Slide;
 
-static int last_of(const FusionGroup *group, Axes axes) {
-    int axis = group->space.rank - 1;
-    while (axis >= 0 && !(axes & long_axes(&group->space) & AXIS(axis)))
-        axis--;
-    return axis;
-}
-
 /* Whether the terms are a window, perhaps with weights, that slides along the last axis of the rows. */
 static bool find_slide(const LoopNest *nest, Slide *slide) {
     const FusionGroup *group = nest->group;
@@ -34,7 +27,8 @@ static bool find_slide(const LoopNest *nest, Slide *slide) {
     Coords own = coords_of_axes(algebra, &group->space), coords = own;
     for (; is_one_to_one(view) && node_of(nest->fusion, view)->state == NODE_INLINED; view = view->inputs[0])
         coords = coords_backward(algebra, view, &coords);
-    int across = last_of(group, nest->axes.rows), point = last_of(group, reduced_axes(group));
+    int across = last_axis(nest->axes.rows & long_axes(&group->space));
+    int point = last_axis(reduced_axes(group) & long_axes(&group->space));
     if (view->kind != PRIM_WINDOW || node_of(nest->fusion, view)->state != NODE_INLINED ||
         node_of(nest->fusion, terms)->state != NODE_INLINED || across < 0 || point < 0)
         return false;
@@ -151,6 +145,7 @@ static void instantiate(CodeBuilder *builder) {
 }
 
 const Variant window_sliding_variant = {
-    "window_sliding",     {TEMPLATE_WINDOW, .works_by_rows = true, .shares_launch = true},
-    .supports = supports, .candidates = candidates,
-    .estimate = estimate, .instantiate = instantiate};
+    "window_sliding",          {TEMPLATE_WINDOW, .works_by_rows = true, .shares_launch = true},
+    .takes_lines = true,       .supports = supports,
+    .candidates = candidates,  .estimate = estimate,
+    .instantiate = instantiate};
