@@ -420,12 +420,19 @@ static Prim *resize_axis(Node *node, Prim *x, const Planned *plan, bool filtered
     return resample_by_filter(node, x, &axis, &filter, plan->given, narrow);
 }
 
+static bool grows(const Planned *plan) {
+    return extent_typical(plan->to) > extent_typical(plan->from);
+}
+
+/* A pass along the last axis cannot load whole vectors, so it comes when the tensor is smallest. */
 static Prim *resize_axes(Node *node, const Planned *plan, int count) {
     bool filtered = strcmp(attr_text(node, "mode", "nearest"), "nearest") != 0;
     DType dtype = node->inputs[0]->dtype;
     Prim *x = filtered ? cast(node, node->inputs[0], F32) : node->inputs[0];
     for (int i = 0; i < count; i++)
-        x = resize_axis(node, x, &plan[i], filtered);
+        x = grows(&plan[i]) ? x : resize_axis(node, x, &plan[i], filtered);
+    for (int i = count - 1; i >= 0; i--)
+        x = grows(&plan[i]) ? resize_axis(node, x, &plan[i], filtered) : x;
     return cast(node, filtered && !dtype_is_float(dtype) ? unary(node, OP_ROUND, x) : x, dtype);
 }
 
