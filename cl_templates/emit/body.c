@@ -95,7 +95,8 @@ const char *load_text(Body *body, DType dtype, const char *from) {
 const char *store_text(Body *body, DType dtype, const char *value, const char *to) {
     if (dtype == F32)
         return FORMAT("STORE(%d, %s, %s)", body->lanes, value, to);
-    return FORMAT(dtype == F16 ? "STORE_HALVES(%d, %s, %s)" : "vstore%d(%s, 0, %s)", body->lanes, value, to);
+    return FORMAT(dtype == F16 ? "STORE_HALVES(%d, %s, %s)" : "STORE_ANY(%d, %s, %s)", body->lanes, value,
+                  to);
 }
 
 static const char *recoded(Body *body, const char *direction, DType dtype, const char *x, int lanes) {

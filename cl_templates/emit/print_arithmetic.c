@@ -72,9 +72,9 @@ static const char *cast_text(Body *body, const Expr *expr, int lanes) {
     if (to == BOOL)
         return as_bool(body, FORMAT("%s != 0", x), lanes);
     if (dtype_is_float(from) && !dtype_is_float(to)) {
-        if (dtype_is_packed(to))
-            return FORMAT("convert_%s(%s != %s ? (%s)0.0f : fmin(fmax(%s, (%s)%d), (%s)%d))", type, x, x, own,
-                          x, own, (int)dtype_least(to), own, (int)dtype_greatest(to));
+        if (dtype_bits(to) < 32) /* A float holds the bounds exactly. */
+            return FORMAT("convert_%s(SATURATE(%s, %s, %d.0f, %d.0f))", type, own, x, (int)dtype_least(to),
+                          (int)dtype_greatest(to));
         const char *range = to == I64 ? type : widen(body, element_type(to), lanes);
         return FORMAT("convert_%s(convert_%s_sat(%s != %s ? (%s)0.0f : %s))", type, range, x, x, own, x);
     }

@@ -60,6 +60,10 @@
     }
 #endif
 
+/* A NaN gives 0. CPU drivers make far longer code of a saturating conversion. */
+#define AT_MOST(T, x, high) ((x) > high ? (T)high : (x))
+#define SATURATE(T, x, low, high) (x != x ? (T)0.0f : AT_MOST(T, x < low ? (T)low : x, high))
+
 /* By squaring, wrapping as the other integer operations do. */
 #define DEFINE_POWER(T, bits) \
     HOOK T power_##T(T base, T exponent) { \

@@ -124,12 +124,25 @@
 #define AFTER_BARRIER
 #endif
 
-/* Halves in global memory, at any alignment. PoCL 3.1 crashes unless vstore_half8's address is aligned for a vector. */
+/* PoCL's own versions of these take some twenty instructions. */
+#if ON_CPU_DRIVER && __clang_major__ >= 14 && (defined(__SSE4_1__) || defined(__aarch64__))
+#undef rint
+#undef floor
+#undef ceil
+#define rint __builtin_elementwise_roundeven
+#define floor __builtin_elementwise_floor
+#define ceil __builtin_elementwise_ceil
+#endif
+
+/* Other types than float, at any alignment. PoCL 3.1 crashes unless vstore_half8's address is aligned for a vector,
+ * and it stores a vector of integers one element at a time. */
 #if ON_CPU_DRIVER
+#define STORE_ANY(N, value, to) ({ const __typeof__(value) whole = value; __builtin_memcpy(to, &whole, sizeof whole); })
 #define LOAD_HALVES(N, from) ({ ushort##N bits; __builtin_memcpy(&bits, from, 2 * N); vload_half##N(0, (half *)&bits); })
 #define STORE_HALVES(N, value, to) ({ ushort##N bits; vstore_half##N(value, 0, (half *)&bits); __builtin_memcpy(to, &bits, 2 * N); })
 #define LOAD_SHORTS(N, from) ({ ushort##N bits; __builtin_memcpy(&bits, from, 2 * N); bits; })
 #else
+#define STORE_ANY(N, value, to) vstore##N(value, 0, to)
 #define LOAD_SHORTS(N, from) vload##N(0, from)
 #define LOAD_HALVES(N, from) vload_half##N(0, from)
 #define STORE_HALVES(N, value, to) vstore_half##N(value, 0, to)

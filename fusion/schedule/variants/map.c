@@ -8,6 +8,12 @@ static bool supports(const LoopNest *nest) {
     return nest->group->kind == TEMPLATE_MAP;
 }
 
+static const Hook *probe_store_hook(const LoopNest *nest) {
+    Arena *scratch = nest->fusion->scratch;
+    Tiling tiling = {.lanes = lanes_for(nest->target, nest_columns(nest))};
+    return generate_code(scratch, scratch, nest, &tiling)->hooks.items[0];
+}
+
 static void candidates(const LoopNest *nest, TileBudget budget, Candidates *found) {
     int lanes = lanes_for(nest->target, nest_columns(nest));
     Tiling tiling = tile_rows_of_vectors(nest, budget, vector_count(nest_columns(nest), lanes),
@@ -71,9 +77,7 @@ static bool is_linear(const Index *index, const Guard *guard) {
 }
 
 static bool columns_are_linear(const LoopNest *nest) {
-    Arena *scratch = nest->fusion->scratch;
-    Tiling tiling = {.lanes = lanes_for(nest->target, nest_columns(nest))};
-    const Hook *hook = generate_code(scratch, scratch, nest, &tiling)->hooks.items[0];
+    const Hook *hook = probe_store_hook(nest);
     EACH(const Expr *, load, hook->loads)
         if (!is_linear((*load)->index, (*load)->guard))
             return false;
@@ -96,11 +100,22 @@ static void analyse(LoopNest *nest, Arena *arena) {
     }
 }
 
+/* Whether an address would take a division for each lane. */
+static bool divides_lanes(const LoopNest *nest) {
+    Extent stride;
+    const Hook *hook = probe_store_hook(nest);
+    EACH(const Expr *, load, hook->loads)
+        if (!index_stride((*load)->index, SLOT_LANE, &stride))
+            return true;
+    return false;
+}
+
 static bool adopt_rows(LoopNest *nest, Extent rows) {
+    bool did_divide = divides_lanes(nest);
     for (int first = 0; may_split_at(nest->group, first); first++) {
         split_at(nest, first);
         if (extent_same(nest->rows, rows))
-            return true;
+            return did_divide || !divides_lanes(nest);
     }
     return false;
 }
