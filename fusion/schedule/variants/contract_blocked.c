@@ -5,6 +5,7 @@
 #include "fusion/schedule/row_tiles.h"
 
 enum { MAX_BLOCK = 192, LONGEST_CHUNK = 1024, SHARED_BLOCK = 32, LEAST_ROOM_BYTES = 16 * KIBIBYTE };
+enum { NEAREST_CACHE_BYTES = 32 * KIBIBYTE };
 
 static bool supports(const LoopNest *nest) {
     return nest->group->kind == TEMPLATE_CONTRACT && nest->target->blocks_operands;
@@ -18,6 +19,9 @@ static void choose_chunk(const Product *product, Tiling *tiling, int64_t room_fl
         (tiling->copies_left ? tiling->block : 0) + (int64_t)tiling->tile_vectors * product->lanes;
     int64_t longest = clamp64(room_floats / 2 / per_step, 16, LONGEST_CHUNK);
     int64_t taps = typical_count(product->taps), depth = typical_count(product->depth);
+    /* Each register tile reads the chunk's weights again, and the first chunk's are not prefetched. */
+    int64_t nearest = NEAREST_CACHE_BYTES / (4 * (int64_t)tiling->tile_vectors * product->lanes);
+    longest = taps * depth > 2 * nearest ? min64(longest, nearest) : longest;
     tiling->chunk_taps = taps;
     tiling->chunk_depth = depth;
     if (!copies && tiling->block <= tiling->tile_rows && extent_is_fixed(product_steps(product)))
