@@ -1,44 +1,63 @@
-/* A window that slides along the lines of an image, by one work-item. A run of PIXELS results shares its inputs and
+/* A window that slides along one line of an image, by one work-item. A run of PIXELS results shares its inputs and
  * its weights, so that each is loaded once. The pixels of a run lie SPACING apart, which is the dilation. Then the
- * input that pixel p needs at point x is the one that the first pixel would need at point p * STRIDE + x.
- *
- * A SWEEP of vectors goes over all the rows while its weights and inputs are in the nearest cache. */
+ * input that pixel p needs at point x is the one that the first pixel would need at point p * STRIDE + x. */
 
-#define EACH_IN_BUNDLE UNROLLED for (int j = 0; j < BUNDLE; j++)
-#define EACH_SUM UNROLLED for (int n = 0; n < PIXELS * BUNDLE; n++)
-#define COLUMN COLUMN_OF(vector + j)
+#define RUN_SPAN ((PIXELS - 1) * SPACING + 1)
+#define EACH_PIXEL UNROLLED for (int p = 0; p < PIXELS; p++)
 
-/* Only the first `count` pixels exist. The others take the inputs of the last, and are not stored. */
-HOOK void THIS(slide)(ARGS, int row, int count, int vector) {
-    Vector sums[PIXELS * BUNDLE], kept[PIXELS * BUNDLE];
-    EACH_SUM sums[n] = THIS(identity)(PASS);
+HOOK void THIS(finish)(ARGS, int first, int end, int pixel, int column, Vector sum) {
+    if (IS_NARROW_BOX || (uint)(pixel - first) < (uint)(end - first))
+        THIS(store)(PASS, pixel, column, sum);
+}
+
+HOOK void THIS(slide)(ARGS, int first, int end, int pixel, int column) {
+    Vector sums[PIXELS];
+    EACH_PIXEL sums[p] = THIS(identity)(PASS);
     ROLLED for (int y = 0; y < LINES; y++) {
-        Vector inputs[((PIXELS - 1) * STRIDE + POINTS) * BUNDLE];
+        Vector inputs[(PIXELS - 1) * STRIDE + POINTS];
         UNROLLED for (int at = 0; at < (PIXELS - 1) * STRIDE + POINTS; at++)
-            EACH_IN_BUNDLE inputs[at * BUNDLE + j] = THIS(input)(PASS, row, COLUMN, y, min(at, (count - 1) * STRIDE + POINTS - 1));
-        UNROLLED for (int n = 0; n < POINTS * PIXELS * BUNDLE; n++) {
-            const int x = (uint)n / (PIXELS * BUNDLE), p = (uint)n / BUNDLE % PIXELS, j = (uint)n % BUNDLE;
-            sums[p * BUNDLE + j] = THIS(accumulate)(PASS, sums[p * BUNDLE + j], inputs[(p * STRIDE + x) * BUNDLE + j],
-                                                    row + min(p, count - 1) * SPACING, COLUMN, y, x);
+            inputs[at] = THIS(input)(PASS, pixel, column, y, at);
+        UNROLLED for (int n = 0; n < POINTS * PIXELS; n++) {
+            const int x = (uint)n / PIXELS, p = (uint)n % PIXELS;
+            sums[p] = THIS(accumulate)(PASS, sums[p], inputs[p * STRIDE + x], pixel + p * SPACING, column, y, x);
         }
     }
-    EACH_SUM kept[n] = sums[n];
-    ROLLED for (int p = 0; p < count; p++)
-        EACH_IN_BUNDLE THIS(store)(PASS, row + p * SPACING, COLUMN, kept[p * BUNDLE + j]);
+#if UNROLLS_STORES
+    EACH_PIXEL THIS(finish)(PASS, first, end, pixel + p * SPACING, column, sums[p]);
+#else
+    Vector kept[PIXELS];
+    EACH_PIXEL kept[p] = sums[p];
+    ROLLED for (int p = 0; p < PIXELS; p++)
+        THIS(finish)(PASS, first, end, pixel + p * SPACING, column, kept[p]);
+#endif
 }
 
+HOOK void THIS(one_pixel)(ARGS, int pixel, int column) {
+    Vector sum = THIS(identity)(PASS);
+    ROLLED for (int y = 0; y < LINES; y++)
+        ROLLED for (int x = 0; x < POINTS; x++)
+            sum = THIS(accumulate)(PASS, sum, THIS(input)(PASS, pixel, column, y, x), pixel, column, y, x);
+    THIS(store)(PASS, pixel, column, sum);
+}
+
+/* A run has only pixels whose inputs are there: those of the line, or of a narrow box. So the last one moves back. The
+ * bound by WIDTH changes nothing, but shows the compiler that most inputs need no guard. */
 TEMPLATE THIS(run)(RUN_ARGS, TILE) {
     const int from = part * PART_VECTORS, to = min(from + PART_VECTORS, VECTORS);
-    ROLLED for (int start = from; start < to; start += SWEEP)
-    ROLLED for (int line = first, stop; line < end; line = stop) {
-        stop = min(line - line % WIDTH + WIDTH, end);
-        ROLLED for (int phase = 0; phase < SPACING; phase++)
-        ROLLED for (int row = line + phase; row < stop; row += PIXELS * SPACING)
-        ROLLED for (int vector = start; vector < min(start + SWEEP, to); vector += BUNDLE)
-            THIS(slide)(PASS, row, min((stop - row + SPACING - 1) / SPACING, PIXELS), vector);
+    ROLLED for (int left = first; left < min(first + SPACING, end); left++) {
+        const int low = IS_NARROW_BOX ? left : (uint)left % SPACING, high = IS_NARROW_BOX ? end : WIDTH;
+        const int last = low + ((int)((uint)(high - 1 - low) / SPACING) - (PIXELS - 1)) * SPACING;
+        if (last < low) {
+            ROLLED for (int pixel = left; pixel < end; pixel += SPACING)
+                ROLLED for (int vector = from; vector < to; vector++)
+                    THIS(one_pixel)(PASS, pixel, COLUMN_OF(vector));
+        } else {
+            ROLLED for (int pixel = left; pixel < end; pixel += PIXELS * SPACING)
+                ROLLED for (int vector = from; vector < to; vector++)
+                    THIS(slide)(PASS, first, end, min((uint)min(pixel, last), (uint)(WIDTH - RUN_SPAN)), COLUMN_OF(vector));
+        }
     }
 }
 
-#undef EACH_IN_BUNDLE
-#undef EACH_SUM
-#undef COLUMN
+#undef RUN_SPAN
+#undef EACH_PIXEL

@@ -36,20 +36,17 @@ static void address_panel(Arena *arena, const ChainSchedule *chain, const Panel 
         panel->buffer->panel_steps[0] = panel->row_floats * rows_in_unit(chain, writer);
 }
 
-/* A narrow box is taken line by line anyway. So are rows with too little work to repay a division for each.
- */
 static Extent line_of(const Instance *instance) {
     enum { SHORTEST_LINE = 8, MOST_VECTORS = 4 };
     const LoopNest *nest = &instance->nest;
-    if (!nest->variant->takes_lines || !nest->target->runs_lines)
-        return fixed(0);
-    if (instance->runs_by_lines)
-        return instance->region->sides[1];
     Axes axes = nest->axes.rows & long_axes(&nest->group->space);
-    if (!(axes & (axes - 1)) || instance->tiling.tile_rows || instance->tiling.part_size > MOST_VECTORS)
+    if (!axes || !nest->target->runs_lines)
         return fixed(0);
     Extent line = nest->group->space.dims[last_axis(axes)];
-    return typical_count(line) >= SHORTEST_LINE ? line : fixed(0);
+    bool is_short = instance->tiling.part_size <= MOST_VECTORS && typical_count(line) >= SHORTEST_LINE &&
+                    !extent_same(line, nest->rows);
+    LineUse needed = instance->runs_by_lines ? LINES_IF_NARROW : is_short ? LINES_IF_SHORT : LINES_ALWAYS;
+    return nest->variant->lines >= needed ? line : fixed(0);
 }
 
 static ChainSchedule commit_chain(const Scheduler *scheduler, const Chain *chain) {
@@ -60,6 +57,7 @@ static ChainSchedule commit_chain(const Scheduler *scheduler, const Chain *chain
     EACH(Panel, panel, schedule.memory.panels)
         address_panel(arena, &schedule, panel);
     EACH(Instance, instance, schedule.instances) {
+        instance->nest.is_narrow_box = instance->runs_by_lines;
         instance->nest.line = line_of(instance);
         instance->code = generate_code(arena, scheduler->scratch, &instance->nest, &instance->tiling);
         arena_release(scheduler->scratch);

@@ -24,6 +24,7 @@ typedef struct LoopNest {
     /* If it is not 0, the template is called once for each line of this many rows, and its rows count from
      * the line's start. Its hooks then need no division to find a row's pixel. */
     Extent line;
+    bool is_narrow_box; /* Its chain computes only part of each line. */
 } LoopNest;
 
 /* What a chain imposes on its groups. */
@@ -74,6 +75,15 @@ typedef struct CodeBuilder {
     GroupCode *code;
 } CodeBuilder;
 
+/* When LoopNest.line is set. Each case includes those before it. All but the first need a variant that takes
+ * its rows from row_index(), and has no barrier. */
+typedef enum LineUse {
+    LINES_NEVER,
+    LINES_IF_NARROW, /* Its box is narrower than the image, so it runs line by line anyway. */
+    LINES_IF_SHORT,  /* A row has too little work to repay a division. */
+    LINES_ALWAYS,
+} LineUse;
+
 /* Only `instantiate` makes anything that a plan keeps. The others are pure. */
 struct Variant {
     const char *template_name;
@@ -84,7 +94,7 @@ struct Variant {
     const char *algorithm;
     RuleSet rules; /* Those that must be enabled. */
 
-    bool takes_lines; /* It has all its rows from row_index(), and no barrier. So LoopNest.line may be set. */
+    LineUse lines;
 
     /* Whether it can compute nest->group on nest->target. */
     bool (*supports)(const LoopNest *nest);

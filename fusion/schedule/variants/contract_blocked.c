@@ -180,7 +180,7 @@ static void instantiate(CodeBuilder *builder) {
 }
 
 const Variant contract_blocked_variant = {"contract_blocked",        CONTRACTION_TRAITS,
-                                          .algorithm = "direct",     .takes_lines = true,
+                                          .algorithm = "direct",     .lines = LINES_IF_NARROW,
                                           .supports = supports,      .analyse = analyse_contraction,
                                           .candidates = candidates,  .estimate = private_tile_seconds,
                                           .instantiate = instantiate};

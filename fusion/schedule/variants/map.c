@@ -122,7 +122,7 @@ static bool adopt_rows(LoopNest *nest, Extent rows) {
 
 const Variant map_variant = {"map",
                              {TEMPLATE_MAP, .works_by_rows = true, .shares_launch = true},
-                             .takes_lines = true,
+                             .lines = LINES_IF_SHORT,
                              .supports = supports,
                              .analyse = analyse,
                              .adopt_rows = adopt_rows,

@@ -117,7 +117,7 @@ static void instantiate(CodeBuilder *builder) {
 
 const Variant window_variant = {"window",
                                 {TEMPLATE_WINDOW, .works_by_rows = true, .shares_launch = true},
-                                .takes_lines = true,
+                                .lines = LINES_IF_SHORT,
                                 .supports = supports,
                                 .candidates = candidates,
                                 .estimate = estimate,

@@ -2,7 +2,10 @@
 #include "fusion/schedule/reduction.h"
 #include "fusion/schedule/row_tiles.h"
 
-enum { FEWEST_PIXELS = 4, MOST_PIXELS = 8, SWEEP_BUNDLES = 4 };
+enum { FEWEST_PIXELS = 4, MOST_PIXELS = 8, SHORT_EPILOGUE = 16 };
+enum {
+    MOST_VECTORS = 8
+}; /* In a part, whose weights and inputs stay in the nearest cache from line to line. */
 
 static const HookSpec identity_hook = {"identity", RESULT_ACCUMULATOR};
 static const HookSpec input_hook = {"input", RESULT_OPERAND, {SLOT_ROW, SLOT_COLUMN, SLOT_Y, SLOT_X}};
@@ -73,18 +76,17 @@ static void candidates(const LoopNest *nest, TileBudget budget, Candidates *foun
     find_slide(nest, &slide);
     int lanes = lanes_for(nest->target, nest_columns(nest));
     Extent vectors = vector_count(nest_columns(nest), lanes);
-    int bundle = nest->target->accumulators >= 24 && extent_content(vectors) % 2 == 0 ? 2 : 1;
-    Tiling tiling = tile_rows_of_vectors(nest, budget, vector_count(vectors, bundle),
-                                         run_operations(nest, &slide, 1) * bundle, true);
+    int64_t size = ceil_div(typical_count(vectors), ceil_div(typical_count(vectors), MOST_VECTORS));
+    Extent parts = vector_count(vectors, (int)size);
+    Tiling tiling = tile_rows_of_vectors(nest, budget, fixed(size), run_operations(nest, &slide, 1), false);
+    tiling.parts = parts;
     int64_t width = typical_count(slide.width);
     if (!budget.block && tiling.block > width) /* Whole lines. */
         tiling.block -= tiling.block % width;
     tiling.lanes = lanes;
-    tiling.tile_vectors = bundle;
-    tiling.part_size *= bundle;
     tiling.tile_rows = FEWEST_PIXELS;
     width = min64(width, tiling.block);
-    for (int pixels = FEWEST_PIXELS; pixels <= MOST_PIXELS / slide.stride; pixels++)
+    for (int pixels = FEWEST_PIXELS; pixels <= min64(MOST_PIXELS, width / slide.dilation); pixels++)
         if (runs_in_line(&slide, width, pixels) * run_operations(nest, &slide, pixels) <
             runs_in_line(&slide, width, tiling.tile_rows) * run_operations(nest, &slide, tiling.tile_rows))
             tiling.tile_rows = pixels;
@@ -131,11 +133,11 @@ static void instantiate(CodeBuilder *builder) {
     define_vectors(builder, nest_columns(nest), tiling->lanes);
     define_extent(builder, "PART_VECTORS", fixed(tiling->part_size));
     define_extent(builder, "WIDTH", slide.width);
+    define_number(builder, "IS_NARROW_BOX", nest->is_narrow_box);
     define_number(builder, "STRIDE", slide.stride);
     define_number(builder, "SPACING", slide.dilation);
     define_number(builder, "PIXELS", tiling->tile_rows);
-    define_number(builder, "BUNDLE", tiling->tile_vectors);
-    define_number(builder, "SWEEP", (int64_t)SWEEP_BUNDLES * tiling->tile_vectors);
+    define_number(builder, "UNROLLS_STORES", fused_work(group) <= SHORT_EPILOGUE);
     Coords result = row_and_column(builder, tiling->lanes), element = result;
     coords_spread(builder->algebra, &element, &group->space, reduced_axes(group),
                   define_lines(builder, fixed(slide.points)));
@@ -146,6 +148,6 @@ static void instantiate(CodeBuilder *builder) {
 
 const Variant window_sliding_variant = {
     "window_sliding",          {TEMPLATE_WINDOW, .works_by_rows = true, .shares_launch = true},
-    .takes_lines = true,       .supports = supports,
+    .lines = LINES_ALWAYS,     .supports = supports,
     .candidates = candidates,  .estimate = estimate,
     .instantiate = instantiate};
