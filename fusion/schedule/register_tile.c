@@ -9,13 +9,18 @@ double tile_step_operations(const Target *target, int tile_rows, int tile_vector
     if (!target->issues_loads_in_parallel)
         return sums + loads;
     /* Multiply-adds; unless loads, or the latency of too few independent sums, take longer. */
-    return fmax(fmax(sums, loads), 6) + tile_rows / 16.0 + tile_vectors / 2.0;
+    return fmax(fmax(sums, target->load_operations * (loads + target->prefetches_weights)), 6) +
+           tile_rows / 16.0 + tile_vectors / 2.0;
+}
+
+int widest_tile(const Target *target) {
+    return target->accumulators >= 24 ? 4 : 2;
 }
 
 int choose_tile_vectors(const Target *target, int64_t vectors) {
-    int widest = target->accumulators >= 24 ? 4 : 2, best = 1;
+    int best = 1;
     double least = INFINITY;
-    for (int width = widest; width >= 1; width--) {
+    for (int width = widest_tile(target); width >= 1; width--) {
         int rows = (int)min64(target->accumulators / width, MAX_TILE_ROWS);
         double cost = (double)ceil_div(vectors, width) * tile_step_operations(target, rows, width) / rows;
         if (cost < 0.95 * least) { /* A wider tile reads the left operand less often. */

@@ -4,6 +4,9 @@
 
 #include "fusion/schedule/variant.h"
 
+/* In vectors. */
+int widest_tile(const Target *target);
+
 /* It depends on the columns alone, so that weights packed for one shape serve all. */
 int choose_tile_vectors(const Target *target, int64_t vectors);
 

@@ -21,6 +21,7 @@ static bool describe(Target *target) {
                        .unroll_count = lanes == 16 ? 1 : 4,
                        .overlaps_last_vector = true,
                        .issues_loads_in_parallel = true,
+                       .load_operations = lanes == 16 ? 1.6 : 1,
                        .blocks_operands = true,
                        .operand_reuse = 256,
                        .reads_weights_by_pointer = true,

@@ -12,6 +12,7 @@ static bool describe(Target *target) {
                        .lanes = 8,
                        .accumulators = 8,
                        .issues_loads_in_parallel = true,
+                       .load_operations = 1,
                        .blocks_operands = true,
                        .operand_reuse = 256,
                        .minimises_kernels = true};

@@ -58,8 +58,9 @@ typedef struct Target {
     /* A guarded load selects a valid address and then the value, as a branch would cost more. */
     bool selects_addresses;
 
-    /* Loads issue beside multiply-adds, so they cost nothing until there are more loads. */
+    /* Loads issue beside multiply-adds, so they cost nothing until they take longer. */
     bool issues_loads_in_parallel;
+    double load_operations; /* The multiply-adds that then take as long as one load. */
 
     /* ---- Contractions */
 

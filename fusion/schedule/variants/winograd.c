@@ -31,16 +31,39 @@ static int64_t scratch_bytes(const LoopNest *nest, const Tiling *tiling) {
            (winograd_channels(nest) + width);
 }
 
-static Tiling register_tile(const LoopNest *nest, int64_t block, int weight_axes) {
+/* For each point, and each step of a register tile. A polynomial takes two more loads and two multiply-adds.
+ * In a tile that spans a line, every multiply-add has a load of its own, and the loads set the time. */
+static double step_operations(const Target *target, const Tiling *tiling) {
+    if (tiling->weight_axes == 2)
+        return 1.75 * tiling->tile_rows + 2.5;
+    return tile_step_operations(target, tiling->tile_rows, tiling->tile_vectors) +
+           3 * tiling->weight_axes * tiling->tile_vectors;
+}
+
+/* There are few patches to a block, so the best width depends on the rows that each would waste. */
+static Tiling tile_at_point(const LoopNest *nest, Tiling tiling, int64_t splits) {
+    int64_t vectors = ceil_div(columns(nest), tiling.lanes);
+    Tiling best = tiling;
+    double least = INFINITY;
+    for (int width = 1; width <= widest_tile(nest->target); width++) {
+        tiling.tile_vectors = width;
+        tiling.tile_rows = choose_tile_rows(nest, tiling.block, width);
+        double cost =
+            (double)(round_up(ceil_div(vectors, width), splits) * ceil_div(tiling.block, tiling.tile_rows)) *
+            step_operations(nest->target, &tiling);
+        best = cost < least ? tiling : best;
+        least = fmin(least, cost);
+    }
+    return best;
+}
+
+static Tiling register_tile(const LoopNest *nest, int64_t block, int64_t splits, int weight_axes) {
     Tiling tiling = {block, .lanes = lanes_for(nest->target, nest_columns(nest)), .weight_axes = weight_axes};
     if (weight_axes == 2) { /* It spans a line of points. */
         tiling.tile_vectors = 1;
         tiling.tile_rows = (int)ceil_div(block, ceil_div(block, nest->target->accumulators / LINE_POINTS));
     } else {
-        int vectors = choose_tile_vectors(nest->target, ceil_div(columns(nest), tiling.lanes));
-        /* There are few patches to a block, so a taller tile wastes less than a wider one. */
-        tiling.tile_vectors = vectors == 4 ? 2 : vectors;
-        tiling.tile_rows = choose_tile_rows(nest, block, tiling.tile_vectors);
+        tiling = tile_at_point(nest, tiling, splits);
     }
     int64_t depth = winograd_channels(nest);
     int64_t longest = CHUNK_BYTES / (4 * weight_terms(&tiling) * tiling.tile_vectors * tiling.lanes);
@@ -77,18 +100,9 @@ static void candidates(const LoopNest *nest, TileBudget budget, Candidates *foun
         int64_t block = ceil_div(typical_rows(nest), tiles > 1 ? round_up(tiles, units) : 1);
         for (int64_t splits = 1; block != last && splits <= units; splits *= 2)
             for (int axes = 0; axes <= (patch_of(nest) + 2 == LINE_POINTS ? 2 : 0); axes++)
-                add_tiling(nest, budget, register_tile(nest, block, axes), splits, found);
+                add_tiling(nest, budget, register_tile(nest, block, splits, axes), splits, found);
         last = block;
     }
-}
-
-/* For each point, and each step of a register tile. A polynomial takes two more loads and two multiply-adds.
- * In a tile that spans a line, every multiply-add has a load of its own, and the loads set the time. */
-static double step_operations(const Target *target, const Tiling *tiling) {
-    if (tiling->weight_axes == 2)
-        return 1.75 * tiling->tile_rows + 2.5;
-    return tile_step_operations(target, tiling->tile_rows, tiling->tile_vectors) +
-           3 * tiling->weight_axes * tiling->tile_vectors;
 }
 
 static double estimate(const LoopNest *nest, const Tiling *tiling) {
