@@ -12,10 +12,11 @@ static bool gives_halves(const GroupCode *code, const Hook *hook) {
 
 static void print_result(Body *body, const GroupCode *code, const Expr *result) {
     HookResult kind = body->hook->spec->result;
-    if (kind == RESULT_ADDRESS || kind == RESULT_PREFETCH) {
+    if (kind == RESULT_ADDRESS || kind == RESULT_BYTE_ADDRESS) {
         print_index_values(body, result->index);
         const char *address = address_text(body, result->buffer, result->index, true);
-        LINE(kind == RESULT_ADDRESS ? "return %s + (%s);" : "PREFETCH(%s + (%s) + further);",
+        LINE(kind == RESULT_ADDRESS ? "return %s + (%s);"
+                                    : "return (__global const char *)(%s + (%s) + further);",
              buffer_name(body, result->buffer), address);
     } else if (gives_halves(code, body->hook)) {
         print_position_values(body, result);
@@ -47,6 +48,8 @@ static void print_case(Printer *printer, const GroupCode *code, const Hook *hook
         print_effect(body, effect);
     if (one->result)
         print_result(body, code, one->result);
+    else if (hook->spec->result == RESULT_BYTE_ADDRESS)
+        LINE("return 0;");
 }
 
 static const char *vector_type(const Printer *printer, DType dtype, int lanes) {
@@ -56,8 +59,8 @@ static const char *vector_type(const Printer *printer, DType dtype, int lanes) {
 
 static const char *result_type(const Printer *printer, const GroupCode *code, const Hook *hook) {
     HookResult kind = hook->spec->result;
-    if (kind == RESULT_NONE || kind == RESULT_PREFETCH)
-        return "void";
+    if (kind == RESULT_NONE || kind == RESULT_BYTE_ADDRESS)
+        return kind == RESULT_NONE ? "void" : "__global const char *";
     if (gives_halves(code, hook))
         return arena_format(printer->arena, "half%d", hook->lanes);
     DType dtype = kind == RESULT_TEST          ? BOOL

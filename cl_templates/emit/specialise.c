@@ -1,8 +1,29 @@
 #include "cl_templates/emit/specialise.h"
 
+#include <string.h>
+
 #include "cl_templates/emit/print_entry.h"
 #include "cl_templates/emit/print_hook.h"
 #include "cl_templates/emit/template_text.h"
+
+static int64_t constant_number(const GroupCode *code, const char *name) {
+    int at = 0;
+    while (at < code->constants.count && strcmp(code->constants.items[at].name, name) != 0)
+        at++;
+    REQUIRE(at < code->constants.count && !code->constants.items[at].is_extent);
+    return extent_number(code->constants.items[at].value);
+}
+
+/* Kernels are put together into programs later, so each has the text, and the first one's is compiled. */
+static void print_subroutine(Printer *printer, const GroupCode *code) {
+    const Subroutine *subroutine = code->subroutine;
+    Text name = {.arena = printer->arena};
+    text_format(&name, "%s_%s", subroutine->template_name, compute_type(printer, code->compute));
+    for (int i = 0; i < MAX_SUBROUTINE_CONSTANTS && subroutine->constants[i]; i++)
+        text_format(&name, "_%lld", (long long)constant_number(code, subroutine->constants[i]));
+    text_format(&printer->text, "#define SHARED(name) %s_##name\n#ifndef %s\n#define %s\n%s#endif\n\n",
+                name.chars, name.chars, name.chars, template_text(subroutine->template_name));
+}
 
 static void print_instance(Printer *printer, const GroupCode *code, int number) {
     Text *text = &printer->text;
@@ -17,7 +38,9 @@ static void print_instance(Printer *printer, const GroupCode *code, int number) 
     text_add(text, "\n");
     EACH(Hook *, hook, code->hooks)
         print_hook(printer, code, *hook);
-    text_format(text, "%s\n", template_text(code->template_name));
+    if (code->subroutine)
+        print_subroutine(printer, code);
+    text_format(text, code->subroutine ? "%s#undef SHARED\n" : "%s\n", template_text(code->template_name));
     EACH(TemplateConstant, constant, code->constants)
         text_format(text, "#undef %s\n", constant->name);
     text_add(text, "#undef TYPE\n#undef OPERAND\n#undef THIS\n\n");

@@ -21,32 +21,33 @@ HOOK void THIS(copy_left)(ARGS, OPERAND *to, int batch, int row, int tap0, int t
         }
     }
 }
-#define LEFT_AT(i) copy[(i) * CHUNK_ROOM + k]
+#define LEFT_AT(i) (copy + (i) * CHUNK_ROOM)
 #else
-#define LEFT_AT(i) THIS(left)(PASS, batch, min(row + (i), end - 1), tap0 + tap, depth0)[k]
+#define LEFT_AT(i) THIS(left)(PASS, batch, min(row + (i), end - 1), tap0, depth0)
 #endif
 
 #if COPIES_RIGHT
-HOOK void THIS(copy_right)(ARGS, Vector *to, int batch, int tile, int step0, int steps) {
+HOOK void THIS(copy_right)(ARGS, OPERAND *to, int batch, int tile, int step0, int steps) {
     ROLLED for (int step = 0; step < steps; step++)
         ROLLED for (int j = 0; j < TILE_VECTORS; j++)
-            to[step * TILE_VECTORS + j] = THIS(right)(PASS, batch, tile, step0 + step, j * LANES, TILE_COLUMN(tile, j));
+            STORE(LANES, THIS(right)(PASS, batch, tile, step0 + step, j * LANES, TILE_COLUMN(tile, j)),
+                  to + step * TILE_WIDTH + j * LANES);
 }
-#define RIGHT_AT(j) right[step * TILE_VECTORS + (j)]
+#define RIGHT right
 #else
-#define RIGHT_AT(j) LOAD(LANES, THIS(right)(PASS, batch, tile, step0, 0, 0) + step * TILE_WIDTH + (j) * LANES)
+#define RIGHT THIS(right)(PASS, batch, tile, step0, 0, 0)
 #endif
 
-HOOK void THIS(finish)(ARGS, const Vector *sums, int batch, int row, int end, int tile) {
 #if UNROLLS_STORES
-    EACH_IN_TILE
-        if (row + i < end && tile * TILE_VECTORS + j < VECTORS)
+#define EACH_ROW UNROLLED for (int i = 0; i < TILE_ROWS; i++) if (row + i < end)
 #else
-    ROLLED for (int i = 0; i < min(TILE_ROWS, end - row); i++)
-        ROLLED for (int j = 0; j < min(TILE_VECTORS, VECTORS - tile * TILE_VECTORS); j++)
+#define EACH_ROW ROLLED for (int i = 0; i < min(TILE_ROWS, end - row); i++)
 #endif
-            THIS(store)(PASS, batch, row + i, (tile * TILE_VECTORS + j) * LANES, sums[IN_TILE]);
-}
+#if HAS_SHORT_EPILOGUE
+#define EACH_VECTOR UNROLLED for (int j = 0; j < TILE_VECTORS; j++) if (tile * TILE_VECTORS + j < VECTORS)
+#else
+#define EACH_VECTOR ROLLED for (int j = 0; j < min(TILE_VECTORS, VECTORS - tile * TILE_VECTORS); j++)
+#endif
 
 TEMPLATE THIS(run)(RUN_ARGS, TILE) {
     const int batch = part / COLUMN_PARTS, row_tiles = (end - first + TILE_ROWS - 1) / TILE_ROWS;
@@ -56,15 +57,20 @@ TEMPLATE THIS(run)(RUN_ARGS, TILE) {
     OPERAND *const left = left_room + 16;
 #endif
 #if COPIES_RIGHT
-    Vector right[CHUNK_ROOM * TILE_VECTORS];
+    OPERAND right[CHUNK_ROOM * TILE_WIDTH] ALIGNED;
 #endif
     Vector partial[SUMS_ROOM];
+    int offsets[TAP_ROOM];
 
     ROLLED for (int tap0 = 0; tap0 < TAPS; tap0 += CHUNK_TAPS)
     ROLLED for (int depth0 = 0; depth0 < DEPTH; depth0 += CHUNK_DEPTH) {
         const int taps = min(CHUNK_TAPS, TAPS - tap0), depth = min(CHUNK_DEPTH, DEPTH - depth0);
         const int step0 = tap0 * DEPTH + depth0, steps = taps * depth;
         const bool is_first = !CHUNKED || step0 == 0, is_last = !CHUNKED || step0 + steps == TAPS * DEPTH;
+#if HAS_TAPS
+        ROLLED for (int tap = 0; tap < taps; tap++)
+            offsets[tap] = (int)(THIS(left)(PASS, batch, first, tap0 + tap, 0) - THIS(left)(PASS, batch, first, tap0, 0));
+#endif
         ROLLED for (int tile = first_tile; tile < end_tile; tile++) {
 #if COPIES_RIGHT
             THIS(copy_right)(PASS, right, batch, tile, step0, steps);
@@ -81,26 +87,18 @@ TEMPLATE THIS(run)(RUN_ARGS, TILE) {
                 ROLLED for (int i = 0; i < TILE_ROWS && tile == first_tile; i++)
                     THIS(copy_left)(PASS, copy + i * CHUNK_ROOM, batch, min(row + i, end - 1), tap0, taps, depth0, depth);
 #endif
-                Vector sums[TILE_SIZE];
-                EACH_IN_TILE sums[IN_TILE] = is_first ? (Vector)0 : kept[IN_TILE];
-
+#if LEFT_IS_GLOBAL
+                __global
+#endif
+                const OPERAND *rows[TILE_ROWS];
+                UNROLLED for (int i = 0; i < TILE_ROWS; i++)
+                    rows[i] = LEFT_AT(i);
                 /* In a copy, the taps of a chunk follow each other. */
-                ROLLED for (int tap = 0; tap < (COPIES_LEFT ? 1 : taps); tap++)
-                INNERMOST for (Offset k = 0; k < (COPIES_LEFT ? steps : depth); k++) {
-                    const Offset step = tap * depth + k;
-                    OPERAND a[TILE_ROWS];
-                    Vector b[TILE_VECTORS];
-                    THIS(prefetch)(PASS, ahead + tap * depth * AHEAD, k * AHEAD);
-                    UNROLLED for (int i = 0; i < TILE_ROWS; i++)
-                        a[i] = LEFT_AT(i);
-                    UNROLLED for (int j = 0; j < TILE_VECTORS; j++)
-                        b[j] = RIGHT_AT(j);
-                    MULTIPLY_TILE(sums, a[i], b[j]);
-                }
-
-                EACH_IN_TILE kept[IN_TILE] = sums[IN_TILE];
+                __global const char *const next = THIS(weight_address)(PASS, ahead, 0);
+                SHARED(multiply)(kept, !is_first, rows, offsets, taps, COPIES_LEFT ? steps : depth, RIGHT, next,
+                                 THIS(weight_address)(PASS, ahead, AHEAD) - next);
                 if (is_last)
-                    THIS(finish)(PASS, kept, batch, row, end, tile);
+                    EACH_ROW EACH_VECTOR THIS(store)(PASS, batch, row + i, (tile * TILE_VECTORS + j) * LANES, kept[IN_TILE]);
             }
         }
     }
@@ -108,4 +106,6 @@ TEMPLATE THIS(run)(RUN_ARGS, TILE) {
 
 #undef TILE_WIDTH
 #undef LEFT_AT
-#undef RIGHT_AT
+#undef RIGHT
+#undef EACH_ROW
+#undef EACH_VECTOR

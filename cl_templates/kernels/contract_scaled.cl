@@ -40,7 +40,7 @@ HOOK void THIS(add_run)(ARGS, Vector *sums, const int *left, const float *scales
             Words b[TILE_VECTORS];
             UNROLLED for (int j = 0; j < TILE_VECTORS; j++) {
                 if (!high && j % LINE_VECTORS == 0)
-                    THIS(prefetch)(PASS, (tile * (DEPTH / WORD_STEPS) + word) * PACKED_VECTORS * LANES + x + j * LANES, AHEAD);
+                    PREFETCH_WEIGHTS((tile * (DEPTH / WORD_STEPS) + word) * PACKED_VECTORS * LANES + x + j * LANES, AHEAD);
                 b[j] = THIS(levels)(PASS, tile, word, x + j * LANES);
                 b[j] = BITS == 4 ? b[j] >> 4 * high & 0x0F0F0F0F : b[j];
             }

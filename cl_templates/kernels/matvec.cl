@@ -27,7 +27,7 @@ HOOK void THIS(add_run)(ARGS, Vector *sums, int tile, int x, int depth) {
         const int word = (uint)step / STEPS;
         VECTOR(int, LANES) words[TILE_VECTORS];
         EACH_VECTOR {
-            THIS(prefetch)(PASS, (tile * (DEPTH / STEPS) + word) * PACKED_VECTORS * LANES + x + j * LANES, AHEAD);
+            PREFETCH_WEIGHTS((tile * (DEPTH / STEPS) + word) * PACKED_VECTORS * LANES + x + j * LANES, AHEAD);
             words[j] = THIS(levels)(PASS, tile, word, x + j * LANES);
         }
         UNROLLED for (int k = 0; k < STEPS; k++)
@@ -36,7 +36,7 @@ HOOK void THIS(add_run)(ARGS, Vector *sums, int tile, int x, int depth) {
         UNROLLED for (int k = 0; k < STEPS; k++) {
             EACH_VECTOR {
                 if (j % LINE_VECTORS == 0)
-                    THIS(prefetch)(PASS, (tile * DEPTH + step + k) * PACKED_VECTORS * LANES + x + j * LANES, AHEAD);
+                    PREFETCH_WEIGHTS((tile * DEPTH + step + k) * PACKED_VECTORS * LANES + x + j * LANES, AHEAD);
                 run[j] += LEFT_AT(k) * THIS(right)(PASS, 0, tile, step + k, x + j * LANES, 0);
             }
         }

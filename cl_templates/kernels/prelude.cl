@@ -1,7 +1,8 @@
 /* What every kernel may use. A template is a function, THIS(run), that works on one tile: rows [first, end)
  * and one of their parts. It touches memory only through its hooks, THIS(name)(PASS, ...), and each hook call
  * covers LANES neighbouring columns. WORKERS work-items call it together. Its operands have the type OPERAND, and its
- * sums the type TYPE.
+ * sums the type TYPE. It may call a subroutine, SHARED(name), which has no hooks, and so is compiled once for all the
+ * instances that agree on its constants.
  *
  * A branch or a loop body that contains a barrier must also end with one. Otherwise PoCL 3.1 can apply one
  * work-item's conditions to the whole group after the last barrier, and guarded stores go out of bounds. */
@@ -66,6 +67,8 @@
 #define MULTIPLY_ADD_int(sum, left, right) \
     IS_NARROW ? PASTE(narrow_dot_add_, LANES)(sum, (Vector)(left), right) : PASTE(dot_add_, LANES)(sum, (Vector)(left), right)
 #define TILE_COLUMN(tile, j) min(((tile) * TILE_VECTORS + (j)) * LANES, LAST_COLUMN)
+
+#define PREFETCH_WEIGHTS(x, further) do { if (PREFETCHES) PREFETCH(THIS(weight_address)(PASS, x, further)); } while (0)
 
 /* A loop's workspace is an array of OPERAND that a tile's workers share. By WORKSPACE_KIND it is private, local, or at
  * the address that a hook gives. */
@@ -157,18 +160,20 @@
 
 /* PoCL would compile an inlined template three times, once for each way to launch it. Barriers must be inlined. */
 #if ON_CPU_DRIVER && WORKERS == 1
-#define TEMPLATE static __attribute__((noinline)) void
+#define NOT_INLINED static __attribute__((noinline))
 #define RUN_ARGS ARGS_AS(restrict)
 #else
-#define TEMPLATE static void
+#define NOT_INLINED static
 #define RUN_ARGS ARGS
 #endif
+#define TEMPLATE NOT_INLINED void
 
 /* The CPU drivers vectorise loops that are vectors already, widen an int at every step, store a wide vector in
  * pieces, and ignore prefetch(). Beside vectorize(disable), they would ignore an unroll count too. */
 #if ON_CPU_DRIVER
 #define ROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")
 #define INNERMOST _Pragma("clang loop unroll_count(UNROLL_COUNT)")
+#define INNERMOST_SHARED _Pragma("clang loop unroll_count(UNROLL_COUNT < 2 ? 2 : UNROLL_COUNT)") /* It is compiled once. */
 #define Offset ptrdiff_t
 #define HIGH_PRODUCT(a, b) (uint)((size_t)(a) * (b) >> 32)
 #define PREFETCH(address) __builtin_prefetch(address, 0, 2)
@@ -192,6 +197,7 @@ DEFINE_MOVES(__private, 8)
 DEFINE_MOVES(__private, 16)
 #else
 #define INNERMOST ROLLED
+#define INNERMOST_SHARED ROLLED
 #define Offset int
 #define HIGH_PRODUCT mul_hi
 #define ROLLED _Pragma("unroll 1")

@@ -10,26 +10,31 @@ HOOK void THIS(finish)(ARGS, int first, int end, int pixel, int column, Vector s
         THIS(store)(PASS, pixel, column, sum);
 }
 
-HOOK void THIS(slide)(ARGS, int first, int end, int pixel, int column) {
-    Vector sums[PIXELS];
-    EACH_PIXEL sums[p] = THIS(identity)(PASS);
-    ROLLED for (int y = 0; y < LINES; y++) {
-        Vector inputs[(PIXELS - 1) * STRIDE + POINTS];
-        UNROLLED for (int at = 0; at < (PIXELS - 1) * STRIDE + POINTS; at++)
-            inputs[at] = THIS(input)(PASS, pixel, column, y, at);
-        UNROLLED for (int n = 0; n < POINTS * PIXELS; n++) {
-            const int x = (uint)n / PIXELS, p = (uint)n % PIXELS;
-            sums[p] = THIS(accumulate)(PASS, sums[p], inputs[p * STRIDE + x], pixel + p * SPACING, column, y, x);
+/* The bound by WIDTH changes nothing, but shows the compiler that most inputs need no guard. */
+TEMPLATE THIS(slide)(RUN_ARGS, int first, int end, uint start, int from, int to) {
+    const int pixel = min(start, (uint)(WIDTH - RUN_SPAN));
+    ROLLED for (int vector = from; vector < to; vector++) {
+        const int column = COLUMN_OF(vector);
+        Vector sums[PIXELS];
+        EACH_PIXEL sums[p] = THIS(identity)(PASS);
+        ROLLED for (int y = 0; y < LINES; y++) {
+            Vector inputs[(PIXELS - 1) * STRIDE + POINTS];
+            UNROLLED for (int at = 0; at < (PIXELS - 1) * STRIDE + POINTS; at++)
+                inputs[at] = THIS(input)(PASS, pixel, column, y, at);
+            UNROLLED for (int n = 0; n < POINTS * PIXELS; n++) {
+                const int x = (uint)n / PIXELS, p = (uint)n % PIXELS;
+                sums[p] = THIS(accumulate)(PASS, sums[p], inputs[p * STRIDE + x], pixel + p * SPACING, column, y, x);
+            }
         }
-    }
 #if UNROLLS_STORES
-    EACH_PIXEL THIS(finish)(PASS, first, end, pixel + p * SPACING, column, sums[p]);
+        EACH_PIXEL THIS(finish)(PASS, first, end, pixel + p * SPACING, column, sums[p]);
 #else
-    Vector kept[PIXELS];
-    EACH_PIXEL kept[p] = sums[p];
-    ROLLED for (int p = 0; p < PIXELS; p++)
-        THIS(finish)(PASS, first, end, pixel + p * SPACING, column, kept[p]);
+        Vector kept[PIXELS];
+        EACH_PIXEL kept[p] = sums[p];
+        ROLLED for (int p = 0; p < PIXELS; p++)
+            THIS(finish)(PASS, first, end, pixel + p * SPACING, column, kept[p]);
 #endif
+    }
 }
 
 HOOK void THIS(one_pixel)(ARGS, int pixel, int column) {
@@ -40,8 +45,7 @@ HOOK void THIS(one_pixel)(ARGS, int pixel, int column) {
     THIS(store)(PASS, pixel, column, sum);
 }
 
-/* A run has only pixels whose inputs are there: those of the line, or of a narrow box. So the last one moves back. The
- * bound by WIDTH changes nothing, but shows the compiler that most inputs need no guard. */
+/* A run has only pixels whose inputs are there: those of the line, or of a narrow box. So the last one moves back. */
 TEMPLATE THIS(run)(RUN_ARGS, TILE) {
     const int from = part * PART_VECTORS, to = min(from + PART_VECTORS, VECTORS);
     ROLLED for (int left = first; left < min(first + SPACING, end); left++) {
@@ -53,8 +57,7 @@ TEMPLATE THIS(run)(RUN_ARGS, TILE) {
                     THIS(one_pixel)(PASS, pixel, COLUMN_OF(vector));
         } else {
             ROLLED for (int pixel = left; pixel < end; pixel += PIXELS * SPACING)
-                ROLLED for (int vector = from; vector < to; vector++)
-                    THIS(slide)(PASS, first, end, min((uint)min(pixel, last), (uint)(WIDTH - RUN_SPAN)), COLUMN_OF(vector));
+                THIS(slide)(PASS, first, end, min(pixel, last), from, to);
         }
     }
 }

@@ -8,13 +8,13 @@
 
 /* What a hook gives. A buffer's own dtype, its storage type, never shows outside a hook. */
 typedef enum HookResult {
-    RESULT_NONE,        /* It only stores. */
-    RESULT_OPERAND,     /* A vector of the compute type. */
-    RESULT_ACCUMULATOR, /* A vector of the accumulator type. */
-    RESULT_WORD,        /* A vector of I32 words that hold narrow integers. */
-    RESULT_TEST,        /* 0 or 1. */
-    RESULT_ADDRESS,     /* The address of its expression, which is a bare load of the compute type. */
-    RESULT_PREFETCH,    /* Nothing, but it prefetches SLOT_FURTHER elements past such an address. */
+    RESULT_NONE,         /* It only stores. */
+    RESULT_OPERAND,      /* A vector of the compute type. */
+    RESULT_ACCUMULATOR,  /* A vector of the accumulator type. */
+    RESULT_WORD,         /* A vector of I32 words that hold narrow integers. */
+    RESULT_TEST,         /* 0 or 1. */
+    RESULT_ADDRESS,      /* The address of its expression, which is a bare load of the compute type. */
+    RESULT_BYTE_ADDRESS, /* That of the element SLOT_FURTHER past a bare load of any type; or 0 for none. */
 } HookResult;
 
 enum { MAX_HOOK_PARAMETERS = 9 };
@@ -66,10 +66,19 @@ typedef struct TemplateConstant {
     bool is_extent; /* The template also works if it is known only at run time. */
 } TemplateConstant;
 
+enum { MAX_SUBROUTINE_CONSTANTS = 12 };
+
+/* A file of cl_templates/kernels/ whose functions call no hook. */
+typedef struct Subroutine {
+    const char *template_name;
+    const char *constants[MAX_SUBROUTINE_CONSTANTS]; /* All that it uses. None may be an extent. */
+} Subroutine;
+
 typedef struct GroupCode {
-    const char *template_name; /* A file of cl_templates/kernels/; NULL for a call to a library. */
-    DType compute;             /* Of the operands that the template multiplies or moves. */
-    DType accumulator;         /* Of the sums that it keeps. */
+    const char *template_name;    /* A file of cl_templates/kernels/; NULL for a call to a library. */
+    const Subroutine *subroutine; /* Or NULL. */
+    DType compute;                /* Of the operands that the template multiplies or moves. */
+    DType accumulator;            /* Of the sums that it keeps. */
     bool
         has_half_operands; /* Its operand hooks are bare vector loads of halves, and give them as they are. */
     bool uses_dot;         /* Its template calls the functions of cl_templates/kernels/dot.cl. */

@@ -29,6 +29,7 @@ static void address_box(Arena *arena, const ChainSchedule *chain, const Panel *p
 
 static void address_panel(Arena *arena, const ChainSchedule *chain, const Panel *panel) {
     const Instance *writer = &chain->instances.items[panel->first];
+    panel->buffer->kind = BUFFER_PANEL;
     panel->buffer->panel_offset = panel->offset;
     if (chain->shape->has_halos)
         address_box(arena, chain, panel);
@@ -62,10 +63,8 @@ static ChainSchedule commit_chain(const Scheduler *scheduler, const Chain *chain
         instance->code = generate_code(arena, scheduler->scratch, &instance->nest, &instance->tiling);
         arena_release(scheduler->scratch);
     }
-    EACH(Panel, panel, schedule.memory.panels) {
-        panel->buffer->kind = BUFFER_PANEL;
+    EACH(Panel, panel, schedule.memory.panels)
         panel->buffer->dtype = F32;
-    }
     return schedule;
 }
 

@@ -61,6 +61,15 @@ static bool is_dense_along_lanes(const Expr *load, int terms) {
             !(load->guard && has_lanes(load->guard->variables)));
 }
 
+/* Whether the taps lie at the same offsets in every row. */
+static bool has_steady_taps(const Index *address) {
+    Variables along = VARIABLE(SLOT_TAP) | VARIABLE(SLOT_DEPTH) | VARIABLE(SLOT_LANE);
+    for (int i = 0; i < address->count; i++)
+        if (address->terms[i].atom->variables & along && address->terms[i].atom->variables & ~along)
+            return false;
+    return true;
+}
+
 /* Fills in the product for this depth, and returns whether every load is then contiguous along it. */
 static bool try_depth(const LoopNest *nest, Product *product, Extent depth) {
     product->taps = extent_exact_div(product_steps(product), depth);
@@ -84,7 +93,7 @@ static bool try_depth(const LoopNest *nest, Product *product, Extent depth) {
     bool moves = product->depth_lanes > 1 ? has_lanes(value->variables)
                                           : extent_is(stride, product->terms) || extent_is(depth, 1);
     product->left_is_plain = straight && moves && probe.loads.count == product->terms &&
-                             value->kind == EXPR_LOAD && !value->guard &&
+                             value->kind == EXPR_LOAD && !value->guard && has_steady_taps(value->index) &&
                              (value->buffer->dtype == F32 || value->buffer->words_of) &&
                              value->buffer->kind != BUFFER_WEIGHT && !probe.checks.count &&
                              (extent_is(stride, product->terms) || extent_is(depth, product->depth_lanes));
@@ -176,6 +185,8 @@ void define_product(CodeBuilder *builder) {
         extent_mul(extent_affine(results, (int64_t)2 * product->terms, 0), product_steps(product));
     if (product->terms > 1)
         define_byte_product(builder);
+    else
+        define_number(builder, "IS_NARROW", false);
     define_vectors(builder,
                    group->siblings.count ? extent_affine(product->vectors, product->lanes, 0)
                                          : columns_of(group),
@@ -187,12 +198,13 @@ void define_product(CodeBuilder *builder) {
     define_extent(builder, "COLUMN_PARTS", extent_exact_div(builder->tiling->parts, product->batches));
 }
 
-void add_left_hook(CodeBuilder *builder, int lanes, bool gives_address) {
+const Expr *add_left_hook(CodeBuilder *builder, int lanes, bool gives_address) {
     define_number(builder, "LEFT_LANES", lanes);
     const Product *product = product_of(builder->nest);
     Hook *hook = add_hook(builder, gives_address ? &left_address_hook : &left_hook, lanes, product->depth);
     Scope scope = open_scope(builder);
-    add_case(builder, hook, &scope, left_value(&scope, builder->nest, product, lanes), NULL, 0);
+    return add_case(builder, hook, &scope, left_value(&scope, builder->nest, product, lanes), NULL, 0)
+        ->result;
 }
 
 Packing packing_in_tiles(const CodeBuilder *builder, int64_t tile_vectors) {

@@ -55,8 +55,8 @@ static inline bool loads_halves(const Expr *value) {
 /* Those of define_vectors(), TAPS, DEPTH, TILE_ROWS, TILE_VECTORS and COLUMN_PARTS. */
 void define_product(CodeBuilder *builder);
 
-/* Defines LEFT_LANES, and adds the hook `left`, which gives a value or an address. */
-void add_left_hook(CodeBuilder *builder, int lanes, bool gives_address);
+/* Defines LEFT_LANES, and adds the hook `left`, which gives a value or an address. Returns its expression. */
+const Expr *add_left_hook(CodeBuilder *builder, int lanes, bool gives_address);
 
 /* For weights in tiles of `tile_vectors`, read at the parameters `batch`, `tile` and `x`. */
 Packing packing_in_tiles(const CodeBuilder *builder, int64_t tile_vectors);

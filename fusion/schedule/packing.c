@@ -4,7 +4,7 @@
 #include "fusion/schedule/words.h"
 
 static const HookSpec prefetch_hook = {
-    "prefetch", RESULT_PREFETCH, {SLOT_X, SLOT_FURTHER}, .repeats_loads = true};
+    "weight_address", RESULT_BYTE_ADDRESS, {SLOT_X, SLOT_FURTHER}, .repeats_loads = true};
 
 Prim *pack_columns(Graph *graph, Prim *matrices, int64_t width) {
     return build_in_layout(graph, matrices, &(Layout){3, {0, 2, 1}, .blocked_axis = 2, .block = width});
@@ -68,5 +68,6 @@ void add_prefetch_hook(CodeBuilder *builder, Buffer *weights) {
     if (weights && builder->nest->target->prefetches_weights)
         load = expr_load(builder->algebra, F32, weights,
                          slot_index(builder->algebra, SLOT_X, fixed(INT32_MAX)), NULL);
+    define_number(builder, "PREFETCHES", load != NULL);
     add_case(builder, add_scalar_hook(builder, &prefetch_hook), NULL, load, NULL, 0);
 }

@@ -36,7 +36,8 @@ const Expr *packed_word(const CodeBuilder *builder, const Packing *packing, Prim
 /* The floats that each step along the depth prefetches, so that a block of rows fetches the next tile. */
 int64_t prefetch_distance(const Tiling *tiling);
 
-/* Adds the hook `prefetch`. It does nothing if `weights` is NULL, or the target does not prefetch. */
+/* Adds the hook `weight_address`, and defines PREFETCHES. That is 0 if `weights` is NULL, or the target does
+ * not prefetch. */
 void add_prefetch_hook(CodeBuilder *builder, Buffer *weights);
 
 #endif

@@ -25,7 +25,7 @@ void add_span_tilings(const LoopNest *nest, TileBudget budget, Tiling tiling, Ca
 /* The seconds for an owner to read the weights of a tile. */
 double span_fetch_seconds(const LoopNest *nest, const Tiling *tiling);
 
-/* Defines PACKED_VECTORS, LINE_VECTORS and AHEAD, and adds the hook `prefetch` for these weights. */
+/* Defines PACKED_VECTORS, LINE_VECTORS and AHEAD, and adds the hook that prefetches these weights. */
 void define_weight_stream(CodeBuilder *builder, Buffer *weights);
 
 /* Defines SPAN, and adds the hook `store`. Its parameters are a span, the place in it, and the column. */

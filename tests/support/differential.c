@@ -257,6 +257,9 @@ static bool code_uses(Arena *arena, const GroupCode *code, const char *feature) 
         if (strcmp(arena_format(arena, "%s=%s", constant->name, extent_text(arena, constant->value)),
                    feature) == 0)
             return true;
+    if (code->subroutine &&
+        strcmp(arena_format(arena, "%s.cl", code->subroutine->template_name), feature) == 0)
+        return true;
     return code->template_name && strcmp(arena_format(arena, "%s.cl", code->template_name), feature) == 0;
 }
 

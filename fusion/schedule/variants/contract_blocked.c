@@ -5,7 +5,11 @@
 #include "fusion/schedule/row_tiles.h"
 
 enum { MAX_BLOCK = 192, LONGEST_CHUNK = 1024, SHARED_BLOCK = 32, LEAST_ROOM_BYTES = 16 * KIBIBYTE };
-enum { NEAREST_CACHE_BYTES = 32 * KIBIBYTE };
+enum { NEAREST_CACHE_BYTES = 32 * KIBIBYTE, SHORT_DEPTH = 48, SHORT_EPILOGUE = 60 };
+
+static const Subroutine subroutine = {"register_tile",
+                                      {"LANES", "TILE_ROWS", "TILE_VECTORS", "IS_NARROW", "LEFT_IS_GLOBAL",
+                                       "COPIES_RIGHT", "HAS_TAPS", "PREFETCHES", "UNROLLS_STORES"}};
 
 static bool supports(const LoopNest *nest) {
     return nest->group->kind == TEMPLATE_CONTRACT && nest->target->blocks_operands;
@@ -152,6 +156,9 @@ static void define_arrays(CodeBuilder *builder) {
         define_number(builder, "ROW_ROOM", arrays.left_rows);
         define_number(builder, "UNROLLS_TAPS", has_short_taps ? product->taps.constant : 0);
     }
+    int64_t taps_in_place = tiling->copies_left ? 1 : tiling->chunk_taps;
+    define_number(builder, "HAS_TAPS", taps_in_place > 1);
+    define_number(builder, "TAP_ROOM", taps_in_place);
     define_number(builder, "CHUNK_ROOM", arrays.chunk_steps);
     define_number(builder, "SUMS_ROOM", arrays.sum_floats / product->lanes);
 }
@@ -169,12 +176,18 @@ static void instantiate(CodeBuilder *builder) {
     define_number(builder, "COPIES_RIGHT", !points_at_right(nest));
     define_number(builder, "CHUNKED", is_chunked(nest, tiling));
     define_arrays(builder);
-    /* An unrolled epilogue keeps the sums in registers, which pays only if the depth is short. */
+    /* An unrolled epilogue keeps the sums in registers, which repays its compile time only if the depth is
+     * short. */
+    bool is_short = !nest->group->siblings.count && fused_work(nest->group) <= SHORT_EPILOGUE;
+    define_number(builder, "HAS_SHORT_EPILOGUE", is_short);
     define_number(builder, "UNROLLS_STORES",
-                  tiling->chunk_taps * tiling->chunk_depth <= 128 && !is_chunked(nest, tiling) &&
-                      !nest->group->siblings.count && fused_work(nest->group) <= 60);
+                  is_short && tiling->chunk_taps * tiling->chunk_depth <= SHORT_DEPTH &&
+                      !is_chunked(nest, tiling));
     define_extent(builder, "AHEAD", fixed(min64(prefetch_distance(tiling), 16)));
-    add_left_hook(builder, tiling->copies_left ? product->depth_lanes : 1, !tiling->copies_left);
+    const Expr *left =
+        add_left_hook(builder, tiling->copies_left ? product->depth_lanes : 1, !tiling->copies_left);
+    define_number(builder, "LEFT_IS_GLOBAL", !tiling->copies_left && left->buffer->kind != BUFFER_PANEL);
+    builder->code->subroutine = &subroutine;
     add_prefetch_hook(builder, add_right_hook(builder, tiling->tile_vectors, points_at_right(nest)));
     add_store_hook(builder);
 }

@@ -10,6 +10,10 @@ enum { LINE_POINTS = 6 };             /* Of the only patches for which it can. *
 
 static const HookSpec right_hook = {"right", RESULT_ADDRESS, {SLOT_TILE, SLOT_DEPTH, SLOT_X}};
 
+static const Subroutine subroutine = {"winograd_products",
+                                      {"LANES", "SIDE", "DEPTH", "TILE_ROWS", "TILE_VECTORS", "PLANE",
+                                       "SUMS_PLANE", "USES_SCRATCH", "WEIGHT_AXES", "CHUNK", "AHEAD"}};
+
 static int64_t columns(const LoopNest *nest) {
     return extent_number(nest_columns(nest));
 }
@@ -135,7 +139,11 @@ static void instantiate(CodeBuilder *builder) {
     define_number(builder, "LEFT_LANES", depth_lanes);
     define_extent(builder, "PART_TILES", fixed(tiling->part_size));
     define_number(builder, "USES_SCRATCH", tiling->scratch_floats > 0);
-    define_number(builder, "ROW_ROOM", round_up(tiling->block, tiling->tile_rows));
+    define_number(builder, "SIDE", patch_of(nest) + 2);
+    /* The odd lengths keep the points out of each other's cache sets. */
+    int64_t rows = round_up(tiling->block, tiling->tile_rows);
+    define_number(builder, "PLANE", rows * depth + 16);
+    define_number(builder, "SUMS_PLANE", rows * tiling->tile_vectors + 1);
     define_number(builder, "WEIGHT_AXES", tiling->weight_axes);
     define_number(builder, "CHUNK", chunk_of(nest, tiling));
     define_number(
@@ -147,7 +155,7 @@ static void instantiate(CodeBuilder *builder) {
     const Expr *right = packed_load(builder, weights, tiling->lanes, false);
     add_case(builder, add_hook(builder, &right_hook, tiling->lanes, nest_columns(nest)), NULL, right, NULL,
              0);
-    add_prefetch_hook(builder, right->buffer);
+    builder->code->subroutine = &subroutine;
     add_winograd_epilogue(builder);
 }
 
