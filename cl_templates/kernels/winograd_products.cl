@@ -67,8 +67,7 @@ HOOK void SHARED(multiply_chunk)(SPACE Vector *to, SPACE const float *left, __gl
 
 /* The weights come in sets of TERMS, and each set serves SET_POINTS points. A chunk of a set stays in the nearest
  * cache for all its PASSES over the patches. */
-NOT_INLINED void SHARED(multiply)(SPACE Vector *restrict sums, SPACE const float *restrict inputs,
-                                  __global const float *restrict tile, int row_tiles) {
+NOT_INLINED void SHARED(multiply)(SPACE Vector *sums, SPACE const float *inputs, __global const float *tile, int row_tiles) {
     ROLLED for (int set = 0; set < SETS; set++)
     ROLLED for (int depth = 0; depth < DEPTH; depth += CHUNK)
     ROLLED for (int pass = 0; pass < PASSES; pass++)
