@@ -56,7 +56,7 @@ static void print_box(Printer *printer, const Instance *instance, int indent) {
         Reach reach = instance->region->reach[side];
         const char *extent = print_extent(printer, instance->region->sides[side]),
                    *scale = print_number(printer, reach.scale);
-        if (side && !instance->runs_by_lines)
+        if (side && !instance->nest.is_narrow_box)
             LINE(1, "const int x0 = 0, x1 = %s;", extent);
         else
             LINE(1, "const int %c0 = max(%s * %s + %s, 0), %c1 = min(%s * (%s - 1) + %s, %s);", "yx"[side],
@@ -82,9 +82,9 @@ static int open_rows(Printer *printer, const ChainSchedule *chain, const Instanc
     print_box(printer, instance, indent);
     /* A box may lie wholly in the padding, and a template needs a row. */
     LINE(1, "ROLLED for (int y = y0; y < (x0 < x1 ? y1 : y0); y += %s) {",
-         instance->runs_by_lines ? "1" : "y1 - y0");
+         instance->nest.is_narrow_box ? "1" : "y1 - y0");
     LINE(2, "const int first = (image * %s + y) * %s + x0, end = first + %s;", height, width,
-         instance->runs_by_lines ? "x1 - x0" : "(y1 - y0) * x1");
+         instance->nest.is_narrow_box ? "x1 - x0" : "(y1 - y0) * x1");
     return 2;
 }
 

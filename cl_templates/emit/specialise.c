@@ -6,6 +6,10 @@
 #include "cl_templates/emit/print_hook.h"
 #include "cl_templates/emit/template_text.h"
 
+static const char *operand_type(const Printer *printer, const GroupCode *code) {
+    return code->has_half_operands ? "half" : compute_type(printer, code->compute);
+}
+
 static int64_t constant_number(const GroupCode *code, const char *name) {
     int at = 0;
     while (at < code->constants.count && strcmp(code->constants.items[at].name, name) != 0)
@@ -18,7 +22,8 @@ static int64_t constant_number(const GroupCode *code, const char *name) {
 static void print_subroutine(Printer *printer, const GroupCode *code) {
     const Subroutine *subroutine = code->subroutine;
     Text name = {.arena = printer->arena};
-    text_format(&name, "%s_%s", subroutine->template_name, compute_type(printer, code->compute));
+    text_format(&name, "%s_%s_%s", subroutine->template_name, operand_type(printer, code),
+                compute_type(printer, code->accumulator));
     for (int i = 0; i < MAX_SUBROUTINE_CONSTANTS && subroutine->constants[i]; i++)
         text_format(&name, "_%lld", (long long)constant_number(code, subroutine->constants[i]));
     text_format(&printer->text, "#define SHARED(name) %s_##name\n#ifndef %s\n#define %s\n%s#endif\n\n",
@@ -28,8 +33,7 @@ static void print_subroutine(Printer *printer, const GroupCode *code) {
 static void print_instance(Printer *printer, const GroupCode *code, int number) {
     Text *text = &printer->text;
     text_format(text, "#define THIS(name) KERNEL(s%d_##name)\n#define OPERAND %s\n#define TYPE %s\n", number,
-                code->has_half_operands ? "half" : compute_type(printer, code->compute),
-                compute_type(printer, code->accumulator));
+                operand_type(printer, code), compute_type(printer, code->accumulator));
     EACH(TemplateConstant, constant, code->constants)
         if (constant->is_extent)
             text_format(text, "#define %s %s\n", constant->name, print_extent(printer, constant->value));

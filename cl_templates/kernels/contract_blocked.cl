@@ -88,13 +88,14 @@ TEMPLATE THIS(run)(RUN_ARGS, TILE) {
                     THIS(copy_left)(PASS, copy + i * CHUNK_ROOM, batch, min(row + i, end - 1), tap0, taps, depth0, depth);
 #endif
 #if LEFT_IS_GLOBAL
-                __global
-#endif
+                __global const OPERAND *rows[TILE_ROWS];
+#else
                 const OPERAND *rows[TILE_ROWS];
+#endif
                 UNROLLED for (int i = 0; i < TILE_ROWS; i++)
                     rows[i] = LEFT_AT(i);
-                /* In a copy, the taps of a chunk follow each other. */
                 __global const char *const next = THIS(weight_address)(PASS, ahead, 0);
+                /* In a copy, the taps of a chunk follow each other. */
                 SHARED(multiply)(kept, !is_first, rows, offsets, taps, COPIES_LEFT ? steps : depth, RIGHT, next,
                                  THIS(weight_address)(PASS, ahead, AHEAD) - next);
                 if (is_last)

@@ -1,5 +1,5 @@
 /* What every kernel may use. A template is a function, THIS(run), that works on one tile: rows [first, end)
- * and one of their parts. It touches memory only through its hooks, THIS(name)(PASS, ...), and each hook call
+ * and one of their parts. It reaches memory only through its hooks, THIS(name)(PASS, ...), and each hook call
  * covers LANES neighbouring columns. WORKERS work-items call it together. Its operands have the type OPERAND, and its
  * sums the type TYPE. It may call a subroutine, SHARED(name), which has no hooks, and so is compiled once for all the
  * instances that agree on its constants.

@@ -3,7 +3,7 @@
 #if LEFT_IS_GLOBAL
 #define LEFT_SPACE __global
 #else
-#define LEFT_SPACE __private
+#define LEFT_SPACE /* Private, or from OpenCL C 2.0 on generic, as the caller's pointers are. */
 #endif
 #if COPIES_RIGHT
 #define RIGHT_SPACE __private

@@ -45,7 +45,8 @@ HOOK void THIS(one_pixel)(ARGS, int pixel, int column) {
     THIS(store)(PASS, pixel, column, sum);
 }
 
-/* A run has only pixels whose inputs are there: those of the line, or of a narrow box. So the last one moves back. */
+/* A run has only pixels whose inputs are there: those of the line, or of a narrow box. So the last one moves back,
+ * and may store some pixels again. */
 TEMPLATE THIS(run)(RUN_ARGS, TILE) {
     const int from = part * PART_VECTORS, to = min(from + PART_VECTORS, VECTORS);
     ROLLED for (int left = first; left < min(first + SPACING, end); left++) {

@@ -424,7 +424,8 @@ static bool grows(const Planned *plan) {
     return extent_typical(plan->to) > extent_typical(plan->from);
 }
 
-/* A pass along the last axis cannot load whole vectors, so it comes when the tensor is smallest. */
+/* A pass along the last axis cannot load whole vectors, so it should come when the tensor is smallest. Models
+ * list their axes in rising order. */
 static Prim *resize_axes(Node *node, const Planned *plan, int count) {
     bool filtered = strcmp(attr_text(node, "mode", "nearest"), "nearest") != 0;
     DType dtype = node->inputs[0]->dtype;

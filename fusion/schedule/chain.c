@@ -36,7 +36,7 @@ static int64_t rows_in_tile(const ChainSchedule *chain, const Instance *instance
 }
 
 static int64_t calls_in_tile(const Instance *instance) {
-    return instance->runs_by_lines ? instance->box[0] : 1;
+    return instance->nest.is_narrow_box ? instance->box[0] : 1;
 }
 
 /* An owner of whole images or sequences must have room for each result, even one that goes to memory.
@@ -147,7 +147,7 @@ static bool take_box(ChainSchedule *chain, int64_t height, int64_t width) {
                 (instance->box[side] > extent.constant || extent_is(boxes_along(chain, side), 1)))
                 instance->box[side] = extent.constant;
         }
-        instance->runs_by_lines = !spans_side(instance, 1) || !extent_is(boxes_along(chain, 1), 1);
+        instance->nest.is_narrow_box = !spans_side(instance, 1) || !extent_is(boxes_along(chain, 1), 1);
         is_modest &= typical_tiles(chain) * rows_in_tile(chain, instance) <=
                      MOST_RECOMPUTED * typical_rows(&instance->nest);
     }

@@ -11,7 +11,6 @@ typedef struct Instance {
     const GroupCode *code; /* NULL until the schedule is committed. */
     const Region *region;  /* NULL if it has one row in each of the chain's units. */
     bool is_whole;         /* Its group is recomputed, so each owner runs all its rows. */
-    bool runs_by_lines;    /* Its box is narrower than the image, so it is called for each line of the box. */
     int64_t box[2]; /* With halos: the most lines, and pixels in a line, that it computes for a tile. */
     int64_t scratch_offset; /* In a work-group's local memory, after the panels that are alive. */
 } Instance;

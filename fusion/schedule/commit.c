@@ -41,13 +41,15 @@ static Extent line_of(const Instance *instance) {
     enum { SHORTEST_LINE = 8, MOST_VECTORS = 4 };
     const LoopNest *nest = &instance->nest;
     Axes axes = nest->axes.rows & long_axes(&nest->group->space);
-    if (!axes || !nest->target->runs_lines)
+    if (!axes || !nest->target->calls_by_line)
         return fixed(0);
     Extent line = nest->group->space.dims[last_axis(axes)];
     bool is_short = instance->tiling.part_size <= MOST_VECTORS && typical_count(line) >= SHORTEST_LINE &&
                     !extent_same(line, nest->rows);
-    LineUse needed = instance->runs_by_lines ? LINES_IF_NARROW : is_short ? LINES_IF_SHORT : LINES_ALWAYS;
-    return nest->variant->lines >= needed ? line : fixed(0);
+    LineUse use = nest->variant->lines;
+    bool is_wanted = use == LINES_ALWAYS || (use >= LINES_IF_SHORT && is_short) ||
+                     (use >= LINES_IF_NARROW && nest->is_narrow_box);
+    return is_wanted ? line : fixed(0);
 }
 
 static ChainSchedule commit_chain(const Scheduler *scheduler, const Chain *chain) {
@@ -58,7 +60,6 @@ static ChainSchedule commit_chain(const Scheduler *scheduler, const Chain *chain
     EACH(Panel, panel, schedule.memory.panels)
         address_panel(arena, &schedule, panel);
     EACH(Instance, instance, schedule.instances) {
-        instance->nest.is_narrow_box = instance->runs_by_lines;
         instance->nest.line = line_of(instance);
         instance->code = generate_code(arena, scheduler->scratch, &instance->nest, &instance->tiling);
         arena_release(scheduler->scratch);

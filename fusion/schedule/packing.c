@@ -3,7 +3,7 @@
 #include "fusion/fuse/storage.h"
 #include "fusion/schedule/words.h"
 
-static const HookSpec prefetch_hook = {
+static const HookSpec weight_address_hook = {
     "weight_address", RESULT_BYTE_ADDRESS, {SLOT_X, SLOT_FURTHER}, .repeats_loads = true};
 
 Prim *pack_columns(Graph *graph, Prim *matrices, int64_t width) {
@@ -69,5 +69,5 @@ void add_prefetch_hook(CodeBuilder *builder, Buffer *weights) {
         load = expr_load(builder->algebra, F32, weights,
                          slot_index(builder->algebra, SLOT_X, fixed(INT32_MAX)), NULL);
     define_number(builder, "PREFETCHES", load != NULL);
-    add_case(builder, add_scalar_hook(builder, &prefetch_hook), NULL, load, NULL, 0);
+    add_case(builder, add_scalar_hook(builder, &weight_address_hook), NULL, load, NULL, 0);
 }

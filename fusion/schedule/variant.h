@@ -24,7 +24,7 @@ typedef struct LoopNest {
     /* If it is not 0, the template is called once for each line of this many rows, and its rows count from
      * the line's start. Its hooks then need no division to find a row's pixel. */
     Extent line;
-    bool is_narrow_box; /* Its chain computes only part of each line. */
+    bool is_narrow_box; /* Its chain computes only part of each line, and so calls it for one at a time. */
 } LoopNest;
 
 /* What a chain imposes on its groups. */

@@ -14,7 +14,7 @@ static bool describe(Target *target) {
                        .tiles_wanted = 4 * device->compute_units,
                        .on_chip_bytes = cache_bytes * 3 / 4,
                        .has_coarse_tiles = true,
-                       .runs_lines = true,
+                       .calls_by_line = true,
                        .prefers_equal_blocks = true,
                        .lanes = lanes,
                        .accumulators = lanes == 16 ? 24 : 12,

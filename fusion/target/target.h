@@ -35,7 +35,7 @@ typedef struct Target {
     bool has_coarse_tiles;
 
     /* A template may be called for one line of pixels at a time, which saves its hooks their divisions. */
-    bool runs_lines;
+    bool calls_by_line;
 
     /* A chain's rows are best divided equally among the owners. Otherwise blocks are powers of two. */
     bool prefers_equal_blocks;

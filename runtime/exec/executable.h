@@ -39,6 +39,10 @@ typedef struct Memory {
     ARRAY(Register) entries; /* MEMORY_TABLE: each is one int32. */
 } Memory;
 
+static inline bool memory_is_port(const Memory *memory) {
+    return memory->kind == MEMORY_INPUT || memory->kind == MEMORY_OUTPUT;
+}
+
 typedef struct Binding {
     int memory;
     Register texels; /* If not register 0, the memory is read as an image of so many texels. */

@@ -4,8 +4,8 @@
 
 #include "base/shared.h"
 #include "runtime/bundle/bundle.h"
-#include "runtime/exec/execution.h"
 #include "runtime/exec/planning.h"
+#include "runtime/exec/run.h"
 #include "runtime/runner/batch_cut.h"
 
 enum { MAX_PLANS = 32 };

@@ -28,7 +28,8 @@ static void choose_chunk(const Product *product, Tiling *tiling, int64_t room_fl
     longest = taps * depth > 2 * nearest ? min64(longest, nearest) : longest;
     tiling->chunk_taps = taps;
     tiling->chunk_depth = depth;
-    if (!copies && tiling->block <= tiling->tile_rows && extent_is_fixed(product_steps(product)))
+    if (!copies && tiling->block <= tiling->tile_rows && taps <= LONGEST_CHUNK &&
+        extent_is_fixed(product_steps(product)))
         return;
     if (depth <= longest && extent_is_fixed(product->depth)) {
         tiling->chunk_taps = ceil_div(taps, ceil_div(taps, longest / depth));
@@ -64,6 +65,7 @@ typedef struct Arrays {
     int64_t left_rows;    /* Rows of the left operand that are copied; 0 if it is read in place. */
     int64_t chunk_steps;  /* Room for one chunk of the depth, in the copy of either operand. */
     int64_t sum_floats;   /* Partial sums that are kept between chunks. */
+    int64_t tap_offsets;  /* Of a left operand that is read in place. */
     int64_t total_floats; /* Of all the arrays together. */
 } Arrays;
 
@@ -73,14 +75,15 @@ static Arrays arrays_for(const LoopNest *nest, const Tiling *tiling) {
     int64_t width = (int64_t)tiling->tile_vectors * tiling->lanes;
     /* The odd length keeps a tile's rows out of each other's cache sets. */
     Arrays arrays = {.chunk_steps = capacity(nest, round_up(chunk, 16), 512) + 16,
-                     .sum_floats = tiling->tile_rows * width};
+                     .sum_floats = tiling->tile_rows * width,
+                     .tap_offsets = tiling->copies_left ? 1 : tiling->chunk_taps};
     if (tiling->copies_left)
         arrays.left_rows =
             keeps_copies(nest, tiling) ? capacity(nest, rows, SHARED_BLOCK) : tiling->tile_rows;
     if (is_chunked(nest, tiling))
         arrays.sum_floats = capacity(nest, rows * tiling->part_size * width, 16384);
-    arrays.total_floats =
-        (arrays.left_rows + (points_at_right(nest) ? 0 : width)) * arrays.chunk_steps + arrays.sum_floats;
+    arrays.total_floats = (arrays.left_rows + (points_at_right(nest) ? 0 : width)) * arrays.chunk_steps +
+                          arrays.sum_floats + arrays.tap_offsets;
     return arrays;
 }
 
@@ -156,9 +159,8 @@ static void define_arrays(CodeBuilder *builder) {
         define_number(builder, "ROW_ROOM", arrays.left_rows);
         define_number(builder, "UNROLLS_TAPS", has_short_taps ? product->taps.constant : 0);
     }
-    int64_t taps_in_place = tiling->copies_left ? 1 : tiling->chunk_taps;
-    define_number(builder, "HAS_TAPS", taps_in_place > 1);
-    define_number(builder, "TAP_ROOM", taps_in_place);
+    define_number(builder, "HAS_TAPS", arrays.tap_offsets > 1);
+    define_number(builder, "TAP_ROOM", arrays.tap_offsets);
     define_number(builder, "CHUNK_ROOM", arrays.chunk_steps);
     define_number(builder, "SUMS_ROOM", arrays.sum_floats / product->lanes);
 }

@@ -3,9 +3,9 @@
 #include "fusion/schedule/row_tiles.h"
 
 enum { FEWEST_PIXELS = 4, MOST_PIXELS = 8, SHORT_EPILOGUE = 16 };
-enum {
-    MOST_VECTORS = 8
-}; /* In a part, whose weights and inputs stay in the nearest cache from line to line. */
+
+/* In a part, so that its weights and inputs stay in the nearest cache from line to line. */
+enum { MOST_VECTORS = 8 };
 
 static const HookSpec identity_hook = {"identity", RESULT_ACCUMULATOR};
 static const HookSpec input_hook = {"input", RESULT_OPERAND, {SLOT_ROW, SLOT_COLUMN, SLOT_Y, SLOT_X}};
@@ -46,8 +46,9 @@ static bool find_slide(const LoopNest *nest, Slide *slide) {
 static bool supports(const LoopNest *nest) {
     const FusionGroup *group = nest->group;
     Slide slide;
-    if (group->kind != TEMPLATE_WINDOW || !nest->target->slides_windows || group->reductions.count > 1 ||
-        !dtype_is_float(group->anchor->dtype) || group->anchor->dtype == F64 || !find_slide(nest, &slide))
+    if (group->kind != TEMPLATE_WINDOW || !nest->target->slides_windows || !nest->target->calls_by_line ||
+        group->reductions.count > 1 || !dtype_is_float(group->anchor->dtype) || group->anchor->dtype == F64 ||
+        !find_slide(nest, &slide))
         return false;
     EACH(Prim *, member, group->members)
         if (member_of(nest->fusion, *member)->per_element)

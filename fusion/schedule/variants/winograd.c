@@ -35,13 +35,17 @@ static int64_t scratch_bytes(const LoopNest *nest, const Tiling *tiling) {
            (winograd_channels(nest) + width);
 }
 
-/* For each point, and each step of a register tile. A polynomial takes two more loads and two multiply-adds.
- * In a tile that spans a line, every multiply-add has a load of its own, and the loads set the time. */
+/* For each point, and each step of a register tile. */
 static double step_operations(const Target *target, const Tiling *tiling) {
+    enum { POLYNOMIAL = 3 }; /* It takes two more loads and two multiply-adds, which partly overlap. */
+    /* In a tile that spans a line, every multiply-add has a load of its own, and the nine weights serve the
+     * line. */
     if (tiling->weight_axes == 2)
-        return 1.75 * tiling->tile_rows + 2.5;
+        return fmax(target->load_operations * (tiling->tile_rows + 9.0 / LINE_POINTS),
+                    tiling->tile_rows + POLYNOMIAL) +
+               1;
     return tile_step_operations(target, tiling->tile_rows, tiling->tile_vectors) +
-           3 * tiling->weight_axes * tiling->tile_vectors;
+           (tiling->weight_axes ? POLYNOMIAL * tiling->tile_vectors : 0);
 }
 
 /* There are few patches to a block, so the best width depends on the rows that each would waste. */
@@ -109,6 +113,11 @@ static void candidates(const LoopNest *nest, TileBudget budget, Candidates *foun
     }
 }
 
+/* For a pair of channels. */
+static double stored_weights(const LoopNest *nest, const Tiling *tiling) {
+    return tiling->weight_axes == 2 ? 9 : tiling->weight_axes ? 3 * LINE_POINTS : points_of(nest);
+}
+
 static double estimate(const LoopNest *nest, const Tiling *tiling) {
     const Target *target = nest->target;
     double points = points_of(nest), depth = (double)winograd_channels(nest);
@@ -117,7 +126,7 @@ static double estimate(const LoopNest *nest, const Tiling *tiling) {
     double steps = depth + 4 * depth / (double)chunk_of(nest, tiling);
     double products = points * rows / tiling->tile_rows * (double)tiling->part_size * steps *
                       step_operations(target, tiling);
-    double weights = points / (1 << tiling->weight_axes) * depth * part_vectors * tiling->lanes;
+    double weights = stored_weights(nest, tiling) * depth * part_vectors * tiling->lanes;
     double transforms =
         (double)tiling->block * (points * (9 * depth / tiling->lanes + 4 * part_vectors) +
                                  patch_of(nest) * patch_of(nest) * part_vectors * fused_work(nest->group));
