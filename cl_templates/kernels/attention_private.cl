@@ -159,9 +159,11 @@ HOOK void THIS(attend)(ARGS, int outer, int head, int query, int count) {
             THIS(mix_values)(PASS, mixed + column * TILE_VECTORS, scores, fade, rows, outer, head, key, keys, column);
     }
 
+    Queries reciprocal[TILE_VECTORS];
+    EACH_QUERY_VECTOR reciprocal[v] = 1.0f / total[v];
     ROLLED for (int column = 0; column < COLUMNS; column++) {
         EACH_QUERY_VECTOR {
-            const Queries mean = mixed[column * TILE_VECTORS + v] / total[v];
+            const Queries mean = mixed[column * TILE_VECTORS + v] * reciprocal[v];
             float lanes[QUERY_LANES];
             STORE(QUERY_LANES, !NAN_TO_ZERO ? mean : total[v] > 0.0f ? mean : (Queries)0.0f, lanes);
             UNROLLED for (int lane = 0; lane < QUERY_LANES; lane++)
