@@ -66,13 +66,12 @@ static Tiling tile_at_point(const LoopNest *nest, Tiling tiling, int64_t splits)
 }
 
 static Tiling register_tile(const LoopNest *nest, int64_t block, int64_t splits, int weight_axes) {
-    Tiling tiling = {block, .lanes = lanes_for(nest->target, nest_columns(nest)), .weight_axes = weight_axes};
-    if (weight_axes == 2) { /* It spans a line of points. */
-        tiling.tile_vectors = 1;
+    Tiling tiling = {block, .lanes = lanes_for(nest->target, nest_columns(nest)), .tile_rows = 1,
+                     .tile_vectors = 1, .weight_axes = weight_axes};
+    if (weight_axes == 2) /* It spans a line of points. */
         tiling.tile_rows = (int)ceil_div(block, ceil_div(block, nest->target->accumulators / LINE_POINTS));
-    } else {
+    else
         tiling = tile_at_point(nest, tiling, splits);
-    }
     int64_t depth = winograd_channels(nest);
     int64_t longest = CHUNK_BYTES / (4 * weight_terms(&tiling) * tiling.tile_vectors * tiling.lanes);
     tiling.chunk_depth = weight_axes ? ceil_div(depth, ceil_div(depth, longest)) : 0;
