@@ -29,10 +29,7 @@ Axes long_axes(const Extents *shape) {
 
 int last_long_axis(const Extents *shape) {
     REQUIRE(shape->rank >= 0 && shape->rank <= MAX_RANK);
-    int last = shape->rank - 1;
-    while (last > 0 && !(long_axes(shape) & AXIS(last)))
-        last--;
-    return last;
+    return shape->rank ? last_axis(long_axes(shape) | AXIS(0)) : -1;
 }
 
 Coords coords_of_axes(Algebra *algebra, const Extents *shape) {

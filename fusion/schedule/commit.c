@@ -40,10 +40,10 @@ static void address_panel(Arena *arena, const ChainSchedule *chain, const Panel 
 static Extent line_of(const Instance *instance) {
     enum { SHORTEST_LINE = 8, MOST_VECTORS = 4 };
     const LoopNest *nest = &instance->nest;
-    Axes axes = nest->axes.rows & long_axes(&nest->group->space);
-    if (!axes || !nest->target->calls_by_line)
+    int axis = line_axis(nest);
+    if (axis < 0 || !nest->target->calls_by_line)
         return fixed(0);
-    Extent line = nest->group->space.dims[last_axis(axes)];
+    Extent line = nest->group->space.dims[axis];
     bool is_short = instance->tiling.part_size <= MOST_VECTORS && typical_count(line) >= SHORTEST_LINE &&
                     !extent_same(line, nest->rows);
     LineUse use = nest->variant->lines;

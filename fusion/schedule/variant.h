@@ -133,6 +133,11 @@ static inline int64_t typical_rows(const LoopNest *nest) {
     return typical_count(nest->rows);
 }
 
+/* The axis that a line of rows lies along; or -1. */
+static inline int line_axis(const LoopNest *nest) {
+    return last_axis(nest->axes.rows & long_axes(&nest->group->space));
+}
+
 static inline Extent nest_columns(const LoopNest *nest) {
     return axes_span(&nest->group->space, nest->axes.columns);
 }

@@ -111,11 +111,11 @@ static bool divides_lanes(const LoopNest *nest) {
 }
 
 static bool adopt_rows(LoopNest *nest, Extent rows) {
-    bool did_divide = divides_lanes(nest);
+    const LoopNest before = *nest;
     for (int first = 0; may_split_at(nest->group, first); first++) {
         split_at(nest, first);
         if (extent_same(nest->rows, rows))
-            return did_divide || !divides_lanes(nest);
+            return !divides_lanes(nest) || divides_lanes(&before);
     }
     return false;
 }

@@ -30,7 +30,7 @@ static bool find_slide(const LoopNest *nest, Slide *slide) {
     Coords own = coords_of_axes(algebra, &group->space), coords = own;
     for (; is_one_to_one(view) && node_of(nest->fusion, view)->state == NODE_INLINED; view = view->inputs[0])
         coords = coords_backward(algebra, view, &coords);
-    int across = last_axis(nest->axes.rows & long_axes(&group->space));
+    int across = line_axis(nest);
     int point = last_axis(reduced_axes(group) & long_axes(&group->space));
     if (view->kind != PRIM_WINDOW || node_of(nest->fusion, view)->state != NODE_INLINED ||
         node_of(nest->fusion, terms)->state != NODE_INLINED || across < 0 || point < 0)
@@ -78,9 +78,8 @@ static void candidates(const LoopNest *nest, TileBudget budget, Candidates *foun
     int lanes = lanes_for(nest->target, nest_columns(nest));
     Extent vectors = vector_count(nest_columns(nest), lanes);
     int64_t size = ceil_div(typical_count(vectors), ceil_div(typical_count(vectors), MOST_VECTORS));
-    Extent parts = vector_count(vectors, (int)size);
     Tiling tiling = tile_rows_of_vectors(nest, budget, fixed(size), run_operations(nest, &slide, 1), false);
-    tiling.parts = parts;
+    tiling.parts = vector_count(vectors, (int)size);
     int64_t width = typical_count(slide.width);
     if (!budget.block && tiling.block > width) /* Whole lines. */
         tiling.block -= tiling.block % width;
